@@ -1,0 +1,102 @@
+//! The commands, one file each.
+
+mod check;
+mod commit;
+mod completions;
+mod consume;
+pub mod dashboard;
+mod delete_group;
+mod delete_offsets;
+mod demo;
+mod export;
+mod journal;
+mod lag;
+mod man;
+mod produce;
+mod record;
+mod replay;
+mod reset;
+mod serve;
+mod skip;
+mod topic;
+mod undo;
+mod verify;
+mod wait;
+
+use std::process::ExitCode;
+
+use super::Context;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Open the dashboard on a throw-away engine with live producers and consumers
+    Demo(demo::Args),
+    /// Run the engine without a screen
+    Serve(serve::Args),
+    /// Print one report of consumer lag
+    Lag(lag::Args),
+    /// Move a group's offsets; a dry run unless --execute
+    Reset(reset::Args),
+    /// Set the offset of one partition; a dry run unless --execute
+    Commit(commit::Args),
+    /// Move a group past records it cannot process; a dry run unless --execute
+    Skip(skip::Args),
+    /// Delete a group's offsets for some topics; a dry run unless --execute
+    DeleteOffsets(delete_offsets::Args),
+    /// Delete a group and its offsets; a dry run unless --execute
+    DeleteGroup(delete_group::Args),
+    /// List past offset changes, or export one
+    Journal(journal::Args),
+    /// Take back an offset change; a dry run unless --execute
+    Undo(undo::Args),
+    /// Create, list and delete topics
+    Topic(topic::Args),
+    /// Write lines from standard input to a topic
+    Produce(produce::Args),
+    /// Print a topic's records as lines
+    Consume(consume::Args),
+    /// Exit 0 if a group is within its limits, 1 if not, 3 if that cannot be told
+    Check(check::Args),
+    /// Wait until a group is within its limits
+    Wait(wait::Args),
+    /// Serve Prometheus metrics
+    Export(export::Args),
+    /// Record what the dashboard would show to a file
+    Record(record::Args),
+    /// Open a recording in the dashboard
+    Replay(replay::Args),
+    /// Check a data folder for damage
+    Verify(verify::Args),
+    /// Print shell completions
+    Completions(completions::Args),
+    /// Print the manual page
+    Man(man::Args),
+}
+
+impl Command {
+    pub async fn run(self, context: Context) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Demo(args) => demo::run(args, context).await,
+            Self::Serve(args) => serve::run(args, context).await,
+            Self::Lag(args) => lag::run(args, context).await,
+            Self::Reset(args) => reset::run(args, context).await,
+            Self::Commit(args) => commit::run(args, context).await,
+            Self::Skip(args) => skip::run(args, context).await,
+            Self::DeleteOffsets(args) => delete_offsets::run(args, context).await,
+            Self::DeleteGroup(args) => delete_group::run(args, context).await,
+            Self::Journal(args) => journal::run(args, context).await,
+            Self::Undo(args) => undo::run(args, context).await,
+            Self::Topic(args) => topic::run(args, context).await,
+            Self::Produce(args) => produce::run(args, context).await,
+            Self::Consume(args) => consume::run(args, context).await,
+            Self::Check(args) => check::run(args, context).await,
+            Self::Wait(args) => wait::run(args, context).await,
+            Self::Export(args) => export::run(args, context).await,
+            Self::Record(args) => record::run(args, context).await,
+            Self::Replay(args) => replay::run(args, context).await,
+            Self::Verify(args) => verify::run(args, context).await,
+            Self::Completions(args) => completions::run(args, context).await,
+            Self::Man(args) => man::run(args, context).await,
+        }
+    }
+}

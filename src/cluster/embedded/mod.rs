@@ -1,0 +1,1 @@
+//! The cluster/embedded module.

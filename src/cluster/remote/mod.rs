@@ -1,0 +1,1 @@
+//! The cluster/remote module.

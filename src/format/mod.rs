@@ -1,0 +1,9 @@
+//! Byte formats that travel inside Kafka's messages and logs. Pure: bytes in, values out.
+//!
+//! Input comes from other people's programs, so every decoder returns an error instead of panicking
+//! and allocates no more than its input justifies.
+
+pub mod batch;
+pub mod events;
+pub mod member;
+pub mod offsets_topic;

@@ -1,0 +1,1 @@
+//! The format/offsets_topic module.

@@ -1,0 +1,162 @@
+//! A day of lag in bounded memory.
+//!
+//! Each poll is one immutable frame with a cell for every group and partition, so a view shares the
+//! history without copying it. Older frames are merged into coarser ones, keeping the peak.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use crate::model::Timestamp;
+
+/// Each tier's frame width, and how many frames it keeps: 5 minutes, an hour, a day.
+const TIERS: [(Duration, usize); 3] = [
+    (Duration::from_secs(2), 150),
+    (Duration::from_secs(40), 90),
+    (Duration::from_secs(960), 90),
+];
+/// The finest tier follows the polls up to this many cells in a frame, and its fixed width beyond.
+const FINE_DETAIL_CELLS: usize = 2_000;
+const FINE_TIER: (Duration, usize) = (Duration::from_millis(500), 600);
+
+/// Names the lag of one group or partition in a [`History`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Series {
+    pub(super) slot: u32,
+    pub(super) of_group: bool,
+    /// Slots are reused, so frames from before this time belong to someone else.
+    pub(super) since: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Frame {
+    /// The frame stands for the time after `from`, up to and including `to`.
+    from: Timestamp,
+    to: Timestamp,
+    /// NaN is unknown.
+    groups: Vec<f32>,
+    /// A logarithmic scale, within 5%: enough for a heatmap, at a byte per cell. Zero is unknown.
+    partitions: Vec<u8>,
+}
+
+const STEPS_PER_DOUBLING: f64 = 7.0;
+
+impl Frame {
+    pub(super) fn new(from: Timestamp, to: Timestamp, groups: usize, partitions: usize) -> Self {
+        Self {
+            from,
+            to,
+            groups: vec![f32::NAN; groups],
+            partitions: vec![0; partitions],
+        }
+    }
+
+    pub(super) fn set(&mut self, series: Series, lag: u64) {
+        let slot = series.slot as usize;
+        if series.of_group {
+            self.groups[slot] = lag as f32;
+        } else {
+            self.partitions[slot] =
+                (((lag as f64 + 1.0).log2() * STEPS_PER_DOUBLING).round() + 1.0) as u8;
+        }
+    }
+
+    fn get(&self, series: Series) -> Option<f64> {
+        let slot = series.slot as usize;
+        if series.of_group {
+            self.groups
+                .get(slot)
+                .filter(|lag| !lag.is_nan())
+                .map(|lag| f64::from(*lag))
+        } else {
+            let step = self.partitions.get(slot)?.checked_sub(1)?;
+            Some(((f64::from(step) / STEPS_PER_DOUBLING).exp2() - 1.0).round())
+        }
+    }
+
+    fn absorb(&mut self, later: &Self) {
+        self.to = later.to;
+        self.groups
+            .resize(self.groups.len().max(later.groups.len()), f32::NAN);
+        self.partitions
+            .resize(self.partitions.len().max(later.partitions.len()), 0);
+        for (peak, lag) in self.groups.iter_mut().zip(&later.groups) {
+            *peak = peak.max(*lag);
+        }
+        for (peak, lag) in self.partitions.iter_mut().zip(&later.partitions) {
+            *peak = (*peak).max(*lag);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// Finest first; within a tier, oldest first.
+    tiers: [VecDeque<Arc<Frame>>; 3],
+}
+
+impl History {
+    /// How long a freed slot must rest, so that no merged frame mixes two series.
+    pub(super) const SLOT_REST: Duration = TIERS[2].0.saturating_mul(2);
+
+    pub(super) fn push(&mut self, frame: &Frame) {
+        let mut tiers = TIERS;
+        if frame.partitions.len() <= FINE_DETAIL_CELLS {
+            tiers[0] = FINE_TIER;
+        }
+        for (frames, (width, kept)) in self.tiers.iter_mut().zip(tiers) {
+            // A little slack, or polls that come a moment early would be merged in pairs.
+            let has_room = |last: &Frame| frame.to.since(last.from) <= width + width / 4;
+            match frames.back_mut() {
+                Some(last) if last.to == frame.from && has_room(last) => {
+                    Arc::make_mut(last).absorb(frame)
+                }
+                _ => frames.push_back(Arc::new(frame.clone())),
+            }
+            frames.drain(..frames.len().saturating_sub(kept));
+        }
+    }
+
+    /// The peak lag in each of `buckets` equal parts of the `span` that ends at `end`, oldest first.
+    /// `None` is a gap: nothing was known then.
+    pub fn lag(
+        &self,
+        series: Series,
+        end: Timestamp,
+        span: Duration,
+        buckets: usize,
+    ) -> Vec<Option<f64>> {
+        let mut peaks = vec![None::<f64>; buckets];
+        let start = end - span;
+        let position =
+            |time: Timestamp| time.since(start).as_secs_f64() / span.as_secs_f64() * buckets as f64;
+        let mut uncovered_until = end;
+        for frames in &self.tiers {
+            for frame in frames
+                .iter()
+                .rev()
+                .take_while(|frame| frame.to > start && frame.to >= series.since)
+            {
+                let Some(lag) = frame.get(series).filter(|_| frame.from < uncovered_until) else {
+                    continue;
+                };
+                let last = (position(frame.to.min(uncovered_until)).ceil() as usize).min(buckets);
+                let first = (position(frame.from).round() as usize).min(last.saturating_sub(1));
+                for peak in &mut peaks[first..last] {
+                    *peak = Some(peak.map_or(lag, |peak| peak.max(lag)));
+                }
+            }
+            uncovered_until = frames
+                .front()
+                .map_or(uncovered_until, |oldest| oldest.from.min(uncovered_until));
+        }
+        peaks
+    }
+
+    /// When the oldest frame begins.
+    pub fn start(&self) -> Option<Timestamp> {
+        self.tiers
+            .iter()
+            .filter_map(|frames| frames.front())
+            .map(|frame| frame.from)
+            .min()
+    }
+}

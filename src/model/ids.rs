@@ -1,0 +1,104 @@
+//! Typed identifiers. Names are shared strings, because a snapshot repeats each one many times.
+
+use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+/// Where groups keep their offsets and state.
+pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+/// Where the embedded engine keeps its rebalance history.
+pub const EVENTS_TOPIC: &str = "__lagtop_events";
+
+/// A position in a partition. As a commit, it is the next offset to read.
+pub type Offset = i64;
+
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            /// The name as it was given. It may hold control characters.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(name: &str) -> Self {
+                Self(name.into())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(name: String) -> Self {
+                Self(name.into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        /// Safe for a terminal: control characters are escaped.
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&super::text::printable(&self.0))
+            }
+        }
+    };
+}
+
+name! {
+    /// The name of a consumer group.
+    GroupId
+}
+name! {
+    /// The name of a topic.
+    TopicName
+}
+name! {
+    /// The id under which a coordinator knows one member of a group.
+    MemberId
+}
+
+/// Tells a topic from an earlier one of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TopicId(pub [u8; 16]);
+
+/// One partition of one topic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TopicPartition {
+    /// The topic's name.
+    pub topic: TopicName,
+    /// The partition's number, from 0.
+    pub partition: i32,
+}
+
+impl TopicPartition {
+    /// Names a partition, whether or not it exists.
+    pub fn new(topic: impl Into<TopicName>, partition: i32) -> Self {
+        Self {
+            topic: topic.into(),
+            partition,
+        }
+    }
+}
+
+impl fmt::Display for TopicPartition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}/{}", self.topic, self.partition))
+    }
+}

@@ -1,0 +1,45 @@
+//! A record as it is read back from a log.
+
+use bytes::Bytes;
+
+use super::{Offset, Timestamp};
+
+/// What a reader sees of transactions: Kafka's `isolation.level`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Isolation {
+    /// Everything up to the log end, aborted records included.
+    #[default]
+    ReadUncommitted,
+    /// Nothing past the first open transaction, and no aborted records.
+    ReadCommitted,
+}
+
+/// One header of a record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// The header's name. Names may repeat.
+    pub name: String,
+    /// The header's value.
+    pub value: Option<Bytes>,
+}
+
+/// What takes up an offset. Applications see only `Data`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordKind {
+    Data,
+    /// Written by a transaction that was aborted. Known only to a `ReadCommitted` read.
+    Aborted,
+    CommitMarker,
+    AbortMarker,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub offset: Offset,
+    /// `None` when the producer set no time.
+    pub timestamp: Option<Timestamp>,
+    pub kind: RecordKind,
+    pub key: Option<Bytes>,
+    pub value: Option<Bytes>,
+    pub headers: Vec<Header>,
+}

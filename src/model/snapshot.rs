@@ -1,0 +1,94 @@
+//! What one poll of a cluster found. A failure stays with the partition or group that it concerns.
+
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{GroupSnapshot, Offset, Timestamp, TopicId, TopicName, TopicPartition};
+
+/// Why a figure is not known.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unknown {
+    /// No leader, no coordinator, or no answer in time. Holds the reason in words.
+    Unavailable(Arc<str>),
+    /// Holds the missing right, such as "Describe on topic orders".
+    Denied(Arc<str>),
+    /// The topic, partition or group does not exist.
+    Missing,
+}
+
+impl fmt::Display for Unknown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unavailable(reason) => f.write_str(&super::text::printable(reason)),
+            Self::Denied(right) => write!(f, "needs {}", super::text::printable(right)),
+            Self::Missing => f.write_str("does not exist"),
+        }
+    }
+}
+
+/// The extent of one partition's log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bounds {
+    /// The log start offset.
+    pub start: Offset,
+    /// The last stable offset: the start of the oldest open transaction, or else `end`.
+    pub stable: Offset,
+    /// The high watermark.
+    pub end: Offset,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TopicSnapshot {
+    /// `None` from brokers too old to have topic ids.
+    pub id: Option<TopicId>,
+    pub internal: bool,
+    /// `false` also where the topic's settings may not be read.
+    pub compacted: bool,
+    /// `retention.ms`, where it is known and deletes records.
+    pub retention: Option<Duration>,
+    /// Bytes on disk, where known.
+    pub size_bytes: Option<u64>,
+    /// Indexed by partition number.
+    pub partitions: Vec<Result<Bounds, Unknown>>,
+}
+
+/// Commits are read first and log ends second, so lag cannot go negative through a race.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub taken_at: Timestamp,
+    pub cluster_id: Option<String>,
+    pub brokers: usize,
+    /// Connections from other programs. Known only in the engine's own process.
+    pub outside_clients: Option<usize>,
+    pub topics: BTreeMap<TopicName, TopicSnapshot>,
+    /// Topics that a group refers to and that could not be described.
+    pub unknown_topics: BTreeMap<TopicName, Unknown>,
+    /// Sorted by id.
+    pub groups: Vec<GroupSnapshot>,
+    /// Why groups may be absent, such as a broker that did not list its own. Empty when the list is whole.
+    pub gaps: Vec<String>,
+}
+
+impl Snapshot {
+    pub fn bounds(&self, partition: &TopicPartition) -> Result<Bounds, Unknown> {
+        let Some(topic) = self.topics.get(&partition.topic) else {
+            return Err(self
+                .unknown_topics
+                .get(&partition.topic)
+                .cloned()
+                .unwrap_or(Unknown::Missing));
+        };
+        let found = usize::try_from(partition.partition)
+            .ok()
+            .and_then(|index| topic.partitions.get(index));
+        found.cloned().unwrap_or(Err(Unknown::Missing))
+    }
+
+    pub fn group(&self, id: &str) -> Option<&GroupSnapshot> {
+        let index = self
+            .groups
+            .binary_search_by(|group| group.id.as_str().cmp(id));
+        index.ok().map(|index| &self.groups[index])
+    }
+}

@@ -1,0 +1,11 @@
+//! lagtop against Apache Kafka and its clients. Started by `tests/interop/run`.
+
+mod clients;
+mod cluster;
+mod differential;
+mod drills;
+mod kafka;
+mod resets;
+#[path = "../support/mod.rs"]
+#[allow(dead_code, reason = "the product suite uses the rest")]
+mod support;
