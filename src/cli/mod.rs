@@ -1,39 +1,56 @@
 //! Arguments, configuration and commands. This is the one place that picks a backend.
 
+mod backend;
 mod commands;
+mod config;
+mod context;
+pub mod exit;
+mod options;
+mod paths;
 
 use std::process::ExitCode;
 
+pub use backend::Connection;
 use clap::Parser;
+pub use context::Context;
+pub use exit::note;
+
+/// More workers than this only lengthen the start.
+const MAX_WORKERS: usize = 8;
 
 /// Who is behind, why, and how to fix it safely: consumer lag for Kafka and an embedded engine.
 #[derive(Debug, Parser)]
-#[command(name = "lagtop", version)]
+#[command(name = "lagtop", version, max_term_width = 110)]
 struct Cli {
     #[command(flatten)]
     dashboard: commands::dashboard::Args,
     #[command(subcommand)]
     command: Option<commands::Command>,
+    #[command(flatten)]
+    options: options::Options,
 }
-
-/// What every command is given.
-pub struct Context {}
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(anyhow::Error::from)
-        .and_then(|runtime| {
-            runtime.block_on(async {
-                match cli.command {
-                    Some(command) => command.run(Context {}).await,
-                    None => commands::dashboard::run(cli.dashboard, Context {}).await,
-                }
-            })
-        });
-    outcome.unwrap_or_else(|error| {
-        eprintln!("lagtop: {error:#}");
-        ExitCode::FAILURE
-    })
+    run(Cli::parse()).unwrap_or_else(|error| exit::report(&error))
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    let context = Context::new(cli.options)?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(cores.min(MAX_WORKERS))
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(async {
+        let outcome = match cli.command {
+            Some(command) => command.run(context.clone()).await,
+            None => commands::dashboard::run(cli.dashboard, context.clone()).await,
+        };
+        let closed = context.close().await;
+        outcome.and_then(|status| closed.map(|()| status))
+    });
+    // A thread that is blocked on standard input must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
 }

@@ -1,1 +1,5 @@
-//! The reset module.
+//! Offset changes.
+
+mod guards;
+
+pub use guards::Guards;

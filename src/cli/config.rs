@@ -1,0 +1,65 @@
+//! `config.toml`. Each table is typed by the module that uses it; this file joins them.
+
+use std::{collections::BTreeMap, io, path::Path};
+
+use anyhow::{Context as _, anyhow};
+use serde::Deserialize;
+
+use crate::{lag::Thresholds, model::document::from_toml};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(rename = "version")]
+    _version: u32,
+
+    pub clusters: BTreeMap<String, NamedCluster>,
+
+    pub engine: toml::Table,
+
+    pub verdicts: Thresholds,
+
+    pub dashboard: toml::Table,
+
+    pub keys: toml::Table,
+}
+
+/// One `[clusters.NAME]` table.
+#[derive(Debug, Deserialize)]
+pub struct NamedCluster {
+    #[serde(alias = "color")]
+    pub colour: Option<String>,
+    #[serde(default)]
+    pub read_only: bool,
+    #[serde(default)]
+    pub protected: bool,
+    #[serde(flatten)]
+    pub connection: toml::Table,
+}
+
+impl Config {
+    /// The defaults, if there is no such file.
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        match std::fs::read(path) {
+            Ok(bytes) => Self::parse(&bytes).map_err(|cause| anyhow!("{}: {cause}", path.display())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: Option<u32>,
+        }
+        // The version comes first: a newer file's settings would otherwise read as mistakes.
+        match from_toml::<Versioned>(bytes)?.version {
+            Some(version) if version > VERSION => Err(format!(
+                "version {version} is for a newer lagtop; this one reads version {VERSION}"
+            )),
+            _ => from_toml(bytes),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The flags that every command takes.
+
+use std::{path::PathBuf, time::Duration};
+
+use crate::model::human::parse_span;
+
+const CLUSTER: &str = "Which cluster";
+const ENGINE: &str = "Embedded engine";
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// Use the Kafka cluster at these brokers, like host1:9092,host2:9092
+    #[arg(short, long, global = true, value_name = "HOSTS", help_heading = CLUSTER)]
+    pub bootstrap_server: Option<String>,
+    /// A client.properties file with the cluster's TLS and SASL settings
+    #[arg(long, global = true, value_name = "FILE", help_heading = CLUSTER)]
+    pub command_config: Option<PathBuf>,
+    /// Use a cluster named in config.toml
+    #[arg(long, global = true, value_name = "NAME", help_heading = CLUSTER)]
+    pub cluster: Option<String>,
+    /// How long a cluster may take to answer [default: 10s]
+    #[arg(long, global = true, value_name = "SPAN", value_parser = parse_span, help_heading = CLUSTER)]
+    pub request_timeout: Option<Duration>,
+    /// Refuse every change to offsets, groups and topics
+    #[arg(long, global = true, help_heading = CLUSTER)]
+    pub read_only: bool,
+
+    /// The engine's folder [default: ~/.local/share/lagtop]
+    #[arg(long, global = true, value_name = "DIR", help_heading = ENGINE)]
+    pub data_dir: Option<PathBuf>,
+    /// Where the engine listens [default: 127.0.0.1:9092]
+    #[arg(long, global = true, value_name = "ADDR", help_heading = ENGINE)]
+    pub listen: Option<String>,
+    /// Let --listen go beyond loopback, although the engine has no authentication
+    #[arg(long, global = true, help_heading = ENGINE)]
+    pub allow_remote: bool,
+    /// The address that clients are told to use, for applications in containers
+    #[arg(long, global = true, value_name = "HOST:PORT", help_heading = ENGINE)]
+    pub advertise: Option<String>,
+    /// When writes reach the disk [default: interval]
+    #[arg(long, global = true, value_name = "WHEN", help_heading = ENGINE)]
+    pub sync: Option<SyncMode>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum SyncMode {
+    /// Within a second of the acknowledgement
+    Interval,
+    /// Before the acknowledgement
+    Always,
+}
+
+impl Options {
+    /// Clap does not compare global flags that stand on different sides of a command's name.
+    pub fn check(&self) -> Result<(), String> {
+        let chosen = [
+            ("--bootstrap-server", self.bootstrap_server.is_some()),
+            ("--cluster", self.cluster.is_some()),
+            ("--data-dir", self.data_dir.is_some()),
+            ("--listen", self.listen.is_some() && self.data_dir.is_none()),
+        ];
+        let mut given = chosen.iter().filter(|(_, given)| *given);
+        if let (Some((first, _)), Some((second, _))) = (given.next(), given.next()) {
+            return Err(format!(
+                "{first} and {second} choose different clusters; give one of them"
+            ));
+        }
+        if self.command_config.is_some() && self.bootstrap_server.is_none() {
+            return Err("--command-config needs --bootstrap-server".to_owned());
+        }
+        Ok(())
+    }
+
+    /// Whether the flags choose a Kafka cluster rather than the embedded engine.
+    pub fn is_remote(&self) -> bool {
+        self.bootstrap_server.is_some() || self.cluster.is_some()
+    }
+}
