@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, io, path::Path};
 use anyhow::{Context as _, anyhow};
 use serde::Deserialize;
 
-use crate::{lag::Thresholds, model::document::from_toml};
+use super::document::from_toml;
+use crate::lag::Thresholds;
 
 const VERSION: u32 = 1;
 
@@ -43,7 +44,9 @@ impl Config {
     /// The defaults, if there is no such file.
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         match std::fs::read(path) {
-            Ok(bytes) => Self::parse(&bytes).map_err(|cause| anyhow!("{}: {cause}", path.display())),
+            Ok(bytes) => {
+                Self::parse(&bytes).map_err(|cause| anyhow!("{}: {cause}", path.display()))
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
         }

@@ -28,7 +28,10 @@ pub fn note(message: impl Display) {
 
 /// Prints the error that ended a command. A reader that has seen enough, like `head`, is no error.
 pub(super) fn report(error: &anyhow::Error) -> ExitCode {
-    if error.downcast_ref::<io::Error>().is_some_and(is_closed_pipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(is_closed_pipe)
+    {
         return ExitCode::SUCCESS;
     }
     note(format_args!("lagtop: {error:#}"));

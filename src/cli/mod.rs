@@ -4,6 +4,7 @@ mod backend;
 mod commands;
 mod config;
 mod context;
+mod document;
 pub mod exit;
 mod options;
 mod paths;

@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use serde::de::DeserializeOwned;
 
-use super::text::printable;
+use crate::model::text::printable;
 
 /// The text of a file in UTF-8, UTF-16 or Windows-1252, without its byte order mark and with `\n` line ends.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
@@ -17,8 +17,8 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
 
 fn guess(bytes: &[u8]) -> &'static Encoding {
     match bytes {
-        [1.., 0, ..] => UTF_16LE,
-        [0, 1.., ..] => UTF_16BE,
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
         _ if str::from_utf8(bytes).is_ok() => UTF_8,
         _ => WINDOWS_1252,
     }
