@@ -22,9 +22,9 @@ pub struct Config {
 
     pub verdicts: Thresholds,
 
-    pub dashboard: toml::Table,
+    pub dashboard: crate::tui::Config,
 
-    pub keys: toml::Table,
+    pub keys: crate::tui::Keys,
 }
 
 /// One `[clusters.NAME]` table.

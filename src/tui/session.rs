@@ -12,7 +12,7 @@ pub struct Session {
     /// For the header: a name from `config.toml`, an address, "embedded", "demo" or a file name.
     pub name: String,
     /// The colour of the name in the header: `red` or `#ff8800`.
-    pub color: Option<String>,
+    pub colour: Option<String>,
     pub monitor: Monitor,
     /// How often the monitor polls at first.
     pub interval: Duration,
@@ -27,7 +27,7 @@ impl Session {
     pub fn new(name: String, monitor: Monitor) -> Self {
         Self {
             name,
-            color: None,
+            colour: None,
             monitor,
             interval: crate::monitor::Settings::default().interval,
             cluster: None,

@@ -4,7 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use crate::{
     cli::Context,
-    tui::{Config, Dashboard, Keys},
+    tui::{Config, Dashboard},
 };
 
 /// Shared by every command that opens the dashboard.
@@ -23,11 +23,15 @@ pub struct Args {
 }
 
 /// Checks the terminal, the themes and the keys. Call it before starting anything.
-pub fn prepare(args: &Args, _context: &Context) -> anyhow::Result<Dashboard> {
-    let mut config = Config::default();
+pub fn prepare(args: &Args, context: &Context) -> anyhow::Result<Dashboard> {
+    let mut config = context.config.dashboard.clone();
     config.theme = args.theme.clone().or(config.theme);
     config.ascii = args.ascii.then_some(true).or(config.ascii);
-    Ok(Dashboard::new(&config, &Keys::default(), None)?)
+    Ok(Dashboard::new(
+        &config,
+        &context.config.keys,
+        Some(&context.paths.themes),
+    )?)
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
