@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, io, path::Path};
 use anyhow::{Context as _, anyhow};
 use serde::Deserialize;
 
-use super::document::from_toml;
 use crate::lag::Thresholds;
+use crate::model::document::from_toml;
 
 const VERSION: u32 = 1;
 

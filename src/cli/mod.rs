@@ -4,7 +4,6 @@ mod backend;
 mod commands;
 mod config;
 mod context;
-mod document;
 pub mod exit;
 mod options;
 mod paths;

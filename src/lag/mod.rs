@@ -1,11 +1,31 @@
 //! Turns what polls saw into lag, rates, ages and verdicts. Pure: the same observations give the same view.
 
+mod analyzer;
+#[cfg(test)]
+mod drills;
+mod evidence;
+mod group;
 mod history;
+mod logs;
+mod membership;
+mod notes;
+mod observation;
+mod partition;
+mod progress;
+mod rows;
+#[cfg(test)]
+pub mod simulation;
+mod slots;
 mod status;
+mod storm;
+mod topics;
+mod trend;
 mod verdict;
 mod view;
 
+pub use analyzer::Analyzer;
 pub use history::{History, Series};
+pub use observation::{Activity, CommitsSeen, Generation, Observation, Probed};
 pub use status::{Lag, Status};
 pub use verdict::{Severity, Thresholds, Verdict};
 pub use view::*;

@@ -107,7 +107,7 @@ impl Default for Thresholds {
         Self {
             stalled_after: Duration::from_secs(20),
             group_stalled_after: Duration::from_secs(90),
-            growing_after: Duration::from_secs(45),
+            growing_after: Duration::from_secs(60),
             no_consumers_after: Duration::from_secs(15),
             min_growth: 100,
             max_rebalances: 5,

@@ -1,5 +1,6 @@
 //! The vocabulary that every other module shares. Plain data: no I/O, no clock.
 
+pub mod document;
 mod group;
 pub mod human;
 mod ids;
