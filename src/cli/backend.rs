@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use super::Context;
-use crate::{cluster::Cluster, reset::Guards};
+use crate::{cluster::Cluster, reset::Changer};
 
 /// A cluster, with what the flags and `config.toml` say about it.
 #[derive(Clone)]
@@ -11,7 +11,8 @@ pub struct Connection {
     /// For people: the name from `config.toml`, or else the address or folder.
     pub name: String,
     pub cluster: Arc<dyn Cluster>,
-    pub guards: Guards,
+    /// Holds the guards too.
+    pub changer: Changer,
     pub colour: Option<String>,
     /// Where clients reach the engine, if this process serves it.
     pub listening: Option<SocketAddr>,

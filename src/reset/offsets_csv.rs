@@ -1,0 +1,1 @@
+//! Offset files: written exactly as Kafka's tool reads them, and read as spreadsheets leave them.

@@ -1,0 +1,1 @@
+//! Changes applied to a cluster.
