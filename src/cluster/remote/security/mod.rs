@@ -1,0 +1,10 @@
+//! TLS and SASL. No error or log line from here holds a password, key or token.
+
+mod oidc;
+mod sasl;
+mod stores;
+mod tls;
+mod token;
+
+pub use sasl::Sasl;
+pub use tls::Tls;
