@@ -53,6 +53,15 @@ pub struct TopicSnapshot {
     pub partitions: Vec<Result<Bounds, Unknown>>,
 }
 
+impl TopicSnapshot {
+    pub fn bounds(&self, partition: i32) -> Result<Bounds, Unknown> {
+        let found = usize::try_from(partition)
+            .ok()
+            .and_then(|index| self.partitions.get(index));
+        found.cloned().unwrap_or(Err(Unknown::Missing))
+    }
+}
+
 /// Commits are read first and log ends second, so lag cannot go negative through a race.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -79,10 +88,7 @@ impl Snapshot {
                 .cloned()
                 .unwrap_or(Unknown::Missing));
         };
-        let found = usize::try_from(partition.partition)
-            .ok()
-            .and_then(|index| topic.partitions.get(index));
-        found.cloned().unwrap_or(Err(Unknown::Missing))
+        topic.bounds(partition.partition)
     }
 
     pub fn group(&self, id: &str) -> Option<&GroupSnapshot> {

@@ -83,11 +83,30 @@ pub(super) enum Message {
 /// A running monitor. It stops when the last clone is dropped.
 #[derive(Clone)]
 pub struct Monitor {
-    pub(super) feed: watch::Receiver<Feed>,
-    pub(super) messages: mpsc::Sender<Message>,
+    feed: watch::Receiver<Feed>,
+    messages: mpsc::Sender<Message>,
+}
+
+/// The other end of a [`Monitor`], held by the task that feeds it.
+pub(super) struct Source {
+    pub feed: watch::Sender<Feed>,
+    pub messages: mpsc::Receiver<Message>,
 }
 
 impl Monitor {
+    pub(super) fn pair() -> (Self, Source) {
+        const QUEUED_MESSAGES: usize = 256;
+        let (publisher, feed) = watch::channel(Feed::default());
+        let (messages, inbox) = mpsc::channel(QUEUED_MESSAGES);
+        (
+            Self { feed, messages },
+            Source {
+                feed: publisher,
+                messages: inbox,
+            },
+        )
+    }
+
     pub fn feed(&self) -> watch::Receiver<Feed> {
         self.feed.clone()
     }

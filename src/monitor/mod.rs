@@ -1,5 +1,12 @@
 //! Polls a cluster, or plays a recording, and publishes immutable views.
 
+mod activity;
 mod handle;
+mod live;
+mod playback;
+mod poller;
+mod probe;
+pub mod recording;
 
 pub use handle::{Control, Feed, Monitor, Playback, PlaybackControl, Settings};
+pub use poller::{Poller, look};
