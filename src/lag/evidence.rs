@@ -205,17 +205,14 @@ fn unknown(group: &GroupView, moment: Moment) -> String {
             .iter()
             .filter(|row| !row.abandoned && leaves_doubt(row))
     };
-    let fault = doubtful().find_map(|row| match &row.lag {
-        Lag::Unknown(why) => Some(format!("{}: {why}", row.partition)),
-        Lag::AheadOfLog { by } => Some(format!(
-            "the commit on {} is {} past the log end",
+    if let Some(row) =
+        doubtful().find(|row| matches!(row.lag, Lag::Unknown(_) | Lag::AheadOfLog { .. }))
+    {
+        return format!(
+            "{}: {}",
             row.partition,
-            human::exact(*by)
-        )),
-        _ => None,
-    });
-    if let Some(fault) = fault {
-        return fault;
+            row.lag.remark().unwrap_or_default()
+        );
     }
     let uncommitted: Vec<u64> = doubtful()
         .filter_map(|row| {

@@ -88,20 +88,17 @@ fn lag_skew(group: &GroupView, moment: Moment) -> Option<String> {
 
 fn hot_partition(group: &GroupView) -> Option<String> {
     const BUSY_PER_SECOND: f64 = 10.0;
-    group
-        .partitions
-        .chunk_by(|a, b| a.partition.topic == b.partition.topic)
-        .find_map(|rows| {
-            let (row, share) = outlier(
-                rows.iter()
-                    .filter_map(|row| Some((row, f64::from(row.rates.produced?)))),
-                BUSY_PER_SECOND,
-            )?;
-            Some(format!(
-                "skew: {} receives {share}% of its topic's records",
-                row.partition
-            ))
-        })
+    group.by_topic().find_map(|rows| {
+        let (row, share) = outlier(
+            rows.iter()
+                .filter_map(|row| Some((row, f64::from(row.rates.produced?)))),
+            BUSY_PER_SECOND,
+        )?;
+        Some(format!(
+            "skew: {} receives {share}% of its topic's records",
+            row.partition
+        ))
+    })
 }
 
 fn idle_members(group: &GroupView) -> Option<String> {

@@ -1,6 +1,9 @@
 //! The lag rules: the one place where a commit is subtracted from a log end.
 
-use crate::model::{Bounds, Offset, Unknown};
+use crate::model::{
+    Bounds, Offset, Unknown,
+    human::{counted, exact},
+};
 
 /// How far one group is behind on one partition, or why that is not known.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -122,6 +125,27 @@ impl Lag {
             Self::BehindRetention { lost, .. } => Some(*lost),
             known => known.records().map(|_| 0),
         }
+    }
+
+    /// What the number alone would not say.
+    pub fn remark(&self) -> Option<String> {
+        Some(match self {
+            Self::Ok { .. } => return None,
+            Self::NoCommit { held } => format!("no commit; up to {} to read", exact(*held)),
+            Self::BehindRetention { lost, .. } => {
+                format!("{} lost to retention", counted(*lost, "record"))
+            }
+            Self::AheadOfLog { by } => format!("the commit is {} past the log end", exact(*by)),
+            Self::MarkersOnly { raw } => format!(
+                "{} left, only markers or aborted records, which read_committed skips",
+                counted(*raw, "offset")
+            ),
+            Self::OpenTransaction { .. } => {
+                "an open transaction holds back read_committed consumers".to_owned()
+            }
+            Self::Unknown(Unknown::Missing) => "the partition does not exist".to_owned(),
+            Self::Unknown(why) => why.to_string(),
+        })
     }
 
     pub fn status(&self) -> Status {

@@ -1,6 +1,6 @@
 //! The view from the topics' side.
 
-use super::{GroupView, OffsetsTopicHealth, TopicView, Total, logs::Logs};
+use super::{GroupView, OffsetsTopicHealth, TopicView, logs::Logs};
 use crate::model::{GroupId, OFFSETS_TOPIC, Snapshot};
 
 const BUSIEST_SHOWN: usize = 5;
@@ -28,15 +28,11 @@ pub fn views(snapshot: &Snapshot, logs: &mut Logs, groups: &[GroupView]) -> Vec<
         })
         .collect();
     for group in groups {
-        for rows in group
-            .partitions
-            .chunk_by(|a, b| a.partition.topic == b.partition.topic)
-        {
+        for rows in group.by_topic() {
             if let Ok(index) =
                 topics.binary_search_by(|topic| topic.name.cmp(&rows[0].partition.topic))
             {
-                let mut total = Total::default();
-                rows.iter().for_each(|row| total.add(&row.lag));
+                let total = rows.iter().map(|row| &row.lag).collect();
                 topics[index].groups.push((group.id.clone(), total));
             }
         }

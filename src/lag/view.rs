@@ -2,12 +2,12 @@
 //!
 //! `None` always means "not known". Sentences are safe for a terminal; names and client ids are not.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use super::{History, Lag, Series, Severity, Verdict};
 use crate::model::{
     Bounds, Certainty, GroupId, GroupKind, GroupState, Member, MemberRef, Offset, Rebalance,
-    Timestamp, TopicName, TopicPartition, TopicSnapshot, Unknown,
+    Timestamp, TopicName, TopicPartition, TopicSnapshot, Unknown, human,
 };
 
 #[derive(Debug, Default)]
@@ -35,6 +35,33 @@ pub struct View {
 }
 
 impl View {
+    /// The partitions of the group's topics that it neither owns nor has committed to.
+    pub fn partitions_without_rows<'a>(
+        &'a self,
+        group: &'a GroupView,
+    ) -> impl Iterator<Item = (TopicPartition, Lag)> + 'a {
+        let names = group
+            .by_topic()
+            .filter(|rows| !rows[0].abandoned)
+            .map(|rows| &rows[0].partition.topic);
+        let topics = names.filter_map(|name| {
+            self.topics
+                .binary_search_by(|topic| topic.name.cmp(name))
+                .ok()
+        });
+        topics
+            .flat_map(|index| {
+                let TopicView { name, topic, .. } = &self.topics[index];
+                (0..).zip(&topic.partitions).map(|(number, bounds)| {
+                    (
+                        TopicPartition::new(name.clone(), number),
+                        Lag::of(None, bounds.clone(), None),
+                    )
+                })
+            })
+            .filter(|(partition, _)| group.partition(partition).is_none())
+    }
+
     pub fn group(&self, id: &str) -> Option<&GroupView> {
         let index = self
             .groups
@@ -60,6 +87,14 @@ impl Total {
     }
 }
 
+impl<'a> FromIterator<&'a Lag> for Total {
+    fn from_iter<I: IntoIterator<Item = &'a Lag>>(lags: I) -> Self {
+        let mut total = Self::default();
+        lags.into_iter().for_each(|lag| total.add(lag));
+        total
+    }
+}
+
 /// The age of the oldest unread record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Age {
@@ -75,6 +110,17 @@ impl Age {
     pub fn duration(self) -> Duration {
         let (Self::Exact(age) | Self::About(age) | Self::AtLeast(age)) = self;
         age
+    }
+}
+
+impl fmt::Display for Age {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let qualifier = match self {
+            Self::Exact(_) => "",
+            Self::About(_) => "about ",
+            Self::AtLeast(_) => "at least ",
+        };
+        write!(f, "{qualifier}{}", human::span(self.duration()))
     }
 }
 
@@ -141,6 +187,16 @@ impl GroupView {
             || self.partitions.iter().any(PartitionView::is_problem)
     }
 
+    pub fn member_count(&self) -> Option<usize> {
+        self.unknown.is_none().then_some(self.members.len())
+    }
+
+    /// The rows, one slice for each topic.
+    pub fn by_topic(&self) -> impl Iterator<Item = &[PartitionView]> {
+        self.partitions
+            .chunk_by(|a, b| a.partition.topic == b.partition.topic)
+    }
+
     pub fn owner(&self, partition: &PartitionView) -> Option<&Member> {
         Some(&self.members.get(partition.owner? as usize)?.member)
     }
@@ -187,6 +243,19 @@ pub struct PartitionView {
 }
 
 impl PartitionView {
+    /// What a reader must know to take the lag for what it is.
+    pub fn remark(&self) -> Option<String> {
+        let at_most = (self.compacted && self.lag.records() > Some(0))
+            .then(|| "at most: the topic is compacted".to_owned());
+        let left = self
+            .abandoned
+            .then(|| "the group no longer reads this topic".to_owned());
+        [self.lag.remark(), at_most, left]
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first}; {second}"))
+    }
+
     pub fn is_problem(&self) -> bool {
         self.verdict.severity() >= Severity::Warning
             || matches!(self.lag, Lag::Unknown(_) | Lag::AheadOfLog { .. })

@@ -1,12 +1,70 @@
-//! `lagtop export`.
+//! `lagtop export`: Prometheus metrics.
 
-use std::process::ExitCode;
+use std::{io::Write, net::SocketAddr, process::ExitCode, sync::Arc};
 
-use crate::cli::Context;
+use anyhow::Context as _;
+use tokio::net::TcpListener;
+
+use super::watching::{Watching, report_outages};
+use crate::{
+    cli::{Context, exit},
+    cluster::Cluster,
+    model::GroupId,
+    monitor::{Monitor, Settings},
+    report::serve_metrics,
+};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Where to serve /metrics, such as 127.0.0.1:9308
+    #[arg(long, value_name = "ADDR")]
+    metrics: String,
+    /// Only this group; repeat it for several
+    #[arg(long = "group", value_name = "GROUP")]
+    groups: Vec<GroupId>,
+    #[command(flatten)]
+    watching: Watching,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let interrupted = exit::interrupted()?;
+    let exporter = Exporter::bind(&args.metrics).await?;
+    let cluster = context.connect().await?.cluster;
+    tokio::select! {
+        () = exporter.run(cluster, args.watching.settings(&args.groups, &context)) => {}
+        () = interrupted => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub struct Exporter {
+    listener: TcpListener,
+    address: SocketAddr,
+}
+
+impl Exporter {
+    pub async fn bind(address: &str) -> anyhow::Result<Self> {
+        // `:9308` is how Prometheus's own programs spell "every interface".
+        let full = address
+            .strip_prefix(':')
+            .filter(|port| !port.contains(':'))
+            .map_or(address.to_owned(), |port| format!("0.0.0.0:{port}"));
+        let listener = TcpListener::bind(full).await.with_context(|| {
+            format!("cannot serve metrics on {address}; give --metrics a free HOST:PORT")
+        })?;
+        Ok(Self {
+            address: listener.local_addr()?,
+            listener,
+        })
+    }
+
+    /// Prints its address, then polls and serves until it is dropped.
+    pub async fn run(self, cluster: Arc<dyn Cluster>, settings: Settings) {
+        let _ = writeln!(std::io::stdout(), "serving /metrics on {}", self.address);
+        let monitor = Monitor::watch(cluster, settings);
+        tokio::join!(
+            serve_metrics(self.listener, monitor.clone()),
+            report_outages(&monitor)
+        );
+    }
 }

@@ -11,6 +11,7 @@ mod demo;
 mod export;
 mod journal;
 mod lag;
+mod limits;
 mod man;
 mod produce;
 mod record;
@@ -22,6 +23,7 @@ mod topic;
 mod undo;
 mod verify;
 mod wait;
+mod watching;
 
 use std::process::ExitCode;
 

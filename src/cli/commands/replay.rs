@@ -1,12 +1,36 @@
-//! `lagtop replay`.
+//! `lagtop replay`: a recording in the dashboard.
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use crate::cli::Context;
+use anyhow::Context as _;
+
+use super::dashboard;
+use crate::{
+    cli::Context,
+    monitor::{Monitor, recording::Recording},
+    tui::Session,
+};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A file from `lagtop record`, or saved from the dashboard
+    file: PathBuf,
+    #[command(flatten)]
+    dashboard: dashboard::Args,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let recording = Recording::open(&args.file)
+        .with_context(|| format!("cannot replay {}", args.file.display()))?;
+    let dashboard = dashboard::prepare(&args.dashboard, &context)?;
+    let name = args
+        .file
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    dashboard
+        .run(Session::new(name, Monitor::replay(recording)))
+        .await?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,101 @@
-//! `lagtop wait`.
+//! `lagtop wait`: holds a script until a backlog has drained.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
-use crate::cli::Context;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{
+    limits::{LimitArgs, say},
+    watching::Watching,
+};
+use crate::{
+    cli::{Context, exit, note},
+    lag::{CatchUp, View},
+    model::{GroupId, human, text::printable},
+    monitor::Monitor,
+    report::gate::{self, Backlog, Finding, Outcome},
+};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    limits: LimitArgs,
+    /// Give up after this long, such as 10m [default: never]
+    #[arg(long, value_name = "TIME", value_parser = human::parse_span)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    watching: Watching,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let interrupted = exit::interrupted()?;
+    let (groups, limits) = (&args.limits.groups, args.limits.limits(false));
+    let monitor = Monitor::watch(
+        context.connect().await?.cluster,
+        args.watching.settings(groups, &context),
+    );
+    let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:24} {wide_msg}")?);
+    let mut finding = Finding {
+        outcome: Outcome::CannotTell,
+        reason: "the cluster has not answered".into(),
+    };
+
+    let waiting = async {
+        let (mut feed, mut doubt_was_told) = (monitor.feed(), false);
+        while finding.outcome != Outcome::Pass && feed.changed().await.is_ok() {
+            let latest = feed.borrow_and_update().clone();
+            match (latest.error, latest.view) {
+                (None, Some(view)) => {
+                    finding = gate::judge(&view, groups, |group| limits.judge(&view, group));
+                    show_progress(&bar, &view, groups, &finding);
+                }
+                (error, _) => {
+                    finding = Finding {
+                        outcome: Outcome::CannotTell,
+                        reason: error.unwrap_or_default(),
+                    };
+                    bar.set_message(printable(&finding.reason).into_owned());
+                }
+            }
+            // A mistyped group would otherwise hang a pipeline without a word.
+            let in_doubt = finding.outcome == Outcome::CannotTell;
+            if in_doubt && !doubt_was_told && bar.is_hidden() {
+                note(format_args!("lagtop: still waiting: {}", finding.reason));
+            }
+            doubt_was_told = in_doubt;
+        }
+    };
+    let gave_up = tokio::select! {
+        waited = tokio::time::timeout(args.timeout.unwrap_or(Duration::MAX), waiting) => waited.err().map(|_| "timed out"),
+        () = interrupted => Some("interrupted"),
+    };
+    bar.finish_and_clear();
+    if let Some(why) = gave_up {
+        finding.reason = format!("{why}: {}", finding.reason);
+    }
+    say(&finding);
+    Ok(if finding.outcome == Outcome::Pass {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn show_progress(bar: &ProgressBar, view: &View, groups: &[GroupId], finding: &Finding) {
+    let groups = || groups.iter().filter_map(|id| view.group(id));
+    let left = groups()
+        .filter_map(|group| Backlog::of(view, group).ok())
+        .fold(0_u64, |sum, backlog| sum.saturating_add(backlog.records));
+    let most = bar.length().unwrap_or(0).max(left);
+    let estimate = match groups().filter_map(|group| group.catch_up).max() {
+        Some(CatchUp::In(time)) => format!(
+            "; about {} to go",
+            human::span(Duration::from_secs(time.as_secs().max(1)))
+        ),
+        Some(CatchUp::Never) => "; not catching up".to_owned(),
+        Some(CatchUp::Done) | None => String::new(),
+    };
+    bar.set_length(most.max(1));
+    bar.set_position(most - left);
+    bar.set_message(format!("{}{estimate}", printable(&finding.reason)));
 }

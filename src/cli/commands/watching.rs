@@ -1,0 +1,53 @@
+//! The flags of the commands that keep polling without a screen.
+
+use std::time::Duration;
+
+use crate::{
+    cli::{Context, note},
+    cluster::Scope,
+    model::{EVENTS_TOPIC, GroupId, OFFSETS_TOPIC},
+    monitor::{Monitor, Settings},
+    tui::Config,
+};
+
+#[derive(Debug, Default, clap::Args)]
+pub struct Watching {
+    /// How often to poll, such as 500ms or 5s [default: 2s]
+    #[arg(long, value_name = "TIME", value_parser = Config::parse_interval)]
+    interval: Option<Duration>,
+}
+
+impl Watching {
+    /// No groups means all of them, and every topic.
+    pub fn settings(&self, groups: &[GroupId], context: &Context) -> Settings {
+        let scope = match groups {
+            [] => Scope::default(),
+            _ => Scope {
+                groups: Some(groups.to_vec()),
+                topics: Some(vec![OFFSETS_TOPIC.into(), EVENTS_TOPIC.into()]),
+            },
+        };
+        Settings {
+            interval: self.interval.unwrap_or(Settings::default().interval),
+            thresholds: context.config.verdicts.clone(),
+            scope,
+        }
+    }
+}
+
+/// Says when polls begin to fail, and when they recover. Ends only with the monitor.
+pub async fn report_outages(monitor: &Monitor) {
+    let mut feed = monitor.feed();
+    let mut was_failing = false;
+    while feed.changed().await.is_ok() {
+        let error = feed.borrow_and_update().error.clone();
+        match &error {
+            Some(error) if !was_failing => note(format_args!(
+                "lagtop: polls are failing, and will be retried: {error}"
+            )),
+            None if was_failing => note("lagtop: polls succeed again"),
+            _ => {}
+        }
+        was_failing = error.is_some();
+    }
+}
