@@ -208,3 +208,8 @@ impl From<ErrorCode> for Refused {
         Self { code, reason: None }
     }
 }
+
+/// A timeout as Kafka's messages and records carry it.
+pub fn whole_millis(span: Duration) -> i32 {
+    span.as_millis().try_into().unwrap_or(i32::MAX)
+}

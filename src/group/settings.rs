@@ -5,6 +5,8 @@ use std::time::Duration;
 pub(super) const MAX_GROUPS: usize = 100_000;
 /// For the names of groups, members, instances, racks and protocols, and for a subscription's pattern.
 pub(super) const MAX_NAME_BYTES: usize = 4_096;
+/// How many assignors, or other protocols, one classic member may offer.
+pub(super) const MAX_PROTOCOLS: usize = 32;
 /// For what one group's members bring: a classic group is written as a single record.
 pub(super) const MAX_GROUP_BYTES: usize = 32 << 20;
 /// For all groups together, offsets included.
