@@ -2,8 +2,17 @@
 
 use std::{net::SocketAddr, sync::Arc};
 
-use super::Context;
-use crate::{cluster::Cluster, reset::Changer};
+use anyhow::{Context as _, anyhow};
+
+use super::{Context, config::NamedCluster, folder::Need};
+use crate::{
+    cluster::{
+        Cluster,
+        remote::{Properties, Remote},
+    },
+    model::text::closest,
+    reset::{Changer, Guards},
+};
 
 /// A cluster, with what the flags and `config.toml` say about it.
 #[derive(Clone)]
@@ -21,26 +30,110 @@ pub struct Connection {
 impl Context {
     /// The chosen cluster, for a command that does one thing. A data folder must exist.
     pub async fn connect(&self) -> anyhow::Result<Connection> {
-        anyhow::bail!("no backend is built yet")
+        self.choose(Need::Existing).await
     }
 
-    /// Like [`Self::connect`], but a missing data folder is created.
-    pub async fn connect_or_create(&self) -> anyhow::Result<Connection> {
-        self.connect().await
+    /// For adding topics or records: the guards must allow that, and a missing data folder is created.
+    pub async fn connect_to_write(&self) -> anyhow::Result<Connection> {
+        self.guards().allow_writing()?;
+        let connection = self.choose(Need::Any).await?;
+        connection.changer.guards().allow_writing()?;
+        Ok(connection)
     }
 
-    /// Like [`Self::connect_or_create`], but an engine opened here also listens.
+    /// For a command that stays: a missing data folder is created, and an engine opened here listens.
     pub async fn connect_or_serve(&self) -> anyhow::Result<Connection> {
-        self.connect().await
+        self.choose(Need::Served).await
     }
 
     /// A cluster from `config.toml`.
-    pub async fn connect_to(&self, _name: &str) -> anyhow::Result<Connection> {
-        self.connect().await
+    pub async fn connect_to(&self, name: &str) -> anyhow::Result<Connection> {
+        let named = self.config.clusters.get(name);
+        let named = named.ok_or_else(|| self.no_such_cluster(name))?;
+        let mut properties = Properties::default();
+        if let Some(file) = &named.command_config {
+            properties = Properties::from_file(&self.paths.beside_config(file))?;
+        }
+        let properties = properties.overlay(named.properties.clone());
+        let remote = self.remote(named.bootstrap_servers.as_deref(), properties);
+        let cluster = remote.await.with_context(|| format!("cluster {name}"))?;
+        Ok(Connection {
+            colour: named.colour.clone(),
+            ..self.connection(name.to_owned(), cluster, self.guarded_by([(name, named)]))
+        })
     }
 
-    /// Stops the engine that this process opened, if any, and syncs what it holds.
-    pub(super) async fn close(&self) -> anyhow::Result<()> {
-        Ok(())
+    async fn choose(&self, need: Need) -> anyhow::Result<Connection> {
+        if let Some(name) = &self.options.cluster {
+            return self.connect_to(name).await;
+        }
+        let Some(hosts) = &self.options.bootstrap_server else {
+            return self.open_folder(need).await;
+        };
+        let file = self.options.command_config.as_deref();
+        let properties = file.map(Properties::from_file).transpose()?;
+        let cluster = self
+            .remote(Some(hosts), properties.unwrap_or_default())
+            .await?;
+        // Reaching a guarded cluster by its address must not get around its guards.
+        let clusters = self.config.clusters.iter();
+        let same = clusters.filter(|(_, named)| named.has_any_of(hosts));
+        let guards = self.guarded_by(same.map(|(name, named)| (name.as_str(), named)));
+        Ok(self.connection(hosts.clone(), cluster, guards))
+    }
+
+    pub(super) async fn remote(
+        &self,
+        hosts: Option<&str>,
+        mut properties: Properties,
+    ) -> anyhow::Result<Arc<dyn Cluster>> {
+        if let Some(timeout) = self.options.request_timeout {
+            properties = properties.with_timeout(timeout);
+        }
+        Ok(Arc::new(Remote::open(hosts, &properties).await?))
+    }
+
+    pub(super) fn connection(
+        &self,
+        name: String,
+        cluster: Arc<dyn Cluster>,
+        guards: Guards,
+    ) -> Connection {
+        Connection {
+            changer: Changer::new(cluster.clone(), name.clone(), guards, self.journal()),
+            name,
+            cluster,
+            colour: None,
+            listening: None,
+        }
+    }
+
+    fn guarded_by<'a>(
+        &self,
+        clusters: impl IntoIterator<Item = (&'a str, &'a NamedCluster)>,
+    ) -> Guards {
+        let mut guards = self.guards();
+        for (name, named) in clusters {
+            guards.protected |= named.protected;
+            if named.read_only {
+                guards.read_only = Some(format!("read_only in [clusters.{name}] of config.toml"));
+            }
+        }
+        guards
+    }
+
+    fn no_such_cluster(&self, name: &str) -> anyhow::Error {
+        let names: Vec<_> = self.config.clusters.keys().map(String::as_str).collect();
+        let hint = match closest(name, names.iter().copied()) {
+            Some(guess) => format!("did you mean {guess}?"),
+            None if names.is_empty() => {
+                format!("add a [clusters.{name}] table, or use -b HOST:PORT")
+            }
+            None => format!("it has {}", names.join(", ")),
+        };
+        anyhow!(
+            "{} has no cluster {name}; {hint}",
+            self.paths.config_file.display()
+        )
     }
 }

@@ -1,12 +1,15 @@
 //! `config.toml`. Each table is typed by the module that uses it; this file joins them.
 
-use std::{collections::BTreeMap, io, path::Path};
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context as _, anyhow};
 use serde::Deserialize;
 
-use crate::lag::Thresholds;
-use crate::model::document::from_toml;
+use crate::{cluster::remote::Properties, lag::Thresholds, model::document::from_toml};
 
 const VERSION: u32 = 1;
 
@@ -28,16 +31,30 @@ pub struct Config {
 }
 
 /// One `[clusters.NAME]` table.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct NamedCluster {
+    #[serde(alias = "bootstrap_server")]
+    pub bootstrap_servers: Option<String>,
+    pub command_config: Option<PathBuf>,
+    /// These win over the file's.
+    pub properties: Properties,
     #[serde(alias = "color")]
     pub colour: Option<String>,
-    #[serde(default)]
     pub read_only: bool,
-    #[serde(default)]
     pub protected: bool,
-    #[serde(flatten)]
-    pub connection: toml::Table,
+}
+
+impl NamedCluster {
+    /// Whether one of these comma-separated brokers is among its bootstrap servers.
+    pub fn has_any_of(&self, hosts: &str) -> bool {
+        let own = self.bootstrap_servers.iter().flat_map(|own| own.split(','));
+        own.map(str::trim).any(|own| {
+            hosts
+                .split(',')
+                .any(|host| host.trim().eq_ignore_ascii_case(own))
+        })
+    }
 }
 
 impl Config {

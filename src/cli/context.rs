@@ -3,6 +3,7 @@
 use std::{ops::Deref, sync::Arc};
 
 use super::{config::Config, exit::Usage, options::Options, paths::Paths};
+use crate::reset::{Guards, Journal};
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -24,6 +25,18 @@ impl Context {
             paths,
             config,
         })))
+    }
+
+    pub fn journal(&self) -> Journal {
+        Journal::at(self.paths.journal.clone())
+    }
+
+    /// The guards that the flags set. A named cluster can add to them.
+    pub fn guards(&self) -> Guards {
+        Guards {
+            read_only: self.options.read_only.then(|| "--read-only".to_owned()),
+            protected: false,
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! Arguments, configuration and commands. This is the one place that picks a backend.
 
 mod backend;
+mod change;
 mod commands;
 mod config;
 mod context;
 pub mod exit;
+mod folder;
 mod options;
 mod paths;
 

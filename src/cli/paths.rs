@@ -1,6 +1,6 @@
 //! Where lagtop keeps things, by the XDG base directory rules.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use etcetera::{BaseStrategy, base_strategy::Xdg};
@@ -13,6 +13,7 @@ pub struct Paths {
     /// The embedded engine's folder.
     pub data: PathBuf,
     pub journal: PathBuf,
+    home: PathBuf,
 }
 
 impl Paths {
@@ -25,6 +26,15 @@ impl Paths {
             themes: config.join("themes"),
             data: data_dir.unwrap_or_else(|| xdg.data_dir().join("lagtop")),
             journal: state.join("lagtop/journal"),
+            home: xdg.home_dir().to_owned(),
         })
+    }
+
+    /// A path as `config.toml` gives it: from the home folder after `~`, or else from the file's own.
+    pub fn beside_config(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix("~") {
+            Ok(rest) => self.home.join(rest),
+            Err(_) => self.config_file.with_file_name("").join(path),
+        }
     }
 }

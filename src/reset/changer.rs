@@ -11,7 +11,7 @@ use super::{
 use crate::{
     cluster::{Cluster, Scope},
     lag::Rates,
-    model::{GroupId, Offset, Snapshot, TopicName, Unknown},
+    model::{GroupId, Offset, Snapshot},
 };
 
 /// Cheap to clone.
@@ -160,19 +160,6 @@ impl Changer {
             topics: Some(Vec::new()),
         };
         Ok(self.cluster.snapshot(&nothing).await?.cluster_id)
-    }
-
-    /// Why a topic cannot be used, with a suggestion if its name looks mistyped.
-    pub async fn explain_topic(&self, name: &TopicName, why: &Unknown) -> String {
-        if *why != Unknown::Missing {
-            return format!("cannot use topic {name}: {why}");
-        }
-        let every_topic = Scope {
-            groups: Some(Vec::new()),
-            topics: None,
-        };
-        let snapshot = self.cluster.snapshot(&every_topic).await;
-        plan::missing_topic(name, &snapshot.unwrap_or_default())
     }
 }
 

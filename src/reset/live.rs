@@ -69,7 +69,7 @@ impl Changer {
         }
         self.put_back_if_passed(&mut applied.entry).await;
         let mut applied = self.record(applied).await;
-        if !applied.entry.rows.iter().any(|row| row.may_have_changed()) {
+        if !applied.entry.may_have_changed() {
             return Ok(applied);
         }
         let watched = self.watch(&fresh, &applied.entry, watch, tracker).await;

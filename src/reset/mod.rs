@@ -15,6 +15,8 @@ mod plan;
 mod probe;
 mod request;
 #[cfg(test)]
+pub mod testing;
+#[cfg(test)]
 mod tests;
 mod tracker;
 pub mod typed;
@@ -24,9 +26,9 @@ pub use apply::{Applied, Consent, Mode};
 pub use changer::Changer;
 pub use error::Error;
 pub use guards::Guards;
-pub use journal::{Entry, Journal, Listing, Outcome, Row};
+pub use journal::{Entry, Journal, Listing, Outcome, Row, Side};
 pub use live::{DEFAULT_WATCH, EVICTION_WARNING};
-pub use plan::{Kind, Live, Movement, Plan, Step};
+pub use plan::{Kind, Live, Movement, Plan, Step, keeps_offsets, select_topics};
 pub use request::{Action, Request, Seen, Selection, Target, TopicSelection};
 pub use tracker::{Progress, Tracker};
 pub use watch::{Held, Watched};

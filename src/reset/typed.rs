@@ -3,7 +3,7 @@
 use jiff::{civil, fmt::strtime, tz::TimeZone};
 
 use super::TopicSelection;
-use crate::model::{Offset, Timestamp, human::parse_span};
+use crate::model::{Offset, Timestamp, TopicPartition, human::parse_span};
 
 /// Day and month are never both numbers unless the year leads.
 const DATE_SHAPES: [&str; 7] = [
@@ -38,7 +38,7 @@ pub fn offset(text: &str) -> Result<Offset, String> {
 
 /// `orders`, or `orders:0,1,2`.
 pub fn topic(text: &str) -> Result<TopicSelection, String> {
-    let (topic, list) = match text.split_once(':') {
+    let (topic, list) = match text.split_once([':', '/']) {
         Some((topic, list)) => (topic, Some(list)),
         None => (text, None),
     };
@@ -57,6 +57,15 @@ pub fn topic(text: &str) -> Result<TopicSelection, String> {
             .map(|list| list.split(',').map(number).collect())
             .transpose()?,
     })
+}
+
+/// `orders:3`, or `orders/3` as lagtop shows it.
+pub fn partition(text: &str) -> Result<TopicPartition, String> {
+    let chosen = topic(text)?;
+    match chosen.partitions.as_deref() {
+        Some(&[number]) => Ok(TopicPartition::new(chosen.topic, number)),
+        _ => Err(format!("name one partition, like {}:0", chosen.topic)),
+    }
 }
 
 /// A moment: `1h ago`, `14:30`, `yesterday 9:00`, `2026-01-31 12:00+01:00`, or a Unix time.

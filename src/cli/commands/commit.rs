@@ -1,12 +1,32 @@
-//! `lagtop commit`.
+//! `lagtop commit`: one exact offset on one partition.
 
 use std::process::ExitCode;
 
-use crate::cli::Context;
+use crate::{
+    cli::{
+        Context,
+        change::{self, ChangeFlags},
+    },
+    model::{GroupId, Offset, TopicPartition},
+    reset::{Action, Request, typed},
+};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The group to move
+    #[arg(long)]
+    group: GroupId,
+    /// One partition, like orders:3
+    #[arg(long, value_name = "TOPIC:P", value_parser = typed::partition)]
+    topic: TopicPartition,
+    /// The next offset that the group is to read
+    #[arg(long, value_parser = typed::offset, allow_negative_numbers = true)]
+    offset: Offset,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let request = Request::new(args.group, Action::Commit(args.topic, args.offset));
+    change::run(&context.connect().await?, vec![request], &args.change).await
 }

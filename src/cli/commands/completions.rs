@@ -1,12 +1,21 @@
 //! `lagtop completions`.
 
-use std::process::ExitCode;
+use std::{io::Write, process::ExitCode};
 
-use crate::cli::Context;
+use clap::CommandFactory;
+
+use crate::cli::{Cli, Context};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The shell to write them for
+    shell: clap_complete::Shell,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, _context: Context) -> anyhow::Result<ExitCode> {
+    // The generator panics on a failed write, so it is given memory.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "lagtop", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,276 @@
-//! `lagtop consume`.
+//! `lagtop consume`: a topic's records as lines. It joins no group and commits nothing.
 
-use std::process::ExitCode;
+use std::{
+    io::{self, BufWriter, IsTerminal, Write},
+    process::ExitCode,
+    time::Duration,
+};
 
-use crate::cli::Context;
+use anyhow::{Context as _, anyhow, bail};
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::topic;
+use crate::{
+    cli::{Connection, Context, exit},
+    cluster::Read,
+    model::{Isolation, Offset, Record, RecordKind, Timestamp, TopicPartition, text::printable},
+    reset::{TopicSelection, typed},
+};
+
+const PARTITIONS_PER_READ: usize = 32;
+const RECORDS_PER_READ: usize = 10_000;
+const BYTES_PER_READ: usize = 1 << 20;
+/// The largest batch that can be printed.
+const MAX_BATCH_BYTES: usize = 64 << 20;
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The topic, or some of its partitions, like orders:0,1
+    #[arg(long, value_name = "TOPIC[:P,..]", value_parser = typed::topic)]
+    topic: TopicSelection,
+    /// Where to start: earliest, latest, an offset, or a time like "10m ago"
+    #[arg(long, value_name = "WHERE", value_parser = start, default_value = "earliest")]
+    from: Start,
+    /// Stop after this many records
+    #[arg(long, value_name = "N")]
+    count: Option<usize>,
+    /// Wait for new records, rather than stop at the end
+    #[arg(short, long)]
+    follow: bool,
+    /// Include the records of open and aborted transactions
+    #[arg(long)]
+    read_uncommitted: bool,
+    /// What a line holds
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// The record's value
+    #[default]
+    Value,
+    /// Its partition, offset, time, key, value and headers
+    Json,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Start {
+    /// Clamped to each partition's log.
+    Offset(Offset),
+    Time(Timestamp),
+}
+
+fn start(text: &str) -> Result<Start, String> {
+    match (text, typed::offset(text)) {
+        ("earliest", _) => Ok(Start::Offset(0)),
+        ("latest", _) => Ok(Start::Offset(Offset::MAX)),
+        (_, Ok(offset)) => Ok(Start::Offset(offset)),
+        _ => typed::time(text, Timestamp::now()).map(Start::Time),
+    }
+}
+
+/// What is left to read of one partition.
+struct Cursor {
+    partition: TopicPartition,
+    next: Offset,
+    end: Offset,
+}
+
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let connection = match args.follow {
+        true => context.connect_or_serve().await?,
+        false => context.connect().await?,
+    };
+    tokio::select! {
+        done = consume(&args, &connection) => done?,
+        () = exit::interrupted()? => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn consume(args: &Args, connection: &Connection) -> anyhow::Result<()> {
+    let mut cursors = cursors(args, connection).await?;
+    let mut left = args.count.unwrap_or(usize::MAX);
+    let escapes = io::stdout().is_terminal();
+    let mut out = BufWriter::new(io::stdout());
+    while left > 0 {
+        let mut behind: Vec<_> = cursors
+            .iter_mut()
+            .filter(|cursor| cursor.next < cursor.end)
+            .collect();
+        if behind.is_empty() && !args.follow {
+            break;
+        } else if behind.is_empty() {
+            tokio::time::sleep(FOLLOW_INTERVAL).await;
+            // A partition that is away for a moment keeps its last end.
+            let snapshot = topic::look(connection, Some(&args.topic.topic)).await?;
+            for cursor in &mut cursors {
+                cursor.end = snapshot
+                    .bounds(&cursor.partition)
+                    .map_or(cursor.end, |bounds| args.end(bounds));
+            }
+            continue;
+        }
+        for cursors in behind.chunks_mut(PARTITIONS_PER_READ) {
+            for (partition, records) in read(connection, cursors, args.isolation(), left).await? {
+                for record in records.iter().take(left) {
+                    print(&mut out, args.format, escapes, &partition, record)?;
+                    left -= 1;
+                }
+            }
+            out.flush()?;
+            if left == 0 {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Args {
+    fn isolation(&self) -> Isolation {
+        match self.read_uncommitted {
+            true => Isolation::ReadUncommitted,
+            false => Isolation::ReadCommitted,
+        }
+    }
+
+    fn end(&self, bounds: crate::model::Bounds) -> Offset {
+        if self.read_uncommitted {
+            bounds.end
+        } else {
+            bounds.stable
+        }
+    }
+}
+
+async fn cursors(args: &Args, connection: &Connection) -> anyhow::Result<Vec<Cursor>> {
+    let (partitions, snapshot) = topic::find(connection, &args.topic).await?;
+    let starts = match args.from {
+        Start::Offset(offset) => vec![Ok(offset); partitions.len()],
+        Start::Time(time) => {
+            let found = connection
+                .cluster
+                .offsets_at(&partitions, time.max(Timestamp(0)))
+                .await?;
+            let or_end =
+                |found: Option<(Offset, _)>| found.map_or(Offset::MAX, |(offset, _)| offset);
+            found.into_iter().map(|found| found.map(or_end)).collect()
+        }
+    };
+    let cursor = |(partition, start): (TopicPartition, Result<Offset, _>)| {
+        let found = snapshot
+            .bounds(&partition)
+            .and_then(|bounds| Ok((bounds, start?)));
+        let (bounds, start) = found.map_err(|why| anyhow!("cannot read {partition}: {why}"))?;
+        let end = args.end(bounds);
+        let next = start.min(end).max(bounds.start);
+        Ok(Cursor {
+            partition,
+            next,
+            end,
+        })
+    };
+    partitions.into_iter().zip(starts).map(cursor).collect()
+}
+
+/// Moves every cursor on, and returns the records that applications would see.
+async fn read(
+    connection: &Connection,
+    cursors: &mut [&mut Cursor],
+    isolation: Isolation,
+    wanted: usize,
+) -> anyhow::Result<Vec<(TopicPartition, Vec<Record>)>> {
+    let request = |cursor: &Cursor, max_bytes| Read {
+        partition: cursor.partition.clone(),
+        from: cursor.next,
+        max_records: wanted.min(RECORDS_PER_READ),
+        max_bytes,
+    };
+    let reads: Vec<_> = cursors
+        .iter()
+        .map(|cursor| request(cursor, BYTES_PER_READ))
+        .collect();
+    let answers = connection.cluster.read(&reads, isolation).await?;
+    let mut found = Vec::new();
+    for (cursor, mut answer) in cursors.iter_mut().zip(answers) {
+        if answer
+            .as_ref()
+            .is_ok_and(|fetched| fetched.next <= cursor.next)
+        {
+            let alone = connection
+                .cluster
+                .read(&[request(cursor, MAX_BATCH_BYTES)], isolation)
+                .await?
+                .pop();
+            answer = alone.context("the cluster left a read unanswered")?;
+        }
+        let Cursor {
+            partition,
+            next,
+            end,
+        } = &mut **cursor;
+        let mut fetched =
+            answer.map_err(|why| anyhow!("cannot read {partition} at offset {next}: {why}"))?;
+        if fetched.next <= *next {
+            bail!("cannot read {partition} at offset {next}: the cluster sent no records");
+        }
+        *next = fetched.next.min(*end);
+        fetched
+            .records
+            .retain(|record| record.kind == RecordKind::Data && record.offset < *end);
+        found.push((partition.clone(), fetched.records));
+    }
+    Ok(found)
+}
+
+/// A pipe gets a value's exact bytes; a terminal gets control characters as escapes.
+fn print(
+    out: &mut impl Write,
+    format: Format,
+    escapes: bool,
+    partition: &TopicPartition,
+    record: &Record,
+) -> io::Result<()> {
+    let json;
+    let line = match format {
+        Format::Value => record.value.as_deref().unwrap_or_default(),
+        Format::Json => {
+            json = to_json(partition, record).to_string();
+            json.as_bytes()
+        }
+    };
+    match escapes {
+        true => out.write_all(printable(&String::from_utf8_lossy(line)).as_bytes())?,
+        false => out.write_all(line)?,
+    }
+    out.write_all(b"\n")
+}
+
+fn to_json(partition: &TopicPartition, record: &Record) -> Value {
+    let data = |bytes: &Option<Bytes>| match bytes
+        .as_deref()
+        .map(|bytes| (bytes, str::from_utf8(bytes)))
+    {
+        None => Value::Null,
+        Some((_, Ok(text))) => text.into(),
+        Some((bytes, Err(_))) => json!({ "base64": BASE64_STANDARD.encode(bytes) }),
+    };
+    let headers = record.headers.iter();
+    let headers: Vec<_> = headers
+        .map(|header| json!({ "name": header.name, "value": data(&header.value) }))
+        .collect();
+    json!({
+        "topic": partition.topic,
+        "partition": partition.partition,
+        "offset": record.offset,
+        "timestamp": record.timestamp,
+        "key": data(&record.key),
+        "value": data(&record.value),
+        "headers": headers,
+    })
 }

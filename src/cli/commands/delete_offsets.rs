@@ -2,11 +2,29 @@
 
 use std::process::ExitCode;
 
-use crate::cli::Context;
+use crate::{
+    cli::{
+        Context,
+        change::{self, ChangeFlags},
+    },
+    model::GroupId,
+    reset::{Action, Request, Selection, TopicSelection, typed},
+};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The group that is to forget them
+    #[arg(long)]
+    group: GroupId,
+    /// A topic, or some of its partitions, like orders:0,1; may be repeated
+    #[arg(long, value_name = "TOPIC[:P,..]", value_parser = typed::topic, required = true)]
+    topic: Vec<TopicSelection>,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let action = Action::DeleteOffsets(Selection::Topics(args.topic));
+    let request = Request::new(args.group, action);
+    change::run(&context.connect().await?, vec![request], &args.change).await
 }

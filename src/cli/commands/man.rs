@@ -1,12 +1,25 @@
 //! `lagtop man`.
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use crate::cli::Context;
+use anyhow::Context as _;
+use clap::CommandFactory;
+
+use crate::cli::{Cli, Context};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Write a page for each command into this folder instead
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, _context: Context) -> anyhow::Result<ExitCode> {
+    match args.dir {
+        None => clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?,
+        Some(folder) => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .with_context(|| format!("cannot write the pages into {}", folder.display()))?,
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,211 @@
-//! `lagtop reset`.
+//! `lagtop reset`: the reset flags of `kafka-consumer-groups`, and a few more.
 
-use std::process::ExitCode;
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
 
-use crate::cli::Context;
+use anyhow::{Context as _, anyhow, bail};
+
+use crate::{
+    cli::{
+        Connection, Context,
+        change::{self, ChangeFlags},
+        exit::Usage,
+    },
+    cluster::Scope,
+    model::{GroupId, Offset, Timestamp, human::parse_span},
+    reset::{
+        Action, Plan, Request, Selection, Target, TopicSelection,
+        offsets_csv::{self, OffsetFile},
+        typed,
+    },
+};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(group = clap::ArgGroup::new("groups").required(true))]
+pub struct Args {
+    /// The group to move; may be repeated
+    #[arg(long, value_name = "GROUP", group = "groups")]
+    group: Vec<GroupId>,
+    /// Every consumer group
+    #[arg(long, group = "groups")]
+    all_groups: bool,
+    /// A topic, or some of its partitions, like orders:0,1; may be repeated
+    #[arg(long, value_name = "TOPIC[:P,..]", value_parser = typed::topic, conflicts_with = "from_file")]
+    topic: Vec<TopicSelection>,
+    /// Every partition that the group has committed to or is assigned
+    #[arg(long, conflicts_with = "topic")]
+    all_topics: bool,
+    /// Print the new offsets as CSV, for --from-file here or in Kafka's tool
+    #[arg(long)]
+    export: bool,
+    /// Taken so that a command line of Kafka's tool can be pasted.
+    #[arg(long, hide = true)]
+    reset_offsets: bool,
+    #[command(flatten)]
+    to: Destination,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+#[derive(Debug, clap::Args)]
+#[group(required = true, multiple = false)]
+#[command(next_help_heading = "Where to")]
+struct Destination {
+    /// The oldest record still held
+    #[arg(long)]
+    to_earliest: bool,
+    /// The log end, skipping all that is unread
+    #[arg(long)]
+    to_latest: bool,
+    /// Where the group is; with --export, a backup
+    #[arg(long)]
+    to_current: bool,
+    /// This offset, or the nearest that the log has
+    #[arg(long, value_name = "OFFSET", value_parser = typed::shift, allow_hyphen_values = true)]
+    to_offset: Option<Offset>,
+    /// Forward by this many offsets, or back if negative
+    #[arg(long, value_name = "N", value_parser = typed::shift, allow_hyphen_values = true)]
+    shift_by: Option<i64>,
+    /// A time, like "2026-01-31 12:00", 14:30 or "1h ago"; UTC unless it says otherwise
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    to_datetime: Option<Timestamp>,
+    /// This long ago, like 1h or PT15M
+    #[arg(long, value_name = "SPAN", value_parser = parse_span)]
+    by_duration: Option<Duration>,
+    /// The offsets in a CSV file; - is standard input
+    #[arg(long, value_name = "FILE")]
+    from_file: Option<PathBuf>,
+    /// Where another group is
+    #[arg(long, value_name = "GROUP")]
+    from_group: Option<GroupId>,
+}
+
+fn time(text: &str) -> Result<Timestamp, String> {
+    typed::time(text, Timestamp::now())
+}
+
+impl Destination {
+    /// `None` for a file.
+    fn target(&self) -> Option<Target> {
+        let ago = |span| Timestamp::now() - span;
+        (self.to_earliest.then_some(Target::Earliest))
+            .or(self.to_latest.then_some(Target::Latest))
+            .or(self.to_current.then_some(Target::Current))
+            .or(self.to_offset.map(Target::Offset))
+            .or(self.shift_by.map(Target::Shift))
+            .or(self
+                .to_datetime
+                .or(self.by_duration.map(ago))
+                .map(Target::Time))
+            .or(self.from_group.clone().map(Target::Group))
+    }
+}
+
+pub async fn run(mut args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    args.group.sort();
+    args.group.dedup();
+    let needs_scope = args.to.from_file.is_none() && args.to.from_group.is_none();
+    if needs_scope && args.topic.is_empty() && !args.all_topics {
+        return Err(Usage("say which partitions, with --topic or --all-topics".to_owned()).into());
+    }
+    let connection = context.connect().await?;
+    let requests = match (&args.to.from_file, args.to.target()) {
+        (Some(path), _) => read_file(path)
+            .and_then(|file| imports(file, &args.group))
+            .with_context(|| format!("cannot use {}", path.display()))?,
+        (None, Some(target)) => resets(&args, &target, &connection).await?,
+        (None, None) => unreachable!("the parser requires one destination"),
+    };
+    let names_groups = args.group.len() != 1;
+    let export = move |plans: &[Plan]| {
+        offsets_csv::write(plans.iter().flat_map(|plan| {
+            let group = names_groups.then_some(&plan.group);
+            let steps = plan.steps.iter();
+            steps.filter_map(move |step| Some((group, &step.partition, step.new_offset()?)))
+        }))
+    };
+    change::run_showing(
+        &connection,
+        requests,
+        &args.change,
+        args.export.then_some(&export),
+    )
+    .await
+}
+
+async fn resets(
+    args: &Args,
+    target: &Target,
+    connection: &Connection,
+) -> anyhow::Result<Vec<Request>> {
+    let selection = match args.topic.is_empty() {
+        true => Selection::Group,
+        false => Selection::Topics(args.topic.clone()),
+    };
+    let mut groups = args.group.clone();
+    if args.all_groups {
+        let scope = Scope {
+            groups: None,
+            topics: Some(Vec::new()),
+        };
+        let snapshot = connection.cluster.snapshot(&scope).await?;
+        if let Some(gap) = snapshot.gaps.first() {
+            bail!("cannot list every group: {gap}");
+        }
+        let all = snapshot.groups.into_iter().filter(|group| {
+            let has_nothing = group.commits.is_empty() && group.unknown.is_none();
+            crate::reset::keeps_offsets(&group.kind)
+                && !(has_nothing && selection == Selection::Group)
+        });
+        groups = all.map(|group| group.id).collect();
+        anyhow::ensure!(
+            !groups.is_empty(),
+            "{} has no groups with offsets",
+            connection.name
+        );
+    }
+    let action = Action::Reset(selection, target.clone());
+    Ok(groups
+        .into_iter()
+        .map(|group| Request::new(group, action.clone()))
+        .collect())
+}
+
+fn read_file(path: &Path) -> anyhow::Result<OffsetFile> {
+    let source: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(File::open(path)?),
+    };
+    let mut bytes = Vec::new();
+    source
+        .take(offsets_csv::MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    offsets_csv::read(&bytes).map_err(|why| anyhow!(why))
+}
+
+/// No `groups` stands for all that the file names.
+fn imports(mut file: OffsetFile, groups: &[GroupId]) -> anyhow::Result<Vec<Request>> {
+    let import = |group, offsets| Request::new(group, Action::Import(offsets));
+    match (file.remove(&None), groups) {
+        (Some(offsets), [group]) => Ok(vec![import(group.clone(), offsets)]),
+        (Some(_), _) => bail!("it has no group column, so it needs exactly one --group"),
+        (None, []) => {
+            let named = file.into_iter();
+            Ok(named
+                .filter_map(|(group, offsets)| Some(import(group?, offsets)))
+                .collect())
+        }
+        (None, groups) => {
+            let rows_of = |group: &GroupId| match file.remove(&Some(group.clone())) {
+                Some(offsets) => Ok(import(group.clone(), offsets)),
+                None => bail!("it has four columns, and no row starts with the group {group}"),
+            };
+            groups.iter().map(rows_of).collect()
+        }
+    }
 }

@@ -1,12 +1,39 @@
-//! `lagtop skip`.
+//! `lagtop skip`: past records that a group cannot process.
 
-use std::process::ExitCode;
+use std::{num::NonZeroUsize, process::ExitCode};
 
-use crate::cli::Context;
+use crate::{
+    cli::{
+        Context,
+        change::{self, ChangeFlags},
+    },
+    model::{GroupId, Offset, TopicPartition},
+    reset::{Action, Request, typed},
+};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The group that is stuck
+    #[arg(long)]
+    group: GroupId,
+    /// One partition, like orders:3
+    #[arg(long, value_name = "TOPIC:P", value_parser = typed::partition)]
+    topic: TopicPartition,
+    /// How many records to skip, from the group's commit
+    #[arg(long, value_name = "N", default_value = "1")]
+    count: NonZeroUsize,
+    /// Skip up to and including this offset, unless the group has already passed it
+    #[arg(long, value_name = "OFFSET", value_parser = typed::offset, conflicts_with = "count")]
+    past: Option<Offset>,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let action = match args.past {
+        Some(offset) => Action::SkipPast(args.topic, offset),
+        None => Action::Skip(args.topic, args.count.get()),
+    };
+    let request = Request::new(args.group, action);
+    change::run(&context.connect().await?, vec![request], &args.change).await
 }

@@ -2,11 +2,32 @@
 
 use std::process::ExitCode;
 
-use crate::cli::Context;
+use crate::{
+    cli::{
+        Context,
+        change::{self, ChangeFlags},
+        note,
+    },
+    reset::Request,
+};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A number from `lagtop journal` [default: the last change on this cluster]
+    id: Option<u64>,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let connection = context.connect().await?;
+    let entries = match args.id {
+        Some(id) => vec![context.journal().entry(id)?],
+        None => connection.changer.last_change().await?,
+    };
+    for entry in &entries {
+        note(change::show::heading(entry));
+    }
+    let requests = entries.into_iter().map(Request::undo).collect();
+    change::run(&connection, requests, &args.change).await
 }

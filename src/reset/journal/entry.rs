@@ -9,7 +9,7 @@ use crate::{
         human::{counted, exact},
         text::printable,
     },
-    reset::{Kind, Plan, Watched},
+    reset::{Held, Kind, Plan, Watched, offsets_csv},
 };
 
 /// Text in an entry is as it was stored; the methods' sentences are safe for a terminal.
@@ -61,6 +61,12 @@ pub enum Outcome {
     Unconfirmed(String),
     /// Accepted, but this was read back instead.
     Differs(Option<Offset>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Old,
+    New,
 }
 
 impl Outcome {
@@ -130,6 +136,10 @@ impl Entry {
         of_rows.chain(of_group).map(Option::as_ref)
     }
 
+    pub fn may_have_changed(&self) -> bool {
+        self.rows.iter().any(Row::may_have_changed)
+    }
+
     pub fn is_done(&self) -> bool {
         self.outcomes()
             .all(|outcome| outcome == Some(&Outcome::Done))
@@ -141,12 +151,23 @@ impl Entry {
             .all(|outcome| outcome == Some(&Outcome::GroupHasMembers))
     }
 
+    /// The commits before or after the change, in the format of Kafka's tool.
+    pub fn to_csv(&self, side: Side) -> String {
+        offsets_csv::write(self.rows.iter().filter_map(|row| {
+            let commit = match side {
+                Side::Old => &row.old,
+                Side::New => &row.new,
+            };
+            Some((None, &row.partition, commit.as_ref()?.offset))
+        }))
+    }
+
     /// One word or a few, for a column: `done`, `held`, `partly done`, `interrupted`.
     pub fn status(&self) -> &'static str {
         let any = |holds: fn(&Outcome) -> bool| self.outcomes().flatten().any(holds);
         match &self.watched {
             _ if self.outcomes().any(|outcome| outcome.is_none()) => "interrupted",
-            Some(watched) if self.is_done() || watched.held == crate::reset::Held::Overwritten => {
+            Some(watched) if self.is_done() || watched.held == Held::Overwritten => {
                 watched.held.label()
             }
             None if self.is_done() && self.live => "done, not watched",

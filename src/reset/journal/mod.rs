@@ -14,7 +14,7 @@ use std::{
     sync::Arc,
 };
 
-pub use entry::{Entry, Outcome, Row};
+pub use entry::{Entry, Outcome, Row, Side};
 
 use super::error::{Error, refuse};
 use crate::disk::{Disk, RealDisk};
@@ -98,7 +98,7 @@ impl Journal {
             {
                 break;
             }
-            if entry.rows.iter().any(Row::may_have_changed) {
+            if entry.may_have_changed() {
                 found.push(entry);
             }
         }

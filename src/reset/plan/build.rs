@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Kind, Plan, Step,
+    Kind, Plan, Step, keeps_offsets,
     preview::name_some,
     select::{check_exists, missing_group, select},
 };
@@ -112,7 +112,7 @@ impl Builder<'_> {
         match (self.group.map(|group| &group.kind), &self.request.action) {
             (None, _) if id.is_empty() => refuse!("the group's name is empty"),
             (Some(_), Action::DeleteGroup) | (None, Action::Undo(_)) => {}
-            (Some(kind @ (GroupKind::Connect | GroupKind::Share | GroupKind::Other(_))), _) => {
+            (Some(kind), _) if !keeps_offsets(kind) => {
                 refuse!(
                     "{id} is a {:?} group, which keeps no consumer offsets",
                     kind.label()

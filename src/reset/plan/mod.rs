@@ -11,7 +11,8 @@ mod undo;
 pub(super) use build::{Lookups, build, stored};
 pub use preview::Movement;
 pub(super) use preview::name_members;
-pub(super) use select::{missing_topic, select};
+pub(super) use select::select;
+pub use select::select_topics;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -82,6 +83,14 @@ impl Step {
     pub fn new_offset(&self) -> Option<Offset> {
         self.new.as_ref().map(|stored| stored.offset)
     }
+}
+
+/// Whether groups of this kind store their positions as consumer offsets.
+pub fn keeps_offsets(kind: &GroupKind) -> bool {
+    !matches!(
+        kind,
+        GroupKind::Connect | GroupKind::Share | GroupKind::Other(_)
+    )
 }
 
 /// Whether a plan can be applied by evicting the group's members.

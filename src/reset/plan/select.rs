@@ -9,7 +9,7 @@ use crate::{
         text::{closest, printable},
     },
     reset::{
-        Action, Request, Selection, Target,
+        Action, Request, Selection, Target, TopicSelection,
         error::{Error, refuse},
     },
 };
@@ -23,6 +23,14 @@ pub fn select(
     let Selection::Topics(topics) = selection else {
         return Ok(of_group(request, snapshot).into_iter().collect());
     };
+    select_topics(topics, snapshot)
+}
+
+/// The chosen partitions, sorted. The error for an unknown topic suggests one from `snapshot`.
+pub fn select_topics(
+    topics: &[TopicSelection],
+    snapshot: &Snapshot,
+) -> Result<Vec<TopicPartition>, Error> {
     let mut partitions = BTreeSet::new();
     for chosen in topics {
         let count = existing_topic(&chosen.topic, snapshot)?.partitions.len();
@@ -73,18 +81,15 @@ fn existing_topic<'a>(
 ) -> Result<&'a TopicSnapshot, Error> {
     match (snapshot.topics.get(name), snapshot.unknown_topics.get(name)) {
         (Some(topic), _) => Ok(topic),
-        (None, None | Some(Unknown::Missing)) => refuse!("{}", missing_topic(name, snapshot)),
+        (None, None | Some(Unknown::Missing)) => {
+            let guess = suggestion(name, snapshot.topics.keys().map(TopicName::as_str));
+            refuse!("there is no topic {name}{guess}")
+        }
         (None, Some(why)) => refuse!("cannot read topic {name}: {why}"),
     }
 }
 
-/// Says that a topic does not exist, and which of those in `snapshot` may have been meant.
-pub fn missing_topic(name: &TopicName, snapshot: &Snapshot) -> String {
-    let guess = suggestion(name, snapshot.topics.keys().map(TopicName::as_str));
-    format!("there is no topic {name}{guess}")
-}
-
-pub fn missing_group(id: &GroupId, snapshot: &Snapshot) -> String {
+pub(super) fn missing_group(id: &GroupId, snapshot: &Snapshot) -> String {
     let guess = suggestion(id, snapshot.groups.iter().map(|group| group.id.as_str()));
     format!("there is no group {id}{guess}")
 }
