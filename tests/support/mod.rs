@@ -1,5 +1,7 @@
 //! Runs the real binary in a private home, on loopback. Shared by the product and interop suites.
 
+pub mod http;
+
 use std::{
     io::{BufRead, BufReader},
     path::{Path, PathBuf},

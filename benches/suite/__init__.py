@@ -1,0 +1,1 @@
+"""The benchmarks that `benches/run` starts. `docs/performance.md` gives the method."""

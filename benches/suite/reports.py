@@ -1,0 +1,81 @@
+"""One report on 1,000 groups of 50 partitions, and the steady poll of the same."""
+
+import json
+import statistics
+import subprocess
+import time
+import urllib.request
+
+from .brokers import CACHE, LAGTOP, Broker, Kafka, free_port, kafka_tool
+from .measure import median, row, run, seconds
+
+GROUPS, PARTITIONS, RECORDS, COMMIT = 1000, 50, 100, 40
+
+
+def steady_poll(broker: Broker, polls: int, interval: float) -> float:
+    """The median time of a poll, from the first request to the finished view."""
+    address = f"127.0.0.1:{free_port()}"
+    command = [
+        LAGTOP,
+        "export",
+        "-b",
+        broker.address,
+        "--metrics",
+        address,
+        "--interval",
+        f"{interval * 1000:.0f}ms",
+    ]
+    durations = []
+    with subprocess.Popen(command, env=broker.environment, stdout=subprocess.PIPE) as exporter:
+        try:
+            for _ in range(polls):
+                # A scrape is heavy at this size, so most polls run undisturbed.
+                time.sleep(interval * 2.3)
+                direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+                with direct.open(f"http://{address}/metrics") as page:
+                    line = next(line for line in page if line.startswith(b"lagtop_poll_duration_seconds"))
+                durations.append(float(line.split()[1]))
+        finally:
+            exporter.kill()
+    return statistics.median(durations)
+
+
+def report() -> None:
+    with Kafka() as kafka:
+        lag = [LAGTOP, "lag", "-b", kafka.address]
+        kafka.load("fill", "orders", PARTITIONS, RECORDS, 100)
+        kafka.load("groups", "orders", PARTITIONS, GROUPS // 10, COMMIT)
+        median(100, lambda: seconds(lag, kafka.environment))
+        tenth = median(21, lambda: seconds(lag, kafka.environment))
+
+        kafka.load("groups", "orders", PARTITIONS, GROUPS, COMMIT)
+        groups = json.loads(run([*lag, "--format", "json"], kafka.environment))["groups"]
+        assert [group["lag"] for group in groups] == [PARTITIONS * (RECORDS - COMMIT)] * GROUPS
+        median(40, lambda: seconds(lag, kafka.environment))
+
+        stock = kafka_tool(
+            "consumer.group.ConsumerGroupCommand",
+            "--bootstrap-server",
+            kafka.address,
+            "--describe",
+            "--all-groups",
+        )
+        librdkafka = [str(CACHE / "python/bin/python"), "librdkafka_lag.py", kafka.address]
+        peers = {
+            "kafka-consumer-groups": median(3, lambda: seconds(stock)),
+            "librdkafka's admin calls": median(7, lambda: float(run(librdkafka))),
+            "franz-go's kadm": median(11, lambda: seconds(kafka.load_command("lag"))),
+        }
+        ours = median(21, lambda: seconds(lag, kafka.environment))
+        for peer, theirs in peers.items():
+            row("`lagtop lag`, 1,000 groups x 50 partitions", "s", ours, peer, theirs)
+        row("`lagtop lag`, 100 groups x 50 partitions", "s", tenth)
+
+        bare = statistics.median(map(float, kafka.load("bare", GROUPS, 41).split()))
+        row(
+            "Steady poll, 1,000 groups x 50 partitions",
+            "s",
+            steady_poll(kafka, 9, 0.5),
+            "the bare OffsetFetch reply",
+            bare,
+        )
