@@ -1,4 +1,4 @@
-//! The records of `__lagtop_events`: one rebalance each, keyed by its group.
+//! The records of `__lagtop_events`: one rebalance each, under a key of its own so that compaction keeps it.
 //!
 //! A value is a version byte and then the stored types below in postcard's encoding. They are apart from
 //! the model's so that the model can change freely; changing them takes a new version.
@@ -102,10 +102,9 @@ pub fn encode<'a>(rebalance: &'a Rebalance) -> (Bytes, Bytes) {
         people,
     };
     let value = postcard::to_extend(&stored, vec![VERSION]).expect("a Vec takes any length");
-    (
-        Bytes::copy_from_slice(stored.group.as_bytes()),
-        value.into(),
-    )
+    let epoch = stored.epoch.unwrap_or_default();
+    let key = format!("{}/{epoch}/{}", stored.group, stored.finished_at_ms);
+    (key.into(), value.into())
 }
 
 pub fn decode(value: &[u8]) -> Result<Rebalance, DecodeError> {
@@ -204,7 +203,10 @@ mod tests {
     #[test]
     fn the_first_version_stays_as_it_is() {
         assert_eq!(decode(VERSION_1), Ok(rebalance()));
-        assert_eq!(encode(&rebalance()), ("billing".into(), VERSION_1.into()));
+        assert_eq!(
+            encode(&rebalance()),
+            ("billing/7/1000".into(), VERSION_1.into())
+        );
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::{
     state::{Group, Membership},
 };
 use crate::{
-    model::{GroupId, Offset, TopicPartition},
+    model::{GroupId, Offset, Timestamp, TopicPartition},
     wire::ErrorCode,
 };
 
@@ -64,8 +64,8 @@ impl Coordinator {
         }
     }
 
-    pub fn heartbeat(&mut self, caller: &Caller, step: &mut Step) -> Result<(), ErrorCode> {
-        self.classic(&caller.group)?.heartbeat(caller, step.now)
+    pub fn heartbeat(&mut self, caller: &Caller, now: Timestamp) -> Result<(), ErrorCode> {
+        self.classic(&caller.group)?.heartbeat(caller, now)
     }
 
     /// Notes how far an in-process consumer has read. A report from a past generation is dropped.

@@ -1,0 +1,68 @@
+//! DescribeGroups: classic groups. Any other reads as dead, which is an error only from version 6.
+
+use super::convert::{authorized_operations, once_each};
+use crate::{
+    format::offsets_topic::{ClassicGroup, ClassicMember},
+    group::Description,
+    model::GroupState,
+    server::api::{Call, Outcome},
+    wire::{
+        ErrorCode, KafkaString,
+        messages::{
+            DescribeGroupsRequestData, DescribeGroupsResponseData,
+            describe_groups_response::{DescribedGroup, DescribedGroupMember},
+        },
+        string,
+    },
+};
+
+pub async fn handle(mut call: Call<'_>) -> Outcome {
+    let request: DescribeGroupsRequestData = call.request()?;
+    let describe = |id: KafkaString| {
+        let dead = DescribedGroup::default().with_group_state(string(GroupState::Dead.label()));
+        let described = match call.engine.groups().describe(id.as_str()) {
+            Some(Description::Classic(state, group)) => classic(&state, group),
+            _ if call.version < 6 => dead,
+            _ => dead
+                .with_error_code(ErrorCode::GroupIdNotFound.code())
+                .with_error_message(Some(string("There is no classic group of this name."))),
+        };
+        described
+            .with_group_id(id)
+            .with_authorized_operations(authorized_operations(
+                request.include_authorized_operations,
+            ))
+    };
+    let ids = once_each(request.groups, KafkaString::clone);
+    let groups = ids.into_iter().map(describe).collect();
+    call.reply(&DescribeGroupsResponseData::default().with_groups(groups))
+}
+
+/// The protocol and the payloads are told only of a stable group.
+fn classic(state: &GroupState, group: ClassicGroup) -> DescribedGroup {
+    let is_stable = *state == GroupState::Stable;
+    let member = |member: ClassicMember| {
+        let described = DescribedGroupMember::default()
+            .with_member_id(string(&member.id))
+            .with_group_instance_id(member.instance_id.map(Into::into))
+            .with_client_id(member.client_id.into())
+            .with_client_host(member.host.into());
+        match is_stable {
+            true => described
+                .with_member_metadata(member.subscription)
+                .with_member_assignment(member.assignment),
+            false => described,
+        }
+    };
+    DescribedGroup::default()
+        .with_group_state(string(state.label()))
+        .with_protocol_type(group.protocol_type.into())
+        .with_protocol_data(
+            group
+                .protocol
+                .filter(|_| is_stable)
+                .unwrap_or_default()
+                .into(),
+        )
+        .with_members(group.members.into_iter().map(member).collect())
+}
