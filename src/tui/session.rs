@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
-use crate::{cluster::Cluster, model::GroupId, monitor::Monitor};
+use crate::{cluster::Cluster, model::GroupId, monitor::Monitor, reset::Changer};
 
 /// One cluster, or one recording, as the dashboard sees it.
 #[derive(Clone)]
@@ -18,6 +18,8 @@ pub struct Session {
     pub interval: Duration,
     /// Absent in a replay.
     pub cluster: Option<Arc<dyn Cluster>>,
+    /// Absent in a replay. It holds the guards too.
+    pub changer: Option<Changer>,
     /// Where clients can connect, when the engine runs in this process.
     pub listening: Option<String>,
 }
@@ -31,6 +33,7 @@ impl Session {
             monitor,
             interval: crate::monitor::Settings::default().interval,
             cluster: None,
+            changer: None,
             listening: None,
         }
     }

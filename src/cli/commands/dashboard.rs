@@ -1,14 +1,21 @@
 //! `lagtop` without a command: the dashboard.
 
-use std::{process::ExitCode, time::Duration};
+use std::{process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::anyhow;
+use async_trait::async_trait;
 
 use crate::{
-    cli::Context,
-    tui::{Config, Dashboard},
+    cli::{Connection, Context},
+    monitor::{Monitor, Settings},
+    tui::{ClusterOpener, Config, Dashboard, Session, parse_color},
 };
 
+/// Polling an engine in this process costs next to nothing, so it is done more often.
+const IN_PROCESS_INTERVAL: Duration = Duration::from_secs(1);
+
 /// Shared by every command that opens the dashboard.
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 #[group(id = "dashboard")]
 pub struct Args {
     /// A built-in theme, or one from the themes folder beside config.toml
@@ -30,11 +37,63 @@ pub fn prepare(args: &Args, context: &Context) -> anyhow::Result<Dashboard> {
     Ok(Dashboard::new(
         &config,
         &context.config.keys,
-        Some(&context.paths.themes),
+        &context.paths.themes,
     )?)
 }
 
+/// Starts watching a cluster.
+pub fn session(args: &Args, context: &Context, connection: Connection) -> Session {
+    let defaults = Settings::default();
+    let interval = args.interval.or(context.config.dashboard.interval);
+    let interval = interval
+        .or(connection.listening.map(|_| IN_PROCESS_INTERVAL))
+        .unwrap_or(defaults.interval);
+    let settings = Settings {
+        interval,
+        thresholds: context.config.verdicts.clone(),
+        ..defaults
+    };
+    Session {
+        name: connection.name,
+        colour: connection.colour,
+        monitor: Monitor::watch(Arc::clone(&connection.cluster), settings),
+        interval,
+        cluster: Some(connection.cluster),
+        changer: Some(connection.changer),
+        listening: connection.listening.map(|address| address.to_string()),
+    }
+}
+
+struct NamedClusters(Args, Context);
+
+#[async_trait]
+impl ClusterOpener for NamedClusters {
+    fn names(&self) -> Vec<String> {
+        self.1.config.clusters.keys().cloned().collect()
+    }
+
+    async fn open(&self, name: &str) -> Result<Session, String> {
+        let Self(args, context) = self;
+        let connection = context
+            .connect_to(name)
+            .await
+            .map_err(|error| format!("{error:#}"))?;
+        Ok(session(args, context, connection))
+    }
+}
+
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
-    prepare(&args, &context)?;
-    anyhow::bail!("this command is not built yet")
+    // A production cluster must not lose its warning colour to a typing mistake.
+    for (name, cluster) in &context.config.clusters {
+        if let Some(Err(cause)) = cluster.colour.as_deref().map(parse_color) {
+            return Err(anyhow!("config.toml: [clusters.{name}] colour: {cause}"));
+        }
+    }
+    let dashboard = prepare(&args, &context)?;
+    let session = session(&args, &context, context.connect_or_serve().await?);
+    dashboard
+        .with_opener(Arc::new(NamedClusters(args, context)))
+        .run(session)
+        .await?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,209 @@
+//! Where each pane goes. Drawing, paging and the mouse all ask here, so they cannot disagree.
+//!
+//! A pane for which there is no room is an empty rectangle.
+
+use ratatui::layout::{Position, Rect, Size};
+
+use super::{
+    state::{Pane, State, Tab},
+    widgets::canvas::{below, cells, indented, inside},
+};
+
+pub const SMALLEST: Size = Size::new(40, 10);
+/// From this width on, two panes fit side by side; and from the second, beside the partitions too.
+const TWO_ABREAST: u16 = 100;
+const WIDE: u16 = 170;
+/// Two borders and a row of titles.
+const TABLE_CHROME: u16 = 3;
+const LOWEST_CHART: u16 = 7;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Layout {
+    pub header: Rect,
+    /// Why the data is old or partial, or where a recording stands.
+    pub banner: Rect,
+    pub body: Rect,
+    pub footer: Rect,
+    /// The view's first pane, whose top border names the views.
+    pub main: Rect,
+    /// What belongs to the selected row.
+    pub detail: Rect,
+    /// Beside the detail.
+    pub side: Rect,
+    pub chart: Rect,
+    pub heatmap: Rect,
+    pub rebalances: Rect,
+    /// The rows that a group's verdict takes, above its partitions.
+    pub diagnosis_rows: u16,
+}
+
+fn split_rows(area: Rect, top: u16) -> (Rect, Rect) {
+    (
+        Rect {
+            height: top.min(area.height),
+            ..area
+        },
+        below(area, top),
+    )
+}
+
+fn split_columns(area: Rect, percent: u32, from_width: u16) -> (Rect, Rect) {
+    let left = match area.width >= from_width {
+        true => (u32::from(area.width) * percent / 100) as u16,
+        false => area.width,
+    };
+    (
+        Rect {
+            width: left,
+            ..area
+        },
+        indented(area, left),
+    )
+}
+
+fn table_height(rows: usize) -> u16 {
+    cells(rows.clamp(3, 1_000)) + TABLE_CHROME
+}
+
+impl Layout {
+    pub fn of(state: &State) -> Self {
+        let (header, rest) = split_rows(Rect::from((Position::ORIGIN, state.size)), 1);
+        let has_banner = state.feed.playback.is_some()
+            || state.background.is_some()
+            || (state.feed.view.is_some() && (state.is_stale() || !state.view.gaps.is_empty()));
+        let (banner, rest) = split_rows(rest, has_banner.into());
+        let (body, footer) = split_rows(rest, rest.height.saturating_sub(1));
+        let diagnosis_rows = match body.height {
+            0..16 => 1,
+            16..42 => 2,
+            _ => 3,
+        };
+        let mut layout = Self {
+            header,
+            banner,
+            body,
+            footer,
+            main: body,
+            diagnosis_rows,
+            ..Self::default()
+        };
+        match state.tab {
+            _ if state.viewer.is_some() => layout.records(),
+            Tab::Groups => layout.overview(state),
+            Tab::Heatmap => layout.history(state),
+            Tab::Topics => layout.list_and_details(state.view.topics.len(), 12, 55),
+            Tab::Members => layout.list_and_details(usize::MAX, 8, 100),
+            Tab::Rebalances => layout.list_and_details(usize::MAX, (body.height / 3).max(9), 55),
+            Tab::Journal => layout.list_and_details(state.lists.journal.rows().len(), 12, 100),
+        }
+        layout
+    }
+
+    /// In order of priority: groups, partitions, the chart, rebalances, the heatmap, members.
+    fn overview(&mut self, state: &State) {
+        let height = self.body.height;
+        if height < 13 {
+            if state.in_detail {
+                (self.main, self.detail) = (Rect::ZERO, self.body);
+            }
+            return;
+        }
+        let groups = table_height(state.view.groups.len());
+        let partitions = table_height(state.summary.most_partitions) + self.diagnosis_rows;
+        let left_over = height.saturating_sub(groups.min(10) + partitions.min(11));
+        let for_chart = if left_over < LOWEST_CHART {
+            0
+        } else {
+            (height * 3 / 10).clamp(LOWEST_CHART, left_over)
+        };
+        let for_tables = height - for_chart;
+        let groups = groups.min((for_tables / 2).max(for_tables.saturating_sub(partitions)));
+        let partitions = if for_chart == 0 {
+            height
+        } else {
+            partitions.min(for_tables - groups)
+        };
+
+        let (main, rest) = split_rows(self.body, groups);
+        let (middle, bottom) = split_rows(rest, partitions);
+        self.main = main;
+        (self.detail, self.side) = split_columns(middle, 72, WIDE);
+        (self.chart, self.rebalances) = split_columns(
+            bottom,
+            if bottom.width >= WIDE { 72 } else { 60 },
+            TWO_ABREAST,
+        );
+        let heatmap = table_height(state.summary.most_partitions).min(bottom.height / 2);
+        if bottom.height >= 20 {
+            (self.chart, self.heatmap) = split_rows(self.chart, bottom.height - heatmap);
+        }
+    }
+
+    fn history(&mut self, state: &State) {
+        let height = self.body.height;
+        let heatmap = table_height(state.summary.most_partitions).min(height * 3 / 5);
+        (self.main, self.heatmap) = split_rows(self.body, height - heatmap);
+    }
+
+    fn list_and_details(&mut self, rows: usize, detail_height: u16, detail_percent: u32) {
+        let height = self.body.height;
+        if height >= 14 {
+            let main = table_height(rows).clamp(
+                height / 3,
+                (height / 2).max(height.saturating_sub(detail_height)),
+            );
+            let (main, rest) = split_rows(self.body, main);
+            self.main = main;
+            (self.detail, self.side) = split_columns(rest, detail_percent, TWO_ABREAST);
+        }
+    }
+
+    fn records(&mut self) {
+        (self.main, self.detail) = match self.body.width >= WIDE {
+            true => split_columns(self.body, 58, WIDE),
+            false => split_rows(self.body, (self.body.height * 2 / 5).max(TABLE_CHROME + 2)),
+        };
+    }
+
+    /// The lists on screen, each with the area of its rows.
+    pub fn lists(&self, state: &State) -> Vec<(Pane, Rect)> {
+        let rows = |pane: Rect| below(inside(pane), 1);
+        match state.tab {
+            _ if state.viewer.is_some() => vec![(Pane::Records, rows(self.main))],
+            Tab::Groups => vec![
+                (Pane::Groups, rows(self.main)),
+                (
+                    Pane::Partitions,
+                    below(rows(self.detail), self.diagnosis_rows),
+                ),
+            ],
+            Tab::Topics => vec![
+                (Pane::Topics, rows(self.main)),
+                (Pane::TopicPartitions, rows(self.detail)),
+            ],
+            Tab::Heatmap => vec![(Pane::Partitions, rows(self.heatmap))],
+            Tab::Members | Tab::Rebalances | Tab::Journal => vec![(state.pane(), rows(self.main))],
+        }
+    }
+
+    /// A dialog of at most this size, a little above the middle.
+    pub fn dialog(&self, width: u16, height: u16) -> Rect {
+        let (width, height) = (width.min(self.body.width), height.min(self.body.height));
+        let x = self.body.x + (self.body.width - width) / 2;
+        Rect::new(
+            x,
+            self.body.y + (self.body.height - height) / 3,
+            width,
+            height,
+        )
+    }
+
+    /// A dialog that grows downwards from step to step, so that its first rows stay where they are.
+    pub fn change_dialog(&self, width: u16, height: u16) -> Rect {
+        let area = self.dialog(width, height);
+        Rect {
+            y: self.body.y + (self.body.height / 8).min(self.body.height - area.height),
+            ..area
+        }
+    }
+}
