@@ -1,1 +1,30 @@
-//! The txn module.
+//! The transaction coordinator. Pure: it takes a request and `now`, and returns the state to write.
+//!
+//! The caller writes a returned [`State`] and then [`Coordinator::apply`]s it; start-up replays the same way.
+//! Ending a transaction takes syncs and markers, during which the id is held by a [`Closing`] and every
+//! other request for it is told to retry.
+
+mod coordinator;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use coordinator::MAX_TRANSACTIONAL_IDS;
+pub use coordinator::{Closing, Coordinator, Init, Settlement};
+pub use state::{Entry, Partition, State};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TxnError {
+    #[error("the transactional id is unknown, or belongs to another producer id")]
+    UnknownProducer,
+    #[error(
+        "the producer is fenced: a newer one has its transactional id, or its transaction timed out"
+    )]
+    Fenced,
+    #[error("the previous transaction is still being ended; try again")]
+    Busy,
+    #[error("no transaction that allows this is open")]
+    WrongPhase,
+    #[error("the engine holds its limit of {MAX_TRANSACTIONAL_IDS} transactional ids")]
+    TooMany,
+}

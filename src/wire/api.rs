@@ -89,7 +89,6 @@ apis! {
     DescribeLogDirs: DescribeLogDirsRequestData => DescribeLogDirsResponseData, throttle_time_ms;
     StreamsGroupDescribe: StreamsGroupDescribeRequestData => StreamsGroupDescribeResponseData, throttle_time_ms;
     ShareGroupDescribe: ShareGroupDescribeRequestData => ShareGroupDescribeResponseData, throttle_time_ms;
-    DescribeShareGroupOffsets: DescribeShareGroupOffsetsRequestData => DescribeShareGroupOffsetsResponseData, throttle_time_ms;
     SaslHandshake: SaslHandshakeRequestData => SaslHandshakeResponseData;
     SaslAuthenticate: SaslAuthenticateRequestData => SaslAuthenticateResponseData;
 }

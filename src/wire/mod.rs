@@ -7,6 +7,7 @@ mod api;
 mod convert;
 mod frame;
 mod header;
+mod produce;
 mod versions;
 
 pub use api::{Message, Request};
@@ -17,6 +18,7 @@ pub use kacrab_protocol::{
     KafkaString, KafkaUuid,
     generated::{self as messages, ApiKey, ErrorCode},
 };
+pub use produce::decode_produce;
 pub use versions::Versions;
 
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +29,10 @@ pub enum WireError {
     FrameSize { length: i32, limit: usize },
     #[error("API key {0} is unknown")]
     UnknownApi(i16),
+    #[error("the message is cut short")]
+    CutShort(#[from] bytes::TryGetError),
+    #[error("the message names more topics, partitions or groups than one request may")]
+    TooManyEntries,
     #[error(transparent)]
     Codec(#[from] kacrab_protocol::ProtocolError),
 }

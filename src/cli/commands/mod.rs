@@ -17,7 +17,7 @@ mod produce;
 mod record;
 mod replay;
 mod reset;
-mod serve;
+pub mod serve;
 mod skip;
 mod topic;
 mod undo;

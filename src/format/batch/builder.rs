@@ -1,11 +1,11 @@
 //! Writes batches.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Range};
 
 use bytes::Bytes;
 
 use super::{Codec, Header, Producer, header::*};
-use crate::model::{self, Timestamp};
+use crate::model::{self, Offset, Timestamp};
 
 /// Collects records into one batch, whose offsets count from 0.
 #[derive(Clone, Debug)]
@@ -113,6 +113,13 @@ impl Builder {
             self.bytes.extend(packed);
             self.attributes |= self.codec as i16;
         }
+        let mut header = self.header();
+        header.seal(&self.bytes[HEADER_BYTES..]);
+        self.bytes[..HEADER_BYTES].copy_from_slice(header.as_bytes());
+        self.bytes.into()
+    }
+
+    fn header(&self) -> Header {
         let mut header = Header([0; HEADER_BYTES]);
         header.put(MAGIC, [2]);
         header.put(ATTRIBUTES, self.attributes.to_be_bytes());
@@ -123,9 +130,7 @@ impl Builder {
         header.put(PRODUCER_EPOCH, self.producer.epoch.to_be_bytes());
         header.put(BASE_SEQUENCE, self.base_sequence.to_be_bytes());
         header.put(RECORD_COUNT, self.count.to_be_bytes());
-        header.seal(&self.bytes[HEADER_BYTES..]);
-        self.bytes[..HEADER_BYTES].copy_from_slice(header.as_bytes());
-        self.bytes.into()
+        header
     }
 }
 
@@ -136,6 +141,19 @@ pub fn marker(producer: Producer, commit: bool, now: Timestamp) -> Bytes {
     // The key is a version and a type; the value is a version and the coordinator's epoch.
     builder.push(now, Some(&[0, 0, 0, commit.into()]), Some(&[0; 6]), &[]);
     builder.finish()
+}
+
+/// Batches without records that cover `offsets`, so that a log has no hole where records were removed.
+pub fn fillers(offsets: Range<Offset>) -> impl Iterator<Item = Header> {
+    let end = offsets.end;
+    offsets.step_by(i32::MAX as usize).map(move |base| {
+        let mut header = Builder::new().header();
+        let covered = i32::try_from(end - base).unwrap_or(i32::MAX);
+        header.put(LAST_OFFSET_DELTA, (covered - 1).to_be_bytes());
+        header.place(base, 0);
+        header.seal(&[]);
+        header
+    })
 }
 
 fn zigzag(number: i64) -> u64 {

@@ -11,10 +11,10 @@ mod records;
 #[cfg(test)]
 mod tests;
 
-pub use builder::{Builder, marker};
+pub use builder::{Builder, fillers, marker};
 pub use compression::{Codec, MAX_DECOMPRESSED_BYTES};
 pub use fetched::{AbortedTransaction, Decoded, decode};
-pub use header::{Batch, HEADER_BYTES, Header, Producer};
+pub use header::{Batch, Header, Producer};
 pub use records::RawRecord;
 
 /// Why bytes are not a usable batch.

@@ -1,0 +1,333 @@
+//! Carries out the transaction coordinator's decisions.
+//!
+//! A commit goes: sync the records, write the decision, sync it, write the markers. So the decision is never
+//! more durable than the records, nor a marker than the decision, and start-up can finish what a crash cut off.
+
+use std::{mem, ops::Range, time::Duration};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::{Engine, Error, Internal, Result};
+use crate::{
+    format::batch::{Producer, marker},
+    model::TopicPartition,
+    txn::{Closing, Coordinator, Entry, Init, Partition, Settlement, State, TxnError},
+    wire::ErrorCode,
+};
+
+/// Producer ids are reserved this many at a time, each reservation costing a sync.
+const ID_BLOCK: i64 = 1_000;
+const MAX_ID_BYTES: usize = 1_024;
+
+pub(super) struct Transactions {
+    /// Read-locked across a transactional append, so that none can land after its marker.
+    coordinator: RwLock<Coordinator>,
+    reserved_ids: Mutex<Range<i64>>,
+    /// Decided, but the disk refused a marker. The clock tries again.
+    unfinished: Mutex<Vec<(String, Closing)>>,
+}
+
+impl Transactions {
+    pub fn new(boot_id: u128) -> Self {
+        Self {
+            coordinator: RwLock::new(Coordinator::new(boot_id)),
+            reserved_ids: Mutex::new(0..0),
+            unfinished: Mutex::default(),
+        }
+    }
+}
+
+impl Engine {
+    /// Gives a producer its id and epoch. With a transactional id, fences whoever had it and aborts their transaction.
+    pub fn init_producer(
+        &self,
+        transactional_id: Option<&str>,
+        timeout: Duration,
+        mut current: Option<Producer>,
+    ) -> Result<Producer> {
+        let Some(id) = transactional_id else {
+            return Ok(Producer {
+                id: self.new_producer_id()?,
+                epoch: 0,
+            });
+        };
+        if id.is_empty() || id.len() > MAX_ID_BYTES {
+            let message = format!("a transactional id is 1 to {MAX_ID_BYTES} bytes long");
+            return Err(Error::new(ErrorCode::InvalidRequest, message));
+        }
+        let most = self.settings.transaction_max_timeout;
+        if timeout.is_zero() || timeout > most {
+            let message = format!(
+                "transaction.timeout.ms must be from 1 to {}",
+                most.as_millis()
+            );
+            return Err(Error::new(ErrorCode::InvalidTransactionTimeout, message));
+        }
+        let mut unused_id = None;
+        let producer = loop {
+            let mut coordinator = self.transactions.coordinator.write();
+            match coordinator.init(id, timeout, current, unused_id, self.now())? {
+                Init::Repeated(producer) => break producer,
+                Init::Write(state) => {
+                    let producer = state.producer;
+                    self.write_state(&mut coordinator, id, Some(state))?;
+                    break producer;
+                }
+                Init::NeedsProducerId => {
+                    drop(coordinator);
+                    unused_id = Some(self.new_producer_id()?);
+                }
+                Init::Abort(closing) => {
+                    drop(coordinator);
+                    self.close_transaction(id, closing)?;
+                    current = None;
+                }
+            }
+        };
+        // An epoch that a power cut took back could be given out twice.
+        self.sync().map_err(unavailable)?;
+        Ok(producer)
+    }
+
+    fn new_producer_id(&self) -> Result<i64> {
+        let mut reserved = self.transactions.reserved_ids.lock();
+        if reserved.is_empty() {
+            let end = reserved.end + ID_BLOCK;
+            self.write_entry(&Entry::ReservedIds(end))?;
+            self.sync().map_err(unavailable)?;
+            reserved.end = end;
+        }
+        reserved.start += 1;
+        Ok(reserved.start - 1)
+    }
+
+    pub fn add_to_transaction(
+        &self,
+        id: &str,
+        producer: Producer,
+        partitions: &[TopicPartition],
+    ) -> Result<()> {
+        let resolve = |partition: &TopicPartition| {
+            let topic = self.existing_topic(&partition.topic)?;
+            topic.log(partition.partition)?;
+            Ok((topic.id, partition.partition))
+        };
+        self.add(
+            id,
+            producer,
+            &partitions.iter().map(resolve).collect::<Result<Vec<_>>>()?,
+        )
+    }
+
+    pub fn add_offsets_to_transaction(&self, id: &str, producer: Producer) -> Result<()> {
+        self.add(id, producer, &[(Internal::Offsets.id(), 0)])
+    }
+
+    fn add(&self, id: &str, producer: Producer, partitions: &[Partition]) -> Result<()> {
+        let mut coordinator = self.transactions.coordinator.write();
+        match coordinator.add(id, producer, partitions, self.now())? {
+            Some(state) => self.write_state(&mut coordinator, id, Some(state)),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs an offset commit while the producer's transaction is open, has offsets added, and cannot end.
+    pub fn within_transaction<T>(
+        &self,
+        id: &str,
+        producer: Producer,
+        commit: impl FnOnce() -> T,
+    ) -> Result<T> {
+        self.write_in_transaction(Some(id), producer, (Internal::Offsets.id(), 0), commit)
+    }
+
+    pub(super) fn write_in_transaction<T>(
+        &self,
+        id: Option<&str>,
+        producer: Producer,
+        partition: Partition,
+        write: impl FnOnce() -> T,
+    ) -> Result<T> {
+        let coordinator = self.transactions.coordinator.read();
+        match coordinator.check_write(id, producer, &partition) {
+            Ok(()) => Ok(write()),
+            Err(error @ TxnError::Fenced) => {
+                Err(Error::new(ErrorCode::InvalidProducerEpoch, error))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// A commit is durable when this returns, whatever `--sync` says.
+    pub fn end_transaction(&self, id: &str, producer: Producer, commit: bool) -> Result<()> {
+        let log_end =
+            |(topic, partition)| Some(self.topic_by_id(topic)?.log(partition).ok()?.bounds().end);
+        let closing = (self.transactions.coordinator.write()).end(
+            id,
+            producer,
+            commit,
+            log_end,
+            self.now(),
+        )?;
+        match closing {
+            Some(closing) => self.close_transaction(id, closing),
+            // The decision may be one that a killed process wrote and did not sync.
+            None => self.sync().map_err(unavailable),
+        }
+    }
+
+    fn close_transaction(&self, id: &str, closing: Closing) -> Result<()> {
+        let records_synced = if closing.commit {
+            self.sync().map_err(unavailable)
+        } else {
+            Ok(())
+        };
+        let mut coordinator = self.transactions.coordinator.write();
+        records_synced
+            .and_then(|()| self.write_state(&mut coordinator, id, Some(closing.state.clone())))
+            .inspect_err(|_| coordinator.release(id))?;
+        drop(coordinator);
+        self.write_markers(id, closing)
+    }
+
+    fn write_markers(&self, id: &str, mut closing: Closing) -> Result<()> {
+        let mut attempt = || -> Result<()> {
+            if closing.commit {
+                self.sync()?;
+            }
+            while let Some(&partition) = closing.unmarked.last() {
+                self.write_marker(partition, closing.state.producer, closing.commit)?;
+                closing.unmarked.pop();
+            }
+            Ok(())
+        };
+        let outcome = attempt();
+        match outcome {
+            Ok(()) => self.transactions.coordinator.write().release(id),
+            Err(_) => self
+                .transactions
+                .unfinished
+                .lock()
+                .push((id.into(), closing)),
+        }
+        outcome.map_err(unavailable)
+    }
+
+    fn write_marker(
+        &self,
+        (topic, partition): Partition,
+        producer: Producer,
+        commit: bool,
+    ) -> Result<()> {
+        let Some(topic) = self.topic_by_id(topic) else {
+            return Ok(());
+        };
+        let write =
+            || match self.append_own(&topic, partition, &marker(producer, commit, self.now())) {
+                Err(deleted) if deleted.code == ErrorCode::UnknownTopicOrPartition => Ok(()),
+                written => written.map(drop),
+            };
+        if topic.id == Internal::Offsets.id() {
+            self.groups
+                .end_transaction(self, producer.id, commit, write)
+        } else {
+            write()
+        }
+    }
+
+    fn write_state(
+        &self,
+        coordinator: &mut Coordinator,
+        id: &str,
+        state: Option<State>,
+    ) -> Result<()> {
+        self.write_entry(&Entry::Transaction(id.into(), state.clone()))?;
+        coordinator.apply(id.into(), state);
+        Ok(())
+    }
+
+    fn write_entry(&self, entry: &Entry) -> Result<()> {
+        let (key, value) = entry.encode().map_err(unavailable)?;
+        let record = (key.into(), value.map(Into::into));
+        let appended = self.append_internal(Internal::Transactions, &[record], None);
+        appended.map(drop).map_err(unavailable)
+    }
+
+    pub(super) fn time_out_transactions(&self) -> Result<()> {
+        let unfinished = mem::take(&mut *self.transactions.unfinished.lock());
+        let overdue = self.transactions.coordinator.write().time_out(self.now());
+        let retried =
+            (unfinished.into_iter()).map(|(id, closing)| self.write_markers(&id, closing));
+        let aborted =
+            (overdue.into_iter()).map(|(id, closing)| self.close_transaction(&id, closing));
+        // Every one is tried, since each holds its id until it is.
+        let outcomes: Vec<_> = retried.chain(aborted).collect();
+        outcomes.into_iter().collect()
+    }
+
+    pub(super) fn expire_transactional_ids(&self) -> Result<()> {
+        let cutoff = self.now() - self.settings.transactional_id_expiration;
+        if self
+            .transactions
+            .coordinator
+            .read()
+            .unused_since(cutoff)
+            .is_empty()
+        {
+            return Ok(());
+        }
+        // A decision may be forgotten only once its markers are durable.
+        self.sync()?;
+        let mut coordinator = self.transactions.coordinator.write();
+        (coordinator.unused_since(cutoff).iter())
+            .try_for_each(|id| self.write_state(&mut coordinator, id, None))
+    }
+
+    pub(super) fn recover_transactions(&self) -> Result<()> {
+        let mut coordinator = self.transactions.coordinator.write();
+        self.replay(Internal::Transactions, |record, _| {
+            match Entry::decode(&record.key.unwrap_or_default(), record.value.as_deref()) {
+                Some(Entry::Transaction(id, state)) => coordinator.apply(id, state),
+                Some(Entry::ReservedIds(end)) => *self.transactions.reserved_ids.lock() = end..end,
+                None => {
+                    let message = format!(
+                        "transaction record {} was written by a newer lagtop; upgrade",
+                        record.offset
+                    );
+                    return Err(Error::new(ErrorCode::UnsupportedVersion, message));
+                }
+            }
+            Ok(())
+        })?;
+
+        // These are derived again at every start, so they need not be written, and a full disk cannot stop them.
+        for (id, state) in coordinator.fence_earlier_boots() {
+            coordinator.apply(id, Some(state));
+        }
+        let mut markers = Vec::new();
+        for topic in self.topics() {
+            for (log, partition) in topic.logs.iter().zip(0..) {
+                for (producer, first) in log.open_transactions() {
+                    let partition = (topic.id, partition);
+                    if let Settlement::Mark { commit } =
+                        coordinator.settle(producer, partition, first)
+                    {
+                        markers.push((partition, producer, commit));
+                    }
+                }
+            }
+        }
+        drop(coordinator);
+        if !markers.is_empty() {
+            self.sync()?;
+        }
+        (markers.into_iter()).try_for_each(|(partition, producer, commit)| {
+            self.write_marker(partition, producer, commit)
+        })
+    }
+}
+
+/// Clients retry a coordinator that is not available, while a storage error would be fatal to them here.
+fn unavailable(error: impl ToString) -> Error {
+    Error::new(ErrorCode::CoordinatorNotAvailable, error)
+}
