@@ -63,6 +63,14 @@ impl Settings {
             }
             "max.connections" => self.max_connections = number(1, 1_000_000)? as usize,
             "connections.max.idle.ms" => self.connection_max_idle = millis()?,
+            "log.flush.interval.messages" => {
+                if value.trim() != "1" {
+                    return Err(format!(
+                        "{name} can only be 1, which syncs before every acknowledgement"
+                    ));
+                }
+                self.sync_always = true;
+            }
             "log.flush.interval.ms" => self.flush_interval = millis()?,
             "log.retention.check.interval.ms" => self.retention_check_interval = millis()?,
             "log.cleaner.backoff.ms" => self.cleaner_backoff = millis()?,

@@ -78,13 +78,15 @@ pub fn open_and_listen(context: &Context) -> anyhow::Result<(Arc<Engine>, Server
 /// The data folder, with the `[engine]` table of `config.toml` and `--sync`.
 pub fn engine_options(context: &Context) -> anyhow::Result<engine::Options> {
     let mut options = engine::Options::new(&context.paths.data);
-    options.settings.sync_always = context.options.sync == Some(SyncMode::Always);
     configure(&mut options.settings, "", &context.config.engine).map_err(|error| {
         anyhow!(
             "[engine] in {}: {error}",
             context.paths.config_file.display()
         )
     })?;
+    if let Some(mode) = context.options.sync {
+        options.settings.sync_always = mode == SyncMode::Always;
+    }
     Ok(options)
 }
 

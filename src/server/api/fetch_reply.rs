@@ -6,7 +6,7 @@ use bytes::{BufMut, Bytes, BytesMut};
 use super::{Outcome, Reply, fetch::Found};
 use crate::{
     model::{Bounds, Isolation},
-    wire::{RequestHeader, messages::FetchTopic},
+    wire::{RequestHeader, messages::fetch_request::FetchTopic},
 };
 
 const FIRST_FLEXIBLE_VERSION: i16 = 12;
