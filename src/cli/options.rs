@@ -37,8 +37,8 @@ pub struct Options {
     /// The address that clients are told to use, for applications in containers
     #[arg(long, global = true, value_name = "HOST:PORT", help_heading = ENGINE)]
     pub advertise: Option<String>,
-    /// When writes reach the disk [default: interval]
-    #[arg(long, global = true, value_name = "WHEN", help_heading = ENGINE)]
+    /// Sync writes within a second (interval, the default) or before acknowledging them (always)
+    #[arg(long, global = true, value_name = "WHEN", hide_possible_values = true, help_heading = ENGINE)]
     pub sync: Option<SyncMode>,
 }
 

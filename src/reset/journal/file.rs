@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! lagtop journal 1 1c291ca3
-//! {"at":1769860800000,"user":"ana","group":"billing","rows":[...],...}
+//! {"at":1769860800000,"user":"ops","group":"billing","rows":[...],...}
 //! ```
 
 use super::Entry;

@@ -6,17 +6,17 @@ use super::{
 };
 use crate::{
     lag::Lag,
-    model::Unknown,
+    model::{Unknown, text::printable},
     reset::{Entry, error::refuse},
 };
 
 impl Builder<'_> {
     pub(super) fn undo(&mut self, entry: &Entry) -> Title {
         if entry.cluster_id != self.snapshot.cluster_id {
-            let cluster = crate::model::text::printable(&entry.cluster);
+            let cluster = printable(&entry.cluster);
             refuse!("change {} was made on another cluster, {cluster}", entry.id);
         }
-        let [mut gone, mut moved, mut expired, mut ahead] = Default::default();
+        let [mut gone, mut moved, mut expired, mut ahead]: [Vec<_>; 4] = Default::default();
         for row in entry.rows.iter().filter(|row| row.may_have_changed()) {
             let partition = &row.partition;
             let note = |list: &mut Vec<_>| list.push(partition.clone());
@@ -40,6 +40,12 @@ impl Builder<'_> {
                 _ => {}
             }
             self.push(partition, row.old.clone());
+        }
+        if self.plan.steps.is_empty() && !gone.is_empty() {
+            refuse!(
+                "the topic of change {} was deleted since, and its offsets with it",
+                entry.id
+            );
         }
         self.warn_of(&gone, "left out, as the topic was deleted since");
         self.warn_of(&moved, "the group has moved on since that change");

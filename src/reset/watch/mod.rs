@@ -4,6 +4,9 @@
 //! only come from a consumer that started again at the target, and that consumer reads on for as long
 //! as it keeps the partition. "Held" needs such proof; whatever could be either is "could not tell".
 
+#[cfg(test)]
+mod tests;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Plan, Row};

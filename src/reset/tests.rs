@@ -1,1 +1,0 @@
-//! Changes applied to a cluster.
