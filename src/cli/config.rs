@@ -83,3 +83,29 @@ impl Config {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_shows_the_defaults_and_a_valid_cluster() {
+        let manual = include_str!("../../docs/commands.md")
+            .split("```toml\n")
+            .skip(1);
+        let samples = manual.filter_map(|rest| rest.split("```").next());
+        let samples: Vec<_> = samples
+            .map(|text| Config::parse(text.as_bytes()).unwrap())
+            .collect();
+        let ([shown, example], default) = (&samples[..], Config::default()) else {
+            panic!("the manual has two samples");
+        };
+        assert_eq!(shown.verdicts, default.verdicts);
+        assert_eq!(
+            (&shown.dashboard, &shown.keys),
+            (&default.dashboard, &default.keys)
+        );
+        assert_eq!((&shown.engine, shown.clusters.len()), (&default.engine, 0));
+        assert!(example.clusters["prod"].protected);
+    }
+}

@@ -2,7 +2,9 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use super::{config::Config, exit::Usage, options::Options, paths::Paths};
+use parking_lot::Mutex;
+
+use super::{config::Config, exit::Usage, folder::Opened, options::Options, paths::Paths};
 use crate::reset::{Guards, Journal};
 
 /// Cheap to clone.
@@ -13,6 +15,7 @@ pub struct Setup {
     pub options: Options,
     pub paths: Paths,
     pub config: Config,
+    pub(super) opened: Mutex<Option<Opened>>,
 }
 
 impl Context {
@@ -24,6 +27,7 @@ impl Context {
             options,
             paths,
             config,
+            opened: Mutex::default(),
         })))
     }
 

@@ -1,6 +1,25 @@
 //! The embedded backend: a lagtop that serves the data folder, or an engine opened in this process.
 
-use super::{Connection, Context};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::bail;
+
+use super::{
+    Connection, Context,
+    commands::serve::{engine_options, open_and_listen},
+};
+use crate::{
+    cluster::{embedded::Embedded, remote::Properties},
+    engine::{self, Engine, OpenError},
+    server::Server,
+};
+
+/// How long to wait for another command to finish with the folder.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_RETRY: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Need {
@@ -11,17 +30,73 @@ pub(super) enum Need {
     Served,
 }
 
+/// An engine that this process must close.
+pub(super) struct Opened {
+    engine: Arc<Engine>,
+    server: Option<Server>,
+}
+
 impl Context {
-    pub(super) async fn open_folder(&self, _need: Need) -> anyhow::Result<Connection> {
-        anyhow::bail!("the embedded engine is not built yet; use -b")
+    pub(super) async fn open_folder(&self, need: Need) -> anyhow::Result<Connection> {
+        let folder = &self.paths.data;
+        let name = match &self.options.data_dir {
+            Some(given) => format!("embedded ({})", given.display()),
+            None => "embedded".to_owned(),
+        };
+        let started = Instant::now();
+        let opened = loop {
+            if let Some(address) = engine::served_at(folder) {
+                let cluster = self.remote(Some(&address), Properties::default()).await?;
+                return Ok(self.connection(name, cluster, self.guards()));
+            }
+            match self.open_engine(need) {
+                Err(error) if matches!(error.downcast_ref(), Some(OpenError::Locked(_))) => {}
+                opened => break opened?,
+            }
+            if started.elapsed() > LOCK_PATIENCE {
+                bail!(
+                    "another program has {} open and does not serve it; wait for it to end, or start `lagtop serve` first so that commands can share the folder",
+                    folder.display()
+                );
+            }
+            tokio::time::sleep(LOCK_RETRY).await;
+        };
+        let cluster = Arc::new(Embedded::new(opened.engine.clone()));
+        let listening = opened.server.as_ref().map(Server::address);
+        *self.opened.lock() = Some(opened);
+        Ok(Connection {
+            listening,
+            ..self.connection(name, cluster, self.guards())
+        })
     }
 
+    fn open_engine(&self, need: Need) -> anyhow::Result<Opened> {
+        let options = engine_options(self)?;
+        if need == Need::Existing && !engine::is_data_folder(&options.folder) {
+            bail!(
+                "the embedded engine has no data in {}. For a Kafka cluster add -b HOST:PORT; to start the engine run `lagtop serve`",
+                options.folder.display()
+            );
+        }
+        let (engine, server) = match need {
+            Need::Served => open_and_listen(self).map(|(engine, server)| (engine, Some(server)))?,
+            Need::Existing | Need::Any => (Engine::open(options)?, None),
+        };
+        Ok(Opened { engine, server })
+    }
+
+    /// Only the embedded engine does: on a Kafka cluster a mistyped name must not become a topic.
     pub fn creates_topics_on_first_use(&self) -> bool {
         !self.options.is_remote()
+            && engine_options(self).is_ok_and(|options| options.settings.auto_create_topics)
     }
 
     /// Stops the engine that this process opened, if any, and syncs what it holds.
-    pub(super) async fn close(&self) -> anyhow::Result<()> {
+    pub(super) fn close(&self) -> anyhow::Result<()> {
+        if let Some(Opened { engine, server }) = self.opened.lock().take() {
+            drop(server);
+            engine.close()?;
+        }
         Ok(())
     }
 }

@@ -49,8 +49,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(command) => command.run(context.clone()).await,
             None => commands::dashboard::run(cli.dashboard, context.clone()).await,
         };
-        let closed = context.close().await;
-        outcome.and_then(|status| closed.map(|()| status))
+        // A failed sync matters more than however the command ended.
+        context.close().and(outcome)
     });
     // A thread that is blocked on standard input must not hold up the exit.
     runtime.shutdown_background();

@@ -1,0 +1,87 @@
+//! Which cluster a command reaches, and what `config.toml` lets it do there.
+
+use super::*;
+
+const FORWARD: &str = "reset --group billing --all-topics --to-latest --execute";
+
+#[test]
+fn a_report_on_a_missing_folder_suggests_a_cluster_and_creates_nothing() {
+    let home = Home::new();
+    run(&home, "lag").fails_with(1, "-b");
+    run(&home, "topic create orders --read-only").fails_with(1, "--read-only");
+    assert_eq!(home.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn flags_that_choose_two_clusters_are_wrong_usage() {
+    let home = Home::new();
+    run(&home, "--cluster prod lag --data-dir here").fails_with(2, "choose different clusters");
+    run(&home, "lag --command-config client.properties").fails_with(2, "needs --bootstrap-server");
+}
+
+#[test]
+fn a_named_clusters_guards_hold_by_name_and_by_address() {
+    let home = shop(100);
+    let server = home.serve();
+    let configure = |guard: &str| {
+        let servers = format!("bootstrap_servers = \"{}\"", server.address);
+        home.write_config(&format!(
+            "\u{feff}[clusters.prod]\r\n{servers}\r\n{guard} = true\r\n"
+        ));
+    };
+    configure("read_only");
+    for way in [
+        "--cluster prod".to_owned(),
+        format!("-b {}", server.address),
+    ] {
+        for change in [
+            FORWARD,
+            "undo --execute",
+            "produce --topic orders",
+            "topic create more",
+            "topic delete orders --execute",
+        ] {
+            run(&home, &format!("{change} {way}")).fails_with(1, "read_only in [clusters.prod]");
+        }
+    }
+    configure("protected");
+    run(&home, "lag --cluster prdo").fails_with(1, "did you mean prod?");
+    run(&home, &format!("{FORWARD} --cluster prod")).fails_with(1, "--confirm");
+    run(&home, &format!("{FORWARD} --cluster prod --confirm audit")).fails_with(1, "protected");
+    assert_eq!(commits(&home, "billing"), [40, 40]);
+    run(
+        &home,
+        &format!("{FORWARD} --cluster prod --confirm billing"),
+    )
+    .ok();
+    assert_eq!(commits(&home, "billing"), [100, 100]);
+}
+
+#[test]
+fn a_broken_configuration_names_the_setting() {
+    let home = Home::new();
+    for (text, message) in [
+        (
+            "[clusters.prod]\nreadonly = true",
+            "line 2, clusters.prod.readonly: unknown field",
+        ),
+        (
+            "[verdicts]\nstalled_after = \"soon\"",
+            "line 2, verdicts.stalled_after",
+        ),
+        ("[engine]\nnum.partitions = \"many\"", "num.partitions"),
+        ("version = 2\n[future]", "version 2 is for a newer lagtop"),
+    ] {
+        home.write_config(text);
+        run(&home, "topic list").fails_with(1, message);
+    }
+}
+
+#[test]
+fn engine_settings_take_kafkas_names() {
+    let home = Home::new();
+    home.write_config("[engine]\nnum.partitions = 3\n\"auto.create.topics.enable\" = false");
+    run(&home, "produce --topic orders").fails_with(1, "no topic orders");
+    run(&home, "topic create orders").ok();
+    assert!(run(&home, "topic list").ok().contains(" 3 "));
+}
