@@ -1,12 +1,123 @@
-//! `lagtop demo`.
+//! `lagtop demo`: the dashboard on a throw-away engine. Nothing of it outlives the process.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use crate::cli::Context;
+use anyhow::Context as _;
+use async_trait::async_trait;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use futures_util::FutureExt;
+
+use super::dashboard;
+use crate::{
+    cli::{
+        Context,
+        exit::{Usage, interrupted},
+    },
+    cluster::{Cluster, embedded::Embedded},
+    demo::{Controls, Crew, Demo, SCENARIOS, Scenario},
+    lag::Thresholds,
+    model::GroupId,
+    monitor::{Monitor, Settings},
+    reset::{Changer, Journal},
+    tui::{DemoAction, DemoControls, Session},
+};
+
+const NAME: &str = "demo";
+const INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
-
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub struct Args {
+    /// What to stage
+    #[arg(default_value = SCENARIOS[0].name, value_parser = scenario_parser())]
+    scenario: &'static Scenario,
+    #[command(flatten)]
+    dashboard: dashboard::Args,
 }
+
+fn scenario_parser() -> impl TypedValueParser<Value = &'static Scenario> {
+    let names = (SCENARIOS.iter()).map(|each| PossibleValue::new(each.name).help(each.summary));
+    PossibleValuesParser::new(names)
+        .try_map(|name| Scenario::named(&name).ok_or("no such scenario"))
+}
+
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let options = &context.options;
+    if options.is_remote() || options.data_dir.is_some() || options.listen.is_some() {
+        let advice = "leave out --bootstrap-server, --cluster, --data-dir and --listen";
+        return Err(Usage(format!("the demo runs an engine of its own; {advice}")).into());
+    }
+    let dashboard = dashboard::prepare(&args.dashboard, &context)?;
+    // From here on a signal must not end the process before the folder is removed.
+    let signal = interrupted()?;
+    let folder = (tempfile::Builder::new().prefix("lagtop-demo-").tempdir())
+        .context("cannot make a folder for the demo; set TMPDIR to one that you may write to")?;
+    let demo = Demo::start(args.scenario, &folder.path().join("engine"))?;
+
+    let shown = async {
+        let address = demo.engine().listen(0)?;
+        let interval = args.dashboard.interval.unwrap_or(INTERVAL);
+        let (cluster, monitor) = watch(&demo, interval);
+        let journal = Journal::at(folder.path().join("journal"));
+        let session = Session {
+            interval,
+            changer: Some(Changer::new(
+                cluster.clone(),
+                NAME.to_owned(),
+                context.guards(),
+                journal,
+            )),
+            cluster: Some(cluster),
+            listening: Some(address.to_string()),
+            ..Session::new(NAME.to_owned(), monitor)
+        };
+        // One that came while the demo was starting; the dashboard hears the later ones itself.
+        if signal.now_or_never().is_none() {
+            dashboard
+                .with_demo(Arc::new(demo.controls()))
+                .run(session)
+                .await?;
+        }
+        anyhow::Ok(())
+    }
+    .await;
+    let finished = demo.finish();
+    shown?;
+    finished?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Verdicts come in seconds here, where a real cluster needs minutes to rule out a false alarm.
+fn watch(demo: &Demo, interval: Duration) -> (Arc<dyn Cluster>, Monitor) {
+    let thresholds = Thresholds {
+        stalled_after: Duration::from_secs(3),
+        group_stalled_after: Duration::from_secs(6),
+        growing_after: Duration::from_secs(4),
+        no_consumers_after: Duration::from_secs(2),
+        rebalance_window: Duration::from_secs(20),
+        retention_warning: Duration::from_secs(60),
+        ..Thresholds::default()
+    };
+    let cluster: Arc<dyn Cluster> = Arc::new(Embedded::new(demo.engine().core().clone()));
+    let settings = Settings {
+        interval,
+        thresholds,
+        ..Settings::default()
+    };
+    (cluster.clone(), Monitor::watch(cluster, settings))
+}
+
+#[async_trait]
+impl DemoControls for Controls {
+    async fn apply(&self, group: &GroupId, action: DemoAction) -> Result<String, String> {
+        let action = match action {
+            DemoAction::Stop => Crew::stop,
+            DemoAction::Start => Crew::start,
+            DemoAction::Add => Crew::add,
+            DemoAction::Remove => Crew::remove,
+        };
+        self.steer(group, action)
+    }
+}
+
+#[cfg(test)]
+mod tests;

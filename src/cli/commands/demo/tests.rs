@@ -1,0 +1,124 @@
+//! Each drill, played in real time, gets the diagnosis that it is there to show.
+
+use std::sync::Arc;
+
+use super::*;
+use crate::{
+    lag::{GroupView, Status, Verdict, View},
+    model::TopicPartition,
+    reset::{Action, Consent, Guards, Mode, Request, Tracker},
+};
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+struct Drill {
+    cluster: Arc<dyn Cluster>,
+    monitor: Monitor,
+    demo: Demo,
+    folder: tempfile::TempDir,
+}
+
+impl Drill {
+    fn start(scenario: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let engine = folder.path().join("engine");
+        let demo = Demo::start(Scenario::named(scenario).unwrap(), &engine).unwrap();
+        let (cluster, monitor) = watch(&demo, INTERVAL);
+        Self {
+            cluster,
+            monitor,
+            demo,
+            folder,
+        }
+    }
+
+    async fn until(&self, group: &str, holds: impl Fn(&GroupView) -> bool) -> Arc<View> {
+        let mut feed = self.monitor.feed();
+        let shown = feed.wait_for(|feed| {
+            let view = feed.view.as_ref();
+            view.and_then(|view| view.group(group)).is_some_and(&holds)
+        });
+        let in_time = tokio::time::timeout(PATIENCE, shown).await.is_ok();
+        let view = self.monitor.feed().borrow().view.clone().unwrap();
+        assert!(in_time, "gave up on {:#?}", view.group(group));
+        view
+    }
+
+    async fn until_called(&self, group: &str, verdict: Verdict) {
+        self.until(group, |group| group.verdict == verdict).await;
+    }
+
+    async fn change(&self, group: &str, action: Action, mode: Mode) {
+        let journal = Journal::at(self.folder.path().join("journal"));
+        let changer = Changer::new(
+            self.cluster.clone(),
+            NAME.to_owned(),
+            Guards::default(),
+            journal,
+        );
+        let plan = changer.plan(&Request::new(group.into(), action)).await;
+        let consent = Consent { mode, typed: None };
+        changer
+            .apply(&plan.unwrap(), &consent, &Tracker::default())
+            .await
+            .unwrap();
+    }
+
+    fn finish(self) {
+        self.demo.finish().unwrap();
+    }
+}
+
+#[tokio::test]
+async fn the_tour_shows_each_problem_and_a_skip_cures_the_poison() {
+    let drill = Drill::start("tour");
+    drill.until_called("billing", Verdict::Stalled).await;
+    drill.until_called("archive", Verdict::NoConsumers).await;
+    drill.until_called("analytics", Verdict::Growing).await;
+    drill.until_called("audit", Verdict::Stalled).await;
+    drill
+        .until_called("search-index", Verdict::Rebalancing)
+        .await;
+    let view = drill.until("checkout", |group| !group.is_problem()).await;
+    let flapping = view.group("search-index").unwrap().flapping.as_ref();
+    assert_eq!(flapping.unwrap().name(), "search-index-3");
+
+    let stuck = TopicPartition::new("payments", 3);
+    let live = Mode::Live {
+        force: false,
+        watch: Duration::ZERO,
+        timeout: None,
+    };
+    drill.change("billing", Action::Skip(stuck, 1), live).await;
+    let is_cured = |group: &GroupView| !group.is_problem() && group.total.lag < Some(100);
+    drill.until("billing", is_cured).await;
+    drill.finish();
+}
+
+#[tokio::test]
+async fn a_hot_partition_is_called_skew() {
+    let drill = Drill::start("hot-partition");
+    let names_it = |group: &GroupView| group.notes.iter().any(|note| note.contains("page-views/5"));
+    drill.until("analytics", names_it).await;
+    drill.finish();
+}
+
+#[tokio::test]
+async fn an_open_transaction_is_not_blamed_on_the_consumer() {
+    let drill = Drill::start("open-transaction");
+    let is_held = |group: &GroupView| group.partitions[1].lag.status() == Status::OpenTransaction;
+    drill.until("billing", is_held).await;
+    drill.finish();
+}
+
+#[tokio::test]
+async fn data_loss_is_counted_down() {
+    let drill = Drill::start("data-loss");
+    drill
+        .until("archive", |group| group.loses_data_in.is_some())
+        .await;
+    if std::env::var_os("LAGTOP_LONG").is_some() {
+        drill.until_called("archive", Verdict::LosingData).await;
+    }
+    drill.finish();
+}
