@@ -15,7 +15,7 @@ const TWO_ABREAST: u16 = 100;
 const WIDE: u16 = 170;
 /// Two borders and a row of titles.
 const TABLE_CHROME: u16 = 3;
-const LOWEST_CHART: u16 = 7;
+const LOWEST_CHART: u16 = 6;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
@@ -93,7 +93,9 @@ impl Layout {
             Tab::Heatmap => layout.history(state),
             Tab::Topics => layout.list_and_details(state.view.topics.len(), 12, 55),
             Tab::Members => layout.list_and_details(usize::MAX, 8, 100),
-            Tab::Rebalances => layout.list_and_details(usize::MAX, (body.height / 3).max(9), 55),
+            Tab::Rebalances => {
+                layout.list_and_details(state.view.rebalances.len(), (body.height / 3).max(9), 48)
+            }
             Tab::Journal => layout.list_and_details(state.lists.journal.rows().len(), 12, 100),
         }
         layout
@@ -118,10 +120,19 @@ impl Layout {
         };
         let for_tables = height - for_chart;
         let groups = groups.min((for_tables / 2).max(for_tables.saturating_sub(partitions)));
+        // The groups pane stands still as the selection moves; rows that this group does not need go to the chart.
+        let own = table_height(
+            state
+                .lists
+                .partitions
+                .rows()
+                .len()
+                .max(state.summary.most_partitions.min(6)),
+        );
         let partitions = if for_chart == 0 {
             height
         } else {
-            partitions.min(for_tables - groups)
+            (own + self.diagnosis_rows).min(for_tables - groups)
         };
 
         let (main, rest) = split_rows(self.body, groups);
@@ -133,7 +144,7 @@ impl Layout {
             if bottom.width >= WIDE { 72 } else { 60 },
             TWO_ABREAST,
         );
-        let heatmap = table_height(state.summary.most_partitions).min(bottom.height / 2);
+        let heatmap = own.min(bottom.height / 2);
         if bottom.height >= 20 {
             (self.chart, self.heatmap) = split_rows(self.chart, bottom.height - heatmap);
         }
@@ -141,7 +152,7 @@ impl Layout {
 
     fn history(&mut self, state: &State) {
         let height = self.body.height;
-        let heatmap = table_height(state.summary.most_partitions).min(height * 3 / 5);
+        let heatmap = table_height(state.lists.partitions.rows().len()).min(height * 3 / 5);
         (self.main, self.heatmap) = split_rows(self.body, height - heatmap);
     }
 

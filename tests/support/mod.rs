@@ -1,6 +1,7 @@
 //! Runs the real binary in a private home, on loopback. Shared by the product and interop suites.
 
 pub mod http;
+pub mod terminal;
 
 use std::{
     io::{BufRead, BufReader},

@@ -95,3 +95,45 @@ pub fn input() -> io::Result<mpsc::Receiver<event::Event>> {
         .spawn(forward)?;
     Ok(receiver)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// The test runs itself again in a pseudo-terminal, where this variable tells it to crash.
+    const IN_TERMINAL: &str = "LAGTOP_TEST_CRASH";
+
+    #[test]
+    fn a_panic_on_any_thread_is_told_on_a_restored_terminal() {
+        if std::env::var_os(IN_TERMINAL).is_some() {
+            let mut terminal = Terminal::take(true).unwrap();
+            terminal.draw(|_| {}).unwrap();
+            assert!(std::thread::spawn(|| panic!("the cause")).join().is_err());
+            assert!(terminal.draw(|_| {}).is_err());
+            return;
+        }
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_on_any_thread_is_told"]);
+        command.env(IN_TERMINAL, "1");
+        command.env("RUST_BACKTRACE", "0");
+        let pair = native_pty_system().openpty(PtySize::default()).unwrap();
+        let settings = pair.master.get_termios();
+        let mut child = pair.slave.spawn_command(command).unwrap();
+        drop(pair.slave);
+        let mut output = String::new();
+        pair.master
+            .try_clone_reader()
+            .unwrap()
+            .read_to_string(&mut output)
+            .unwrap();
+
+        assert!(child.wait().unwrap().success(), "{output}");
+        let (_, after_leaving) = output.split_once("\x1b[?1049l").unwrap();
+        assert!(after_leaving.contains("the cause"), "{output}");
+        assert_eq!(pair.master.get_termios(), settings);
+    }
+}

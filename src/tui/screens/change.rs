@@ -236,7 +236,7 @@ fn sentences(state: &State, change: &Change) -> Vec<Span<'static>> {
         Stage::Preview(plan) => {
             if plan.is_blocked() {
                 sentences.push(warning(&format!(
-                    "{}. Offsets can be changed only while it has none.",
+                    "{}. They must stop first, or be evicted.",
                     plan.occupants()
                 )));
             } else if plan.is_checkpoint() {

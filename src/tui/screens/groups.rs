@@ -1,6 +1,10 @@
 //! The table of groups.
 
-use ratatui::{layout::Rect, style::Color, text::Span};
+use ratatui::{
+    layout::Rect,
+    style::Color,
+    text::{Line, Span},
+};
 
 use super::chrome;
 use crate::{
@@ -71,7 +75,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, area: Rect) {
                 .map_or(theme.unknown(), |count| theme.count(count))
         }),
         Column::words("STATE", 6, 9, |group: &Row| group_state(theme, group)),
-        Column::number("COMMITTED", 7, 9, |group: &Row| {
+        Column::number("LAST COMMIT", 7, 9, |group: &Row| {
             theme.ago(group.last_commit, now)
         }),
         Column::words("WHY", 8, 44, |group: &Row| match group.is_problem() {
@@ -94,12 +98,7 @@ pub fn picture_color(theme: &Theme, verdict: Verdict) -> Color {
     theme.alarm(verdict.severity(), theme.faded(theme.series, 0.35))
 }
 
-pub fn trend(
-    state: &State,
-    series: Series,
-    verdict: Verdict,
-    width: usize,
-) -> ratatui::text::Line<'static> {
+pub fn trend(state: &State, series: Series, verdict: Verdict, width: usize) -> Line<'static> {
     let theme = state.themes.current();
     let values = state.window().sample(&state.view.history, series, width);
     sparkline(&values, theme.faded(picture_color(theme, verdict), 0.2))

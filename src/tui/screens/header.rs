@@ -101,9 +101,9 @@ fn totals(theme: &Theme, state: &State) -> Vec<(u8, Line<'static>)> {
         vec![theme.count(count), theme.muted(format!(" {noun}{plural}"))].into()
     };
     let mut parts = vec![
-        (7, counted(view.brokers, "broker")),
+        (8, counted(view.brokers, "broker")),
         (
-            6,
+            7,
             counted(
                 view.topics
                     .iter()
@@ -114,6 +114,9 @@ fn totals(theme: &Theme, state: &State) -> Vec<(u8, Line<'static>)> {
         ),
         (5, counted(view.groups.len(), "group")),
     ];
+    if let Some(connections) = view.outside_clients.filter(|count| *count > 0) {
+        parts.push((6, counted(connections, "connection")));
+    }
     if view.groups.is_empty() {
         return parts;
     }

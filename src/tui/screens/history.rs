@@ -131,7 +131,7 @@ fn draw_chart(
         marks,
     }
     .draw(canvas, area, margin);
-    if state.tab != Tab::Heatmap {
+    if Layout::of(state).heatmap.is_empty() {
         time_labels(
             canvas,
             Rect {

@@ -13,7 +13,7 @@ use crate::{
             canvas::{Canvas, Corner, inside},
             figures::{clock, local_time, whole_seconds},
             table::{Column, Table},
-            text::{paragraph, wrap},
+            text::{paragraph, shorten, wrap},
         },
     },
 };
@@ -69,7 +69,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, viewer: &Viewer
         }),
         Column::name("KEY", 3, 12, |record: &Row| match record.key.as_deref() {
             Some(key) if record.kind == RecordKind::Data && viewer.decoded(record).is_none() => {
-                theme.text(crate::tui::widgets::text::shorten(&one_line(key), 24))
+                theme.text(shorten(&one_line(key), 24))
             }
             _ => Span::raw(""),
         }),

@@ -55,7 +55,7 @@ impl Pane {
 pub struct Summary {
     pub problems: usize,
     pub worst: Option<Severity>,
-    /// Panes are sized for the largest group, so that they stand still as the selection moves.
+    /// Of any one group.
     pub most_partitions: usize,
 }
 

@@ -264,7 +264,7 @@ impl State {
 
     /// Whether polls have failed or fallen silent, so that the figures on screen are old.
     pub fn is_stale(&self) -> bool {
-        let patience = self.source.interval * 3 + Duration::from_secs(5);
+        let patience = (self.source.interval + self.feed.poll_took) * 3 + Duration::from_secs(5);
         let is_late = |view: &Arc<View>| self.now.since(view.taken_at) > patience;
         self.feed.error.is_some()
             || (!self.is_replay() && self.feed.view.as_ref().is_some_and(is_late))

@@ -96,7 +96,9 @@ fn the_filter_finds_a_group_by_its_topic_in_either_case() {
     assert_eq!(desk.press("/ P A Y m enter").groups(), ["checkout"]);
     assert_eq!(desk.press("esc").groups().len(), 6);
     assert_eq!(desk.selected_group(), "checkout");
-    desk.press("/ q q").shows("Nothing matches \"qq\"");
+    assert_eq!(desk.press("/ a r c h").groups(), ["search", "archiver"]);
+    assert_eq!(desk.selected_group(), "archiver");
+    desk.press("esc / q q").shows("Nothing matches \"qq\"");
     assert!(!desk.effects.contains(&Effect::Quit));
 }
 
@@ -180,7 +182,7 @@ fn the_mouse_selects_rows_and_views() {
 fn quitting_asks_only_while_outside_clients_are_connected() {
     let mut desk = Desk::incidents();
     desk.send(Event::Tick(2));
-    desk.press("q").shows("2 connections");
+    desk.press("q").shows("which closes 2");
     assert!(!desk.press("q esc").effects.contains(&Effect::Quit));
     assert!(desk.press("q y").effects.contains(&Effect::Quit));
     assert!(Desk::incidents().press("q").effects.contains(&Effect::Quit));

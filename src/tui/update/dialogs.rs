@@ -87,13 +87,20 @@ fn filter(state: &mut State, event: KeyEvent) {
     }
 }
 
-/// The best match is selected, as it is in any search.
+/// The first match is selected; or among groups, the one whose name is or begins with the text.
 fn refilter(state: &mut State) {
     state.in_detail = false;
     if let Some(cursor) = state.cursor_mut(state.pane()) {
         cursor.chosen = false;
     }
     state.relist();
+    let (typed, groups) = (state.filter.value().trim(), &mut state.lists.groups);
+    if !typed.is_empty()
+        && (groups.select_where(|id| id.as_str() == typed)
+            || groups.select_where(|id| id.starts_with(typed)))
+    {
+        state.relist_details();
+    }
 }
 
 /// Returns whether the text changed.
