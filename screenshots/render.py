@@ -22,7 +22,7 @@ SCREENS = {
     "rebalances": ("4", "CAUSE"),
     "heatmap": ("5", "Lag by partition"),
     "records": ("v", "← next"),
-    "reset": ("/ a r c h Enter R e", "Replays"),
+    "reset": ("/ a r c h i Enter R e", "Replays"),
     "skip": ("x", "Skips"),
     "journal": ("6", "OUTCOME"),
     "help": ("?", "Reading the screen"),

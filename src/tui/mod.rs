@@ -41,6 +41,7 @@ pub struct Dashboard {
     colors: ColorSupport,
     ascii: bool,
     mouse: bool,
+    warnings: tokio::sync::mpsc::Receiver<String>,
     opener: Option<Arc<dyn ClusterOpener>>,
     demo: Option<Arc<dyn DemoControls>>,
 }
@@ -64,6 +65,7 @@ impl Dashboard {
             colors,
             ascii: config.ascii.unwrap_or_else(lacks_unicode),
             mouse: config.mouse,
+            warnings: runtime::warnings::capture(),
             opener: None,
             demo: None,
         })

@@ -3,6 +3,7 @@
 pub(super) mod queries;
 mod tasks;
 mod terminal;
+pub(super) mod warnings;
 
 use std::{io, time::Duration};
 
@@ -138,6 +139,7 @@ impl Runtime {
                 }
                 event = self.tasks.next_event() => Some(event),
                 Some(Ok(opened)) = self.opening.join_next() => Some(self.switch_to(opened)),
+                Some(warning) = self.dashboard.warnings.recv() => Some(Event::Notice(Err(warning))),
                 _ = ticks.tick() => Some(Event::Tick(self.outside_clients())),
             };
             let is_key = matches!(event, Some(Event::Key(_) | Event::Mouse(_)));
