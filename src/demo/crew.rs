@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{
+    feed::Feed,
     first_failure,
     scenarios::{GroupPlan, Habit},
     worker::Worker,
@@ -25,7 +26,11 @@ pub struct Crew {
 }
 
 impl Crew {
-    pub(super) fn new(plan: &'static GroupPlan, engine: &Engine) -> client::Result<Self> {
+    pub(super) fn new(
+        plan: &'static GroupPlan,
+        engine: &Engine,
+        feeds: &[Feed],
+    ) -> client::Result<Self> {
         let mut crew = Self {
             plan,
             engine: engine.clone(),
@@ -33,7 +38,7 @@ impl Crew {
             size: plan.consumers,
             hired: 0,
         };
-        crew.commit_starting_offsets()?;
+        crew.commit_starting_offsets(feeds)?;
         if plan.habit == Habit::Stopped {
             // It runs for a moment, so that the group has a past.
             let mut worker = Worker::start(plan, engine, 1)?;
@@ -45,13 +50,18 @@ impl Crew {
         Ok(crew)
     }
 
-    fn commit_starting_offsets(&self) -> client::Result<()> {
+    fn commit_starting_offsets(&self, feeds: &[Feed]) -> client::Result<()> {
         let mut topics = self.engine.topics().into_iter();
         let count = topics.find(|(name, _)| name.as_str() == self.plan.topic);
         let offsets = (0..count.map_or(0, |(_, count)| count)).map(|number| {
             let partition = TopicPartition::new(self.plan.topic, number);
             let end = self.engine.offsets(&partition)?.end;
-            Ok((partition, end - (end as f64 * self.plan.unread) as Offset))
+            let mut poisons = feeds.iter().filter_map(|feed| feed.poison.as_ref());
+            let offset = match poisons.find(|(poisoned, _)| *poisoned == partition) {
+                Some(&(_, poison)) => poison,
+                None => end - (end as f64 * self.plan.unread) as Offset,
+            };
+            Ok((partition, offset))
         });
         let offsets: Vec<_> = offsets.collect::<client::Result<_>>()?;
         (self.engine.consumer(self.plan.name).assign([])?).commit_offsets(&offsets)

@@ -8,7 +8,9 @@ use super::{
     payloads,
     scenarios::{TopicPlan, Trouble},
 };
-use crate::client::{Engine, Header, NewRecord, Producer, Result, Timestamp, TopicPartition};
+use crate::client::{
+    Engine, Header, NewRecord, Offset, Producer, Result, Timestamp, TopicPartition,
+};
 
 const CUSTOMERS: std::ops::Range<i32> = 10_000..100_000;
 const HOT_CUSTOMER: i32 = 41_317;
@@ -25,6 +27,8 @@ pub(super) struct Feed {
     age: Duration,
     /// The fraction of a record left over from the last tick.
     owed: f64,
+    /// Where it planted a record that cannot be parsed.
+    pub poison: Option<(TopicPartition, Offset)>,
 }
 
 impl Feed {
@@ -41,6 +45,7 @@ impl Feed {
             random: Rng::new(),
             age: Duration::ZERO,
             owed: 0.0,
+            poison: None,
         };
         let now = Timestamp::now();
         for ago in (0..plan.backlog.as_secs()).rev().map(Duration::from_secs) {
@@ -50,7 +55,8 @@ impl Feed {
             {
                 let key = feed.key_in(partition);
                 let value = payloads::poison(&key, &mut feed.random);
-                feed.send(partition, &[(key, value)], now - ago)?;
+                let offset = feed.send(partition, &[(key, value)], now - ago)?;
+                feed.poison = Some((TopicPartition::new(plan.name, partition), offset));
             }
         }
         if let Some(Trouble::HungTransaction { partition, timeout }) = plan.trouble {
@@ -80,7 +86,7 @@ impl Feed {
         (0..)
             .zip(batches)
             .filter(|(_, batch)| !batch.is_empty())
-            .try_for_each(|(partition, batch)| self.send(partition, &batch, time))
+            .try_for_each(|(partition, batch)| self.send(partition, &batch, time).map(drop))
     }
 
     fn records_per_second(&self) -> f64 {
@@ -94,13 +100,18 @@ impl Feed {
         self.plan.records_per_second * factor
     }
 
-    fn send(&mut self, partition: i32, batch: &[(String, String)], time: Timestamp) -> Result<()> {
+    fn send(
+        &mut self,
+        partition: i32,
+        batch: &[(String, String)],
+        time: Timestamp,
+    ) -> Result<Offset> {
         let records = batch.iter().map(|(key, value)| {
             let record = NewRecord::new(value).key(key);
             record.headers(&self.headers).timestamp(time)
         });
         let partition = TopicPartition::new(self.plan.name, partition);
-        self.producer.send_batch(&partition, records).map(drop)
+        Ok(self.producer.send_batch(&partition, records)?.start)
     }
 
     fn hang_transaction(

@@ -125,8 +125,11 @@ struct Stage {
 impl Stage {
     fn set(scenario: &'static Scenario, engine: &Engine) -> client::Result<Self> {
         let feeds = scenario.topics.iter().map(|plan| Feed::start(plan, engine));
-        let feeds = feeds.collect::<client::Result<_>>()?;
-        let crews = scenario.groups.iter().map(|plan| Crew::new(plan, engine));
+        let feeds: Vec<_> = feeds.collect::<client::Result<_>>()?;
+        let crews = scenario
+            .groups
+            .iter()
+            .map(|plan| Crew::new(plan, engine, &feeds));
         let crews = crews.collect::<client::Result<_>>()?;
         Ok(Self { feeds, crews })
     }

@@ -125,7 +125,6 @@ const BILLING: GroupPlan = GroupPlan {
     name: "billing",
     topic: PAYMENTS.name,
     records_per_second: 400.0,
-    unread: 0.4,
     assignor: Assignor::Range,
     habit: Habit::Strict,
     ..CHECKOUT
@@ -240,13 +239,7 @@ pub const SCENARIOS: &[Scenario] = &[
                 ..PAYMENTS
             },
         ],
-        groups: &[
-            CHECKOUT,
-            GroupPlan {
-                unread: 0.0,
-                ..BILLING
-            },
-        ],
+        groups: &[CHECKOUT, BILLING],
     },
     Scenario {
         name: "false-alarms",
@@ -275,10 +268,7 @@ pub const SCENARIOS: &[Scenario] = &[
                 commit_interval: Some(seconds(3)),
                 ..AUDIT
             },
-            GroupPlan {
-                unread: 0.0,
-                ..BILLING
-            },
+            BILLING,
             GroupPlan {
                 records_per_second: 70.0,
                 habit: Habit::Reliable,
