@@ -51,7 +51,7 @@ impl Caller {
         }
     }
 
-    pub(super) fn is_outsider(&self) -> bool {
+    pub fn is_outsider(&self) -> bool {
         self.generation < 0 && self.member.is_empty() && self.instance_id.is_none()
     }
 }

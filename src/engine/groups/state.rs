@@ -73,6 +73,9 @@ impl State {
         if !step.staged.is_empty() {
             written = written.and_then(|()| self.write_staged(engine, step.staged, transaction));
         }
+        if let Err(error) = &written {
+            engine.complain(error);
+        }
         record_history(engine, &step.rebalances);
         for (ticket, reply) in step.replies {
             // The client may have hung up.
@@ -91,11 +94,7 @@ impl State {
         engine: &Engine,
         act: impl FnOnce(&mut Coordinator, &mut Step) -> T,
     ) -> T {
-        let (result, written) = self.change(engine, None, act);
-        if let Err(error) = written {
-            tracing::warn!("the state of a group could not be stored: {error}");
-        }
-        result
+        self.change(engine, None, act).0
     }
 
     /// Tries again to write what the disk refused, which was reported at the time.
@@ -136,10 +135,7 @@ fn record_history(engine: &Engine, rebalances: &[Rebalance]) {
     for rebalance in rebalances {
         let (key, value) = events::encode(rebalance);
         if let Err(error) = engine.append_internal(Internal::Events, &[(key, Some(value))], None) {
-            tracing::warn!(
-                "a rebalance of {} could not be recorded: {error}",
-                rebalance.group
-            );
+            engine.complain(&error);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! DescribeGroups: classic groups. Any other reads as dead, which is an error only from version 6.
 
+use bytes::Bytes;
+
 use super::convert::{authorized_operations, once_each};
 use crate::{
     format::offsets_topic::{ClassicGroup, ClassicMember},
@@ -38,21 +40,21 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
     call.reply(&DescribeGroupsResponseData::default().with_groups(groups))
 }
 
-/// The protocol and the payloads are told only of a stable group.
+/// The protocol and the subscriptions are told only of a stable group.
 fn classic(state: &GroupState, group: ClassicGroup) -> DescribedGroup {
     let is_stable = *state == GroupState::Stable;
     let member = |member: ClassicMember| {
-        let described = DescribedGroupMember::default()
+        DescribedGroupMember::default()
             .with_member_id(string(&member.id))
             .with_group_instance_id(member.instance_id.map(Into::into))
             .with_client_id(member.client_id.into())
-            .with_client_host(member.host.into());
-        match is_stable {
-            true => described
-                .with_member_metadata(member.subscription)
-                .with_member_assignment(member.assignment),
-            false => described,
-        }
+            .with_client_host(member.host.into())
+            .with_member_metadata(if is_stable {
+                member.subscription
+            } else {
+                Bytes::new()
+            })
+            .with_member_assignment(member.assignment)
     };
     DescribedGroup::default()
         .with_group_state(string(state.label()))

@@ -13,11 +13,13 @@ use crate::{
 
 pub async fn handle(mut call: Call<'_>) -> Outcome {
     let request: OffsetCommitRequestData = call.request()?;
-    let outcomes = call
-        .engine
-        .groups()
-        .commit(&translate(&request, call.version));
-    let mut outcomes = unless_lost(outcomes, &call.engine.settled().await).into_iter();
+    let commit = translate(&request, call.version);
+    let outcomes = call.engine.groups().commit(&commit);
+    let stored = match commit.caller.is_outsider() && is_operator(call.client_id) {
+        true => call.engine.synced().await,
+        false => call.engine.settled().await,
+    };
+    let mut outcomes = unless_lost(outcomes, &stored).into_iter();
     let topics = request.topics.into_iter().map(|topic| {
         let partitions = topic
             .partitions
@@ -33,6 +35,12 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
             .with_name(topic.name)
     });
     call.reply(&OffsetCommitResponseData::default().with_topics(topics.collect()))
+}
+
+/// An operator's change is always synced. Only the client id tells it from the steady commits of an
+/// `assign()` job: these are the defaults of lagtop and of Kafka's own tools.
+fn is_operator(client_id: &str) -> bool {
+    client_id == "lagtop" || client_id.starts_with("adminclient-")
 }
 
 fn translate(request: &OffsetCommitRequestData, version: i16) -> CommitRequest {
