@@ -5,6 +5,7 @@ use super::{
     Leaver, Outcomes, Refused, Reply, Step, SyncRequest, Ticket,
     classic::{self, Classic},
     consumer::{self, Consumer},
+    settings::MAX_LEAVERS,
     state::{Group, Membership},
 };
 use crate::{
@@ -90,6 +91,9 @@ impl Coordinator {
         leavers: &[Leaver],
         step: &mut Step,
     ) -> Result<Outcomes, ErrorCode> {
+        if leavers.len() > MAX_LEAVERS {
+            return Err(ErrorCode::InvalidRequest);
+        }
         let leave = |group: &mut Group, context: &mut Context| match &mut group.membership {
             Membership::Classic(classic) => classic.leave(by, leavers, context),
             Membership::Consumer(consumer) => consumer.evict(leavers, context),

@@ -7,6 +7,8 @@ pub(super) const MAX_GROUPS: usize = 100_000;
 pub(super) const MAX_NAME_BYTES: usize = 4_096;
 /// How many assignors, or other protocols, one classic member may offer.
 pub(super) const MAX_PROTOCOLS: usize = 32;
+/// How many members one request may remove.
+pub(super) const MAX_LEAVERS: usize = 10_000;
 /// For what one group's members bring: a classic group is written as a single record.
 pub(super) const MAX_GROUP_BYTES: usize = 32 << 20;
 /// For all groups together, offsets included.

@@ -14,7 +14,7 @@ use crate::{
     engine::{Engine, Internal, OpenError, Options},
     format::{batch::Producer, events},
     group::{Caller, Client, CommitRequest, ConsumerHeartbeat, PartitionCommit},
-    model::{Offset, Timestamp, TopicPartition},
+    model::{Offset, Record, Timestamp, TopicPartition},
 };
 
 const MINUTE: Duration = Duration::from_mins(1);
@@ -172,6 +172,7 @@ fn compaction_leaves_little_to_replay_and_keeps_the_outcome_of_transactions() {
     }
     let producer = commit_in_open_transaction(&engine, "t", 9_000);
     engine.sync().unwrap();
+    engine.checkpoint().unwrap();
     engine.compact().unwrap();
 
     let engine = open(&disk.after_kill());
@@ -198,7 +199,7 @@ fn the_history_and_the_sessions_carry_on_after_a_restart() {
     clock.fetch_add(45_000, Ordering::Relaxed);
     engine.tick();
     let mut causes = Vec::new();
-    let read = |record: crate::model::Record, _| {
+    let read = |record: Record, _| {
         causes.push(
             events::decode(&record.value.unwrap())
                 .unwrap()

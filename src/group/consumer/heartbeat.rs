@@ -89,7 +89,9 @@ impl Consumer {
         if context.step.membership.len() > written {
             self.rest_if_settled(context);
         }
-        let interval = context.settings.consumer_heartbeat_interval;
+        let settings = context.settings;
+        let interval =
+            (settings.consumer_heartbeat_interval).min(settings.consumer_session_timeout / 2);
         let interval = match self.history.is_rebalancing() {
             true => interval.min(REBALANCING_INTERVAL),
             false => interval,

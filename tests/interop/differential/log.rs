@@ -35,8 +35,10 @@ pub fn play(script: &mut Script) {
             _ => {
                 let time = [-1, -2, -3, -9, script.random.i64(0..LAST_TIME)]
                     [script.random.usize(..8).min(4)];
-                // Asked for the latest time, Kafka may name a record that has been deleted.
-                if time != -3 || script.list_offset(partition, -2, 0, 7).offset <= 0 {
+                // Asked for the latest time, Kafka may name a record that has been deleted. And which
+                // of two faults in one request is reported does not matter.
+                let start = script.list_offset(partition, -2, 0, 7).offset;
+                if time >= -2 || start == 0 || (time != -3 && start > 0) {
                     script.look_up(partition, time);
                 }
             }

@@ -49,17 +49,19 @@ impl Script {
         self.transcript
     }
 
-    /// The records carry times from 1970, so nothing may expire.
+    /// The records carry times from 1970, so no time may delete them or roll their segment.
     fn create_topics(&mut self) {
-        let keep = CreatableTopicConfig::default()
-            .with_name(text("retention.ms"))
-            .with_value(Some(text("-1")));
+        let configs = [("retention.ms", -1), ("segment.ms", i64::MAX)].map(|(name, value)| {
+            CreatableTopicConfig::default()
+                .with_name(text(name))
+                .with_value(Some(value.to_string().into()))
+        });
         let topics = [&self.other_topic, &self.topic].map(|name| {
             CreatableTopic::default()
                 .with_name(name.clone())
                 .with_num_partitions(PARTITIONS)
                 .with_replication_factor(1)
-                .with_configs(vec![keep.clone()])
+                .with_configs(configs.to_vec())
         });
         let request = CreateTopicsRequestData::default().with_topics(topics.into());
         let created = self.broker.ask(&request.with_timeout_ms(60_000), 7);
@@ -102,10 +104,14 @@ impl Script {
     pub fn observe_group(&mut self) {
         let version = self.random.i16(0..=6);
         let classic = self.describe(version);
-        let sizes = classic
-            .members
-            .iter()
-            .map(|it| (it.member_metadata.is_empty(), it.member_assignment.len()));
+        // What is left of the old assignments during a rebalance is the broker's own affair.
+        let is_stable = classic.group_state.as_str() == "Stable";
+        let sizes = classic.members.iter().map(|it| {
+            (
+                it.member_metadata.is_empty(),
+                is_stable.then_some(it.member_assignment.len()),
+            )
+        });
         let mut sizes: Vec<_> = sizes.collect();
         sizes.sort_unstable();
         self.note(format!(
