@@ -30,20 +30,38 @@ pub struct Connection {
 impl Context {
     /// The chosen cluster, for a command that does one thing. A data folder must exist.
     pub async fn connect(&self) -> anyhow::Result<Connection> {
-        self.choose(Need::Existing).await
+        self.choose(Need::default()).await
     }
 
     /// For adding topics or records: the guards must allow that, and a missing data folder is created.
     pub async fn connect_to_write(&self) -> anyhow::Result<Connection> {
         self.guards().allow_writing()?;
-        let connection = self.choose(Need::Any).await?;
+        let connection = self
+            .choose(Need {
+                create: true,
+                listen: false,
+            })
+            .await?;
         connection.changer.guards().allow_writing()?;
         Ok(connection)
     }
 
-    /// For a command that stays: a missing data folder is created, and an engine opened here listens.
+    /// For a command that stays: an engine opened here listens, so that clients can go on.
+    pub async fn connect_to_watch(&self) -> anyhow::Result<Connection> {
+        self.choose(Need {
+            create: false,
+            listen: true,
+        })
+        .await
+    }
+
+    /// Like [`Self::connect_to_watch`], but a missing data folder is created.
     pub async fn connect_or_serve(&self) -> anyhow::Result<Connection> {
-        self.choose(Need::Served).await
+        self.choose(Need {
+            create: true,
+            listen: true,
+        })
+        .await
     }
 
     /// A cluster from `config.toml`.

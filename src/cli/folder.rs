@@ -21,13 +21,11 @@ use crate::{
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 const LOCK_RETRY: Duration = Duration::from_millis(20);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Need {
-    Existing,
-    /// A missing folder is created.
-    Any,
-    /// A missing folder is created, and clients can connect.
-    Served,
+/// What a command asks of a folder that nobody serves.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Need {
+    pub create: bool,
+    pub listen: bool,
 }
 
 /// An engine that this process must close.
@@ -72,15 +70,15 @@ impl Context {
 
     fn open_engine(&self, need: Need) -> anyhow::Result<Opened> {
         let options = engine_options(self)?;
-        if need == Need::Existing && !engine::is_data_folder(&options.folder) {
+        if !need.create && !engine::is_data_folder(&options.folder) {
             bail!(
                 "the embedded engine has no data in {}. For a Kafka cluster add -b HOST:PORT; to start the engine run `lagtop serve`",
                 options.folder.display()
             );
         }
-        let (engine, server) = match need {
-            Need::Served => open_and_listen(self).map(|(engine, server)| (engine, Some(server)))?,
-            Need::Existing | Need::Any => (Engine::open(options)?, None),
+        let (engine, server) = match need.listen {
+            true => open_and_listen(self).map(|(engine, server)| (engine, Some(server)))?,
+            false => (Engine::open(options)?, None),
         };
         Ok(Opened { engine, server })
     }

@@ -50,10 +50,20 @@ impl Changer {
 
     /// Works out what a request would do. It changes nothing, so guards and members do not stop it.
     pub async fn plan(&self, request: &Request) -> Result<Plan, Error> {
-        let snapshot = self.look_for(request).await?;
+        let mut plan = self.plan_with(request, true).await?;
+        probe::add_times(&*self.cluster, &mut plan).await;
+        Ok(plan)
+    }
+
+    /// The same without record timestamps or suggested groups, which cost too much for hundreds of groups.
+    pub async fn plan_briefly(&self, request: &Request) -> Result<Plan, Error> {
+        self.plan_with(request, false).await
+    }
+
+    async fn plan_with(&self, request: &Request, suggests_groups: bool) -> Result<Plan, Error> {
+        let snapshot = self.look_for(request, suggests_groups).await?;
         let lookups = self.look_up(request, &snapshot).await?;
         let mut plan = plan::build(request, &snapshot, lookups)?;
-        probe::add_times(&*self.cluster, &mut plan).await;
         if let Action::Reset(_, Target::Time(time)) = request.action {
             let zone = jiff::tz::TimeZone::system();
             plan.summary = format!("reset to {}", typed::echo_time(time, &zone));
@@ -62,7 +72,7 @@ impl Changer {
     }
 
     /// The groups and topics of a request; or, if one is missing, all that it may have meant.
-    async fn look_for(&self, request: &Request) -> Result<Snapshot, Error> {
+    async fn look_for(&self, request: &Request, suggests_groups: bool) -> Result<Snapshot, Error> {
         let mut groups = vec![request.group.clone()];
         if let Action::Reset(_, Target::Group(source)) = &request.action {
             groups.extend((*source != request.group).then(|| source.clone()));
@@ -73,10 +83,13 @@ impl Changer {
             topics: Some(topics.clone()),
         };
         let mut snapshot = self.cluster.snapshot(&scope).await?;
+        let lacks_group = groups.iter().any(|id| snapshot.group(id).is_none());
+        let lacks_topic = topics
+            .iter()
+            .any(|name| !snapshot.topics.contains_key(name));
         let wider = Scope {
-            groups: (groups.iter().all(|id| snapshot.group(id).is_some())).then_some(groups),
-            topics: (topics.iter().all(|name| snapshot.topics.contains_key(name)))
-                .then_some(topics),
+            groups: (!(lacks_group && suggests_groups)).then_some(groups),
+            topics: (!lacks_topic).then_some(topics),
         };
         if wider != scope
             && let Ok(wide) = self.cluster.snapshot(&wider).await

@@ -9,7 +9,7 @@ use super::{
     apply::POLL_INTERVAL, error::refuse, watch::Watch,
 };
 use crate::{
-    cluster::CommitMode,
+    cluster::{CommitMode, Stored},
     model::{GroupState, human::span},
 };
 
@@ -115,7 +115,7 @@ impl Changer {
         let (Kind::Skip, [row]) = (entry.kind, &entry.rows[..]) else {
             return;
         };
-        let offset = |stored: &Option<crate::cluster::Stored>| stored.as_ref().map(|s| s.offset);
+        let offset = |stored: &Option<Stored>| stored.as_ref().map(|s| s.offset);
         if !row.may_have_changed() || offset(&row.old) <= offset(&row.new) {
             return;
         }

@@ -11,6 +11,8 @@ use crate::model::{GroupId, Offset, TopicPartition, document};
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
+const ASIDES: [&str; 3] = ["sep=", "Warn: ", "WARN: "];
+
 pub type Offsets = BTreeMap<TopicPartition, Offset>;
 
 /// By group. A file of three columns names none.
@@ -107,7 +109,8 @@ impl Line {
     }
 }
 
-/// The lines that hold something, apart from comments and Excel's `sep=` hint.
+/// The lines that hold something, apart from comments, Excel's `sep=` hint, and the warnings that
+/// Kafka's tool prints into its own export.
 fn split(text: &str, delimiter: u8) -> Vec<Line> {
     let mut reader = csv::ReaderBuilder::new();
     reader
@@ -131,7 +134,7 @@ fn split(text: &str, delimiter: u8) -> Vec<Line> {
             number: line + (rest.len() - raw.len()) as u64,
             cells: record.iter().enumerate().map(trim).collect(),
         };
-        let is_aside = raw.starts_with("sep=")
+        let is_aside = ASIDES.iter().any(|start| raw.starts_with(start))
             || (raw.starts_with('#') && Columns::from_header(&line).is_none());
         if !is_aside && line.filled().next().is_some() {
             lines.push(line);
@@ -267,7 +270,7 @@ mod tests {
     #[test]
     fn a_spreadsheets_file_reads_like_a_clean_one() {
         for text in [
-            "orders,0,1200\norders,1,7\n\n",
+            "\nWarn: Partition 2 from topic orders is empty.\norders,0,1200\norders,1,7\n\n",
             "\u{feff}orders,0,1200\r\n\r\n,,\r\norders,1,7",
             "sep=;\nTopic;Partition;Offset\norders;0;1200,00\norders;1;7;;\n",
             "Offsets of billing\n\nNEW-OFFSET\tnote\tTOPIC\tPARTITION\n1200\tx\torders\t0\n7\t\torders\t1\n",

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     Plan, Step,
     error::{Error, refuse},
+    plan::SHOWN_RECORDS,
 };
 use crate::{
     cluster::{Cluster, Read},
@@ -13,8 +14,6 @@ use crate::{
 
 /// A skip reads the records that it counts. Longer jumps are resets.
 const MAX_SKIP: usize = 100_000;
-/// How many skipped records a plan keeps whole, to show them.
-const SHOWN_RECORDS: usize = 3;
 const SKIP_READ_BYTES: usize = 16 << 20;
 /// Timestamps are looked up for this many partitions of a plan.
 const MAX_DATED_STEPS: usize = 500;
@@ -86,7 +85,6 @@ pub(super) async fn records(
 
 /// Adds record timestamps to a plan. They are an extra: one that cannot be read stays unknown.
 pub(super) async fn add_times(cluster: &dyn Cluster, plan: &mut Plan) {
-    plan.skipped_records.truncate(SHOWN_RECORDS);
     let steps = || plan.steps.iter().take(MAX_DATED_STEPS);
     let mut wanted: BTreeSet<_> = steps()
         .flat_map(|step| {

@@ -25,6 +25,8 @@ use crate::{
 };
 
 const PLANNED_AT_ONCE: usize = 8;
+/// Beyond this many groups, a preview goes without record timestamps.
+const MAX_DETAILED_GROUPS: usize = 20;
 /// Each waiting group is looked at five times a second.
 const AWAITED_AT_ONCE: usize = 32;
 /// Long enough to see a job that commits at Kafka's default interval.
@@ -76,7 +78,10 @@ async fn plan(
     flags: &ChangeFlags,
 ) -> Result<Vec<Plan>, Error> {
     let plan_all = async |requests: &[Request]| -> Result<Vec<Plan>, Error> {
-        let plans = stream::iter(requests).map(|request| changer.plan(request));
+        let plans = stream::iter(requests).map(async |request| match requests.len() {
+            ..=MAX_DETAILED_GROUPS => changer.plan(request).await,
+            _ => changer.plan_briefly(request).await,
+        });
         plans.buffered(PLANNED_AT_ONCE).try_collect().await
     };
     let plans = plan_all(&requests).await?;

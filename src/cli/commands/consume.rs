@@ -13,9 +13,11 @@ use serde_json::{Value, json};
 
 use super::topic;
 use crate::{
-    cli::{Connection, Context, exit},
+    cli::{Connection, Context},
     cluster::Read,
-    model::{Isolation, Offset, Record, RecordKind, Timestamp, TopicPartition, text::printable},
+    model::{
+        Bounds, Isolation, Offset, Record, RecordKind, Timestamp, TopicPartition, text::printable,
+    },
     reset::{TopicSelection, typed},
 };
 
@@ -82,13 +84,10 @@ struct Cursor {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let connection = match args.follow {
-        true => context.connect_or_serve().await?,
+        true => context.connect_to_watch().await?,
         false => context.connect().await?,
     };
-    tokio::select! {
-        done = consume(&args, &connection) => done?,
-        () = exit::interrupted()? => {}
-    }
+    consume(&args, &connection).await?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -139,7 +138,7 @@ impl Args {
         }
     }
 
-    fn end(&self, bounds: crate::model::Bounds) -> Offset {
+    fn end(&self, bounds: Bounds) -> Offset {
         if self.read_uncommitted {
             bounds.end
         } else {

@@ -29,7 +29,7 @@ pub struct Args {
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let interrupted = exit::interrupted()?;
     let exporter = Exporter::bind(&args.metrics).await?;
-    let cluster = context.connect().await?.cluster;
+    let cluster = context.connect_to_watch().await?.cluster;
     tokio::select! {
         () = exporter.run(cluster, args.watching.settings(&args.groups, &context)) => {}
         () = interrupted => {}

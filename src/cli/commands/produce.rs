@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use super::topic;
 use crate::{
     cli::{Connection, Context, note},
+    client::partition_of_key,
     cluster::{NewRecord, NewTopic},
     model::{TopicPartition, human::counted},
     reset::{TopicSelection, typed},
@@ -28,6 +29,9 @@ pub struct Args {
     /// The topic, or some of its partitions, like orders:0,1
     #[arg(long, value_name = "TOPIC[:P,..]", value_parser = typed::topic)]
     topic: TopicSelection,
+    /// Take what stands before this text in each line as the record's key
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    key_separator: Option<String>,
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
@@ -50,7 +54,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let (partitions, _) = topic::find(&connection, &args.topic).await?;
 
     let (sender, mut chunks) = mpsc::channel(2);
-    let separator = None::<String>;
+    let separator = args.key_separator;
     let reader = tokio::task::spawn_blocking(move || {
         read_lines(io::stdin(), separator.as_deref(), |chunk| {
             sender.blocking_send(chunk).is_ok()
@@ -142,7 +146,11 @@ async fn write(
     let count = count.context("the topic has no partitions")?;
     let mut batches = vec![Vec::new(); partitions.len()];
     for (record, turn) in chunk.into_iter().zip(*written..) {
-        batches[turn % count as usize].push(record);
+        let by_key = record
+            .key
+            .as_ref()
+            .map(|key| partition_of_key(key, count) as usize);
+        batches[by_key.unwrap_or(turn % partitions.len())].push(record);
     }
     let batches = partitions
         .iter()

@@ -30,7 +30,7 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let interrupted = exit::interrupted()?;
-    let connection = context.connect().await?;
+    let connection = context.connect_to_watch().await?;
     let settings = args.watching.settings(&args.groups, &context);
     let file = args.file.display();
     let cannot_record = || format!("cannot record to {file}");

@@ -15,11 +15,15 @@ use crate::{
         Connection, Context,
         change::{self, ChangeFlags},
         exit::Usage,
+        note,
     },
     cluster::Scope,
-    model::{GroupId, Offset, Timestamp, human::parse_span},
+    model::{
+        GroupId, Offset, Timestamp,
+        human::{counted, parse_span},
+    },
     reset::{
-        Action, Plan, Request, Selection, Target, TopicSelection,
+        Action, Plan, Request, Selection, Target, TopicSelection, keeps_offsets,
         offsets_csv::{self, OffsetFile},
         typed,
     },
@@ -159,8 +163,7 @@ async fn resets(
         }
         let all = snapshot.groups.into_iter().filter(|group| {
             let has_nothing = group.commits.is_empty() && group.unknown.is_none();
-            crate::reset::keeps_offsets(&group.kind)
-                && !(has_nothing && selection == Selection::Group)
+            keeps_offsets(&group.kind) && !(has_nothing && selection == Selection::Group)
         });
         groups = all.map(|group| group.id).collect();
         anyhow::ensure!(
@@ -205,7 +208,14 @@ fn imports(mut file: OffsetFile, groups: &[GroupId]) -> anyhow::Result<Vec<Reque
                 Some(offsets) => Ok(import(group.clone(), offsets)),
                 None => bail!("it has four columns, and no row starts with the group {group}"),
             };
-            groups.iter().map(rows_of).collect()
+            let requests = groups.iter().map(rows_of).collect::<anyhow::Result<_>>()?;
+            if let Some(Some(first)) = file.keys().next() {
+                let others = counted(file.len(), "other group");
+                note(format_args!(
+                    "warning: the file's rows for {others} are left out, such as {first}"
+                ));
+            }
+            Ok(requests)
         }
     }
 }

@@ -31,7 +31,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let interrupted = exit::interrupted()?;
     let (groups, limits) = (&args.limits.groups, args.limits.limits(false));
     let monitor = Monitor::watch(
-        context.connect().await?.cluster,
+        context.connect_to_watch().await?.cluster,
         args.watching.settings(groups, &context),
     );
     let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:24} {wide_msg}")?);

@@ -23,6 +23,9 @@ const EXTENSION: &str = ".change";
 /// Room for some 400,000 partitions without metadata.
 const MAX_ENTRY_BYTES: u64 = 128 << 20;
 
+/// How many other entries may lie between two of one command, when processes write at once.
+const MAX_BATCH_GAP: u64 = 100;
+
 #[derive(Clone)]
 pub struct Journal {
     disk: Arc<dyn Disk>,
@@ -85,20 +88,16 @@ impl Journal {
     pub(super) fn last_change(&self, cluster_id: Option<&str>) -> Result<Vec<Entry>, Error> {
         let mut found: Vec<Entry> = Vec::new();
         for id in self.ids()? {
-            let entry = match self.entry(id) {
-                Err(_) if !found.is_empty() => break,
-                entry => entry?,
-            };
-            if entry.cluster_id.as_deref() != cluster_id {
-                continue;
-            }
-            if found
-                .first()
-                .is_some_and(|last| last.batch.is_none() || last.batch != entry.batch)
-            {
+            let is_far = |oldest: &Entry| oldest.batch.is_none() || oldest.id - id > MAX_BATCH_GAP;
+            if found.last().is_some_and(is_far) {
                 break;
             }
-            if entry.may_have_changed() {
+            let entry = match self.entry(id) {
+                Err(_) if !found.is_empty() => continue,
+                entry => entry?,
+            };
+            let belongs = found.first().is_none_or(|last| last.batch == entry.batch);
+            if belongs && entry.cluster_id.as_deref() == cluster_id && entry.may_have_changed() {
                 found.push(entry);
             }
         }

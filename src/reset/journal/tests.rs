@@ -72,6 +72,17 @@ fn fuzzed_files_are_never_read_as_another_change() {
 }
 
 #[test]
+fn the_last_change_is_all_of_its_command_whatever_came_between() {
+    let journal = Journal::on(Arc::new(SimulatedDisk::new()), "/journal".into());
+    for batch in [1, 2, 1, 2].map(Some) {
+        let entry = file::decode(0, VERSION_1).unwrap();
+        journal.add(Entry { batch, ..entry }).unwrap();
+    }
+    let last = journal.last_change(Some("fake")).unwrap();
+    assert_eq!(Vec::from_iter(last.iter().map(|entry| entry.id)), [4, 2]);
+}
+
+#[test]
 fn a_newer_file_is_named_and_left_alone() {
     let disk = SimulatedDisk::new();
     let journal = Journal::on(Arc::new(disk.clone()), "/journal".into());

@@ -1,18 +1,17 @@
-//! Turns a request into a plan, by the rules of Kafka's own tool where it has any.
+//! Turns a request into a plan: the checks and warnings that all actions share.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     Kind, Plan, Step, keeps_offsets,
     preview::name_some,
-    select::{check_exists, missing_group, select},
+    select::{check_exists, missing_group},
 };
 use crate::{
     cluster::Stored,
     model::{
         Bounds, GroupId, GroupKind, GroupSnapshot, Offset, Record, Snapshot, TopicPartition,
-        Unknown,
-        human::{counted, exact, span},
+        human::{exact, span},
     },
     reset::{
         Action, Request, Selection, Target,
@@ -96,7 +95,7 @@ pub fn stored(group: Option<&GroupSnapshot>, partition: &TopicPartition) -> Opti
 }
 
 pub(super) struct Builder<'a> {
-    request: &'a Request,
+    pub request: &'a Request,
     pub snapshot: &'a Snapshot,
     pub group: Option<&'a GroupSnapshot>,
     pub plan: Plan,
@@ -131,137 +130,6 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn reset(&mut self, selection: &Selection, target: &Target, lookups: &Lookups) -> Title {
-        let source = match target {
-            Target::Group(id) => match readable_group(id, self.snapshot)? {
-                None => refuse!("{}", missing_group(id, self.snapshot)),
-                source => source,
-            },
-            _ => None,
-        };
-        let (mut deleted, mut too_recent, mut not_in_source) = (Vec::new(), Vec::new(), Vec::new());
-        for partition in select(self.request, selection, self.snapshot)? {
-            if self.snapshot.bounds(&partition) == Err(Unknown::Missing) {
-                deleted.push(partition);
-                continue;
-            }
-            let Bounds { start, end, .. } = self.bounds(&partition)?;
-            let current = self.current(&partition);
-            let wanted = match target {
-                Target::Earliest => start,
-                Target::Latest => end,
-                Target::Current => {
-                    self.set(&partition, current.unwrap_or(end));
-                    continue;
-                }
-                Target::Offset(offset) => *offset,
-                Target::Shift(by) => match current {
-                    Some(current) => current.saturating_add(*by),
-                    None => refuse!("{} has no commit on {partition} to shift", self.plan.group),
-                },
-                Target::Time(_) => match lookups.offsets_at_time.get(&partition) {
-                    // The lookup is later than the snapshot, so it may lie past the end seen there.
-                    Some(offset) => end.min(*offset),
-                    None => {
-                        too_recent.push(partition.clone());
-                        end
-                    }
-                },
-                Target::Group(_) => match stored(source, &partition) {
-                    Some(stored) => stored.offset,
-                    None => {
-                        not_in_source.push(partition);
-                        continue;
-                    }
-                },
-            };
-            self.set_clamped(&partition, wanted)?;
-        }
-        self.warn_of(&deleted, "left out, as the topic no longer has them");
-        self.warn_of(
-            &too_recent,
-            "no record is that recent, so the log end is used",
-        );
-        self.warn_of(
-            &not_in_source,
-            "left out, as the other group has no commit there",
-        );
-        if let Selection::Topics(topics) = selection {
-            let whole = topics.iter().filter(|chosen| chosen.partitions.is_none());
-            let sized =
-                whole.filter_map(|chosen| self.snapshot.topics.get_key_value(&chosen.topic));
-            self.plan.whole_topics = sized
-                .map(|(name, topic)| (name.clone(), topic.partitions.len()))
-                .collect();
-        }
-        Ok((Kind::Reset, format!("reset {target}")))
-    }
-
-    fn commit(&mut self, partition: &TopicPartition, offset: Offset) -> Title {
-        let Bounds { start, end, .. } = self.bounds(partition)?;
-        if !(start..=end).contains(&offset) {
-            let [offset, start, end] = [offset, start, end].map(exact);
-            refuse!("offset {offset} is outside {partition}, which runs from {start} to {end}");
-        }
-        self.set(partition, offset);
-        Ok((
-            Kind::Commit,
-            format!("commit {} on {partition}", exact(offset)),
-        ))
-    }
-
-    fn skip(&mut self, partition: &TopicPartition, count: usize, records: Vec<Record>) -> Title {
-        self.bounds(partition)?;
-        let Some(last) = records.last().map(|record| record.offset) else {
-            let group = &self.plan.group;
-            match self.current(partition) {
-                Some(_) => refuse!("{group} has no unread record on {partition} to skip"),
-                None => refuse!("{group} has no commit on {partition} to skip from"),
-            }
-        };
-        if records.len() < count {
-            self.warn(format!("only {} to skip", counted(records.len(), "record")));
-        }
-        self.skip_past(partition, last, records)
-    }
-
-    fn skip_past(
-        &mut self,
-        partition: &TopicPartition,
-        last: Offset,
-        records: Vec<Record>,
-    ) -> Title {
-        let Bounds { start, end, .. } = self.bounds(partition)?;
-        if self.current(partition) > Some(last) {
-            return Err(already_passed(&self.plan.group, partition, last));
-        }
-        if !(start..end).contains(&last) {
-            refuse!("{partition} has no record at offset {}", exact(last));
-        }
-        self.set(partition, last + 1);
-        self.plan.skipped_records = records;
-        Ok((
-            Kind::Skip,
-            format!("skip past {} on {partition}", exact(last)),
-        ))
-    }
-
-    fn import(&mut self, offsets: &BTreeMap<TopicPartition, Offset>) -> Title {
-        for (partition, offset) in offsets {
-            self.set_clamped(partition, *offset)?;
-        }
-        Ok((Kind::Import, "import offsets".to_owned()))
-    }
-
-    fn delete(&mut self, selection: &Selection) -> Result<(), Error> {
-        for partition in select(self.request, selection, self.snapshot)? {
-            if stored(self.group, &partition).is_some() {
-                self.push(&partition, None);
-            }
-        }
-        Ok(())
-    }
-
     fn finish(mut self) -> Result<Plan, Error> {
         let group = &self.request.group;
         if self.plan.steps.is_empty() && self.plan.kind != Kind::DeleteGroup {
@@ -284,6 +152,12 @@ impl Builder<'_> {
                 "the offsets of {group} move although it has no members; stop the job that commits them, or it will overwrite this"
             ));
         }
+        let is_unwatched = self.request.seen.rates.is_empty();
+        if self.plan.group_kind == GroupKind::Simple && is_unwatched {
+            self.warn(format!(
+                "{group} has never had members; if a job commits under this name with assign(), stop it first"
+            ));
+        }
         // A commit does not restart the retention clock of an empty classic group.
         let expires_at = self.group.and_then(|group| group.expires_at);
         if let Some(left) = expires_at.map(|at| at.since(self.snapshot.taken_at))
@@ -299,17 +173,17 @@ impl Builder<'_> {
         Ok(self.plan)
     }
 
-    fn bounds(&self, partition: &TopicPartition) -> Result<Bounds, Error> {
+    pub fn bounds(&self, partition: &TopicPartition) -> Result<Bounds, Error> {
         check_exists(partition, self.snapshot)?;
         let bounds = self.snapshot.bounds(partition);
         bounds.map_err(|why| Error::Refused(format!("cannot read {partition}: {why}")))
     }
 
-    fn current(&self, partition: &TopicPartition) -> Option<Offset> {
+    pub fn current(&self, partition: &TopicPartition) -> Option<Offset> {
         Some(stored(self.group, partition)?.offset).filter(|offset| *offset >= 0)
     }
 
-    fn set_clamped(&mut self, partition: &TopicPartition, wanted: Offset) -> Result<(), Error> {
+    pub fn set_clamped(&mut self, partition: &TopicPartition, wanted: Offset) -> Result<(), Error> {
         let Bounds { start, end, .. } = self.bounds(partition)?;
         let offset = wanted.min(end).max(start);
         self.set(partition, offset).clamped_from = (offset != wanted).then_some(wanted);
@@ -317,7 +191,7 @@ impl Builder<'_> {
     }
 
     /// Keeps the commit's metadata, where Kafka Streams stores state.
-    fn set(&mut self, partition: &TopicPartition, offset: Offset) -> &mut Step {
+    pub fn set(&mut self, partition: &TopicPartition, offset: Offset) -> &mut Step {
         let metadata = stored(self.group, partition).and_then(|old| old.metadata);
         self.push(partition, Some(Stored { offset, metadata }))
     }
@@ -338,7 +212,7 @@ impl Builder<'_> {
         })
     }
 
-    fn warn(&mut self, warning: String) {
+    pub fn warn(&mut self, warning: String) {
         self.plan.warnings.push(warning);
     }
 

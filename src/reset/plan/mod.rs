@@ -1,5 +1,6 @@
 //! A change as data: for each partition, the commit that is there and the one that will be. Pure.
 
+mod actions;
 mod build;
 mod preview;
 mod refresh;
@@ -23,6 +24,9 @@ use crate::{
         TopicPartition,
     },
 };
+
+/// How many skipped records a plan keeps, to show them.
+pub(super) const SHOWN_RECORDS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

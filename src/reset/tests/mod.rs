@@ -1,6 +1,7 @@
 //! Changes applied to a cluster in memory, with the journal on a simulated disk.
 
 mod apply;
+mod embedded;
 mod fuzz;
 mod live;
 mod undo;

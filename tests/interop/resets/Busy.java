@@ -20,6 +20,7 @@ public final class Busy {
     private Busy() {}
 
     public static void main(String[] args) {
+        System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
         for (String consumer : List.of(args).subList(2, args.length)) {
             String[] parts = consumer.split(":");
             int number = Integer.parseInt(parts[2]);

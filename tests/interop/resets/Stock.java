@@ -8,6 +8,7 @@ public final class Stock {
     private Stock() {}
 
     public static void main(String[] args) throws IOException {
+        System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
         BufferedReader lines = new BufferedReader(new InputStreamReader(System.in));
         for (String line = lines.readLine(); line != null; line = lines.readLine()) {
             ConsumerGroupCommand.main(line.split("\t"));

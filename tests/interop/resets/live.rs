@@ -258,7 +258,7 @@ fn rewind_busy_groups(address: String) {
             }
         }
     }
-    println!("(consumers, verdict, read on from the target): {counts:#?}");
+    println!("(consumers, verdict, read on from the target): {counts:?}");
     assert!(
         counts.contains_key(&("classic", "held", true)),
         "{counts:#?}"

@@ -164,8 +164,8 @@ impl Group {
 /// The lines that name the topic, in order and without padding. The stock tool mixes warnings in.
 fn rows(output: &str, topic: &str) -> Vec<String> {
     let is_row = |line: &&str| {
-        line.split([' ', ','])
-            .any(|word| word == topic || word == "LAG")
+        let mut words = line.split([' ', ',']);
+        !line.starts_with("Warn:") && words.any(|word| word == topic || word == "LAG")
     };
     let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut rows: Vec<_> = output.lines().filter(is_row).map(squeeze).collect();
