@@ -20,7 +20,6 @@ use crate::{
 /// How long one broker has to itself before the next is asked as well.
 const HEAD_START: Duration = Duration::from_secs(1);
 const MAX_BROKERS: usize = 2_000;
-const MAX_REASONS_SHOWN: usize = 3;
 
 impl Remote {
     /// Reads the brokers and the layout of `topics`, or of every topic.
@@ -88,7 +87,7 @@ impl Remote {
     {
         let mut untried = self.topology.lock().candidates().into_iter();
         let mut running = FuturesUnordered::new();
-        let mut reasons = Vec::new();
+        let mut misses = Vec::new();
         loop {
             if let Some(broker) = untried.next() {
                 let asked = ask(broker.clone());
@@ -99,18 +98,22 @@ impl Remote {
                     self.topology.lock().favourite = Some(broker);
                     return Ok(answer);
                 }
-                Ok(Some((_, Err(miss)))) => reasons.push(miss.why.to_string()),
-                Ok(None) => return Err(all_failed(reasons)),
+                Ok(Some((_, Err(miss)))) => misses.push(miss),
+                Ok(None) => return Err(all_failed(&misses)),
                 Err(_still_waiting) => {}
             }
         }
     }
 }
 
-pub fn all_failed(mut reasons: Vec<String>) -> ClusterError {
-    reasons.dedup();
-    reasons.truncate(MAX_REASONS_SHOWN);
-    ClusterError(reasons.join("; also, "))
+/// Gives one reason. A lasting one, such as a refused login, says more than a broker being down.
+pub fn all_failed(misses: &[Miss]) -> ClusterError {
+    let telling = misses.iter().min_by_key(|miss| miss.retry != Retry::Never);
+    let reason = telling.map(|miss| miss.why.to_string()).unwrap_or_default();
+    ClusterError(match misses.len() {
+        ..=1 => reason,
+        tried => format!("{reason} (all {tried} brokers that were tried failed)"),
+    })
 }
 
 fn layout(name: &str, topic: &MetadataResponseTopic) -> Result<Arc<Layout>, Unknown> {

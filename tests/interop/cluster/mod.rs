@@ -1,1 +1,7 @@
-//! Tests of cluster.
+//! The `lagtop` binary as a client of Apache Kafka. The state that it reports is set up by other clients.
+
+mod by_hand;
+mod group_kinds;
+mod lag_rules;
+mod scene;
+mod secured;

@@ -29,10 +29,8 @@ impl Remote {
             .collect();
         let replies = join_all(asked).await;
         if !replies.is_empty() && replies.iter().all(Result::is_err) {
-            let misses = replies.into_iter().filter_map(Result::err);
-            return Err(all_failed(
-                misses.map(|miss| miss.why.to_string()).collect(),
-            ));
+            let misses: Vec<_> = replies.into_iter().filter_map(Result::err).collect();
+            return Err(all_failed(&misses));
         }
         let mut groups = Vec::new();
         let mut topology = self.topology.lock();

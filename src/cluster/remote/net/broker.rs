@@ -14,7 +14,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Connection, DialError, Fault, Pending};
+use super::{Connection, Fault, Pending};
 use crate::{
     cluster::remote::{
         miss::{Miss, Retry},
@@ -29,6 +29,8 @@ const MAX_CONNECTIONS: usize = 3;
 const MAX_THROTTLE: Duration = Duration::from_secs(5 * 60);
 /// A change waits for replication, and giving up early leaves its outcome unknown.
 const MIN_CHANGE_TIMEOUT: Duration = Duration::from_secs(30);
+/// A broker that falls silent again within this many timeouts is left alone for as long.
+const RELAPSE_TIMEOUTS: u32 = 3;
 
 pub struct Broker {
     pub address: Address,
@@ -44,6 +46,7 @@ struct State {
     idle: Vec<Connection>,
     ever_reached: bool,
     silent: Option<Miss>,
+    revived_at: Option<Instant>,
     throttled_until: Option<Instant>,
 }
 
@@ -126,33 +129,45 @@ impl Broker {
     fn failed(&self, fault: &Fault) -> Miss {
         let mut why = fault.explain(&self.name(), &self.settings);
         let mut state = self.state.lock();
-        let unreachable = matches!(
-            fault,
-            Fault::Silent(_) | Fault::Dial(DialError::Resolve | DialError::Connect(_))
-        );
-        if unreachable && !state.ever_reached {
+        if fault.is_outage() && !state.ever_reached {
             why += if self.settings.bootstrap.contains(&self.address) {
                 "; check the address, and that the broker is up"
             } else {
                 "; the cluster advertises this address, so if the broker is up, check its advertised.listeners"
             };
         }
-        let miss = Miss::unavailable(why, Retry::Once);
+        let miss = Miss::unavailable(
+            why,
+            if fault.is_outage() {
+                Retry::Once
+            } else {
+                Retry::Never
+            },
+        );
         if matches!(fault, Fault::Silent(_)) && state.silent.is_none() {
             state.silent = Some(miss.clone());
             state.idle.clear();
-            tokio::spawn(await_answer(self.this.clone()));
+            // A broker with a stuck disk greets at once and then falls silent again.
+            let rest = self.settings.timeout * RELAPSE_TIMEOUTS;
+            let relapsed = state.revived_at.is_some_and(|at| at.elapsed() < rest);
+            tokio::spawn(await_answer(
+                self.this.clone(),
+                if relapsed { rest } else { Duration::ZERO },
+            ));
         }
         miss
     }
 }
 
 /// Any answer ends the silence, a refusal too: failures that come quickly hold up nothing.
-async fn await_answer(broker: Weak<Broker>) {
+async fn await_answer(broker: Weak<Broker>, rest: Duration) {
+    tokio::time::sleep(rest).await;
     while let Some(broker) = broker.upgrade() {
         let outcome = Connection::open(&broker.address, &broker.settings).await;
         if !matches!(outcome, Err(Fault::Silent(_))) {
-            broker.state.lock().silent = None;
+            let mut state = broker.state.lock();
+            state.silent = None;
+            state.revived_at = Some(Instant::now());
             return;
         }
     }

@@ -19,6 +19,9 @@ use crate::{
     },
 };
 
+/// The slowest that a reply may arrive.
+const BYTES_PER_TIMEOUT: usize = 1 << 20;
+
 /// The versions that lagtop speaks. Those that name topics by id alone are left out.
 fn spoken(key: ApiKey) -> RangeInclusive<i16> {
     match key {
@@ -162,9 +165,7 @@ impl Connection {
         patience: Duration,
     ) -> Result<R::Response, Fault> {
         let stage = self.stage;
-        let frame = timeout(patience, self.next_frame(max_reply_bytes(R::KEY))).await;
-        let frame = frame.map_err(|_| Fault::Silent(patience))?;
-        let frame = frame.map_err(|error| Fault::Broken(stage, error))?;
+        let frame = self.next_frame(max_reply_bytes(R::KEY), patience).await?;
         if !frame.starts_with(&pending.correlation_id.to_be_bytes()) {
             return Err(Fault::OutOfStep(stage));
         }
@@ -176,15 +177,21 @@ impl Connection {
     }
 
     /// Writes and reads at once: a broker reads no further while a reply of its own is unread.
-    async fn next_frame(&mut self, limit: usize) -> Result<Bytes, WireError> {
+    async fn next_frame(&mut self, limit: usize, patience: Duration) -> Result<Bytes, Fault> {
+        let stage = self.stage;
         let write = async {
             self.writer.write_all_buf(&mut self.outbox).await?;
             self.writer.flush().await
         };
         let read = async {
-            let length = wire::read_length(&mut self.reader, limit).await?;
-            let length = length.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?;
-            wire::read_body(&mut self.reader, length).await
+            let length =
+                within(patience, stage, wire::read_length(&mut self.reader, limit)).await?;
+            let closed =
+                || Fault::Broken(stage, io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            let length = length.ok_or_else(closed)?;
+            // A slow link is not a silent broker.
+            let patience = patience * (1 + length / BYTES_PER_TIMEOUT) as u32;
+            within(patience, stage, wire::read_body(&mut self.reader, length)).await
         };
         let mut read = std::pin::pin!(read);
         tokio::select! {
@@ -194,4 +201,15 @@ impl Connection {
             frame = &mut read => frame,
         }
     }
+}
+
+async fn within<T>(
+    patience: Duration,
+    stage: Stage,
+    read: impl Future<Output = Result<T, WireError>>,
+) -> Result<T, Fault> {
+    let outcome = timeout(patience, read)
+        .await
+        .map_err(|_| Fault::Silent(patience))?;
+    outcome.map_err(|error| Fault::Broken(stage, error))
 }

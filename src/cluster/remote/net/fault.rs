@@ -39,6 +39,16 @@ const NOT_TLS: &str = "did not complete a TLS handshake, so it is probably a pla
     check the port, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT";
 
 impl Fault {
+    /// Whether the broker is out of reach, as opposed to reached and disagreeing with us.
+    pub fn is_outage(&self) -> bool {
+        matches!(
+            self,
+            Self::Silent(_)
+                | Self::Dial(DialError::Resolve | DialError::Connect(_))
+                | Self::Broken(Stage::Working, WireError::Io(_))
+        )
+    }
+
     /// A sentence whose subject is `broker`.
     pub fn explain(&self, broker: &str, settings: &Settings) -> String {
         let predicate = match self {

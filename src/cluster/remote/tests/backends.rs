@@ -4,7 +4,12 @@ use std::sync::Arc;
 
 use super::contract::{Subject, holds_for};
 use crate::{
-    cluster::remote::{Properties, Remote, settings::Settings},
+    cluster::{
+        embedded::Embedded,
+        remote::{Properties, Remote, settings::Settings},
+    },
+    engine::{Engine, Options},
+    server::{ListenOptions, Listener, Server},
     wire::ApiKey,
 };
 
@@ -65,6 +70,61 @@ async fn over_the_wire(
         cluster,
         address,
         protocols,
+    }
+}
+
+/// An engine that is listening, in a folder that goes with it.
+struct OwnEngine {
+    engine: Arc<Engine>,
+    server: Server,
+    _folder: tempfile::TempDir,
+}
+
+impl OwnEngine {
+    fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut options = Options::new(folder.path().join("data"));
+        options
+            .settings
+            .set("group.initial.rebalance.delay.ms", "0")
+            .unwrap();
+        let engine = Engine::open(options).unwrap();
+        let listen = ListenOptions {
+            listen: "127.0.0.1:0".into(),
+            allow_remote: false,
+            advertise: None,
+        };
+        let server = Listener::bind(&listen).unwrap().serve(engine.clone());
+        Self {
+            engine,
+            server,
+            _folder: folder,
+        }
+    }
+
+    fn address(&self) -> String {
+        self.server.address().to_string()
+    }
+}
+
+// Several threads, because librdkafka's calls block the one that runs the test.
+#[tokio::test(flavor = "multi_thread")]
+async fn the_contract_holds_in_the_engines_own_process() {
+    let own = OwnEngine::start();
+    let cluster = Arc::new(Embedded::new(own.engine.clone()));
+    holds_for(Subject {
+        cluster,
+        address: own.address(),
+        protocols: BOTH_PROTOCOLS,
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_contract_holds_on_our_own_server() {
+    for ceilings in [&[], OLDEST] {
+        let own = OwnEngine::start();
+        holds_for(over_the_wire(own.address(), ceilings, BOTH_PROTOCOLS).await).await;
     }
 }
 
