@@ -68,8 +68,9 @@ impl Engine {
                 engine.complain_of(engine.apply_retention());
                 retention_due = Instant::now() + between;
             }
-            engine.complain_of(engine.compact());
-            pause
+            // A pass that meets damage or a full disk would otherwise be made over and over.
+            let compacted = engine.compact().inspect_err(|error| engine.complain(error));
+            compacted.map_or(COMPLAINT_INTERVAL, |()| pause)
         })?;
         Ok(())
     }

@@ -130,6 +130,13 @@ impl Engine {
         Ok(log.append(Batch::first(batch)?, &topic.config.policy, self.now())?)
     }
 
+    /// Makes one of these topics durable, without waiting for the other logs.
+    pub(super) fn sync_internal(&self, which: Internal) -> Result<()> {
+        Ok(self
+            .store
+            .sync_log(self.internal.topics[which as usize].log(0)?)?)
+    }
+
     /// Visits every record in order, markers and aborted ones too, with its transaction's producer id.
     pub fn replay(
         &self,

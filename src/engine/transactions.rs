@@ -85,7 +85,7 @@ impl Engine {
             }
         };
         // An epoch that a power cut took back could be given out twice.
-        self.sync().map_err(unavailable)?;
+        self.sync_entries()?;
         Ok(producer)
     }
 
@@ -94,7 +94,7 @@ impl Engine {
         if reserved.is_empty() {
             let end = reserved.end + ID_BLOCK;
             self.write_entry(&Entry::ReservedIds(end))?;
-            self.sync().map_err(unavailable)?;
+            self.sync_entries()?;
             reserved.end = end;
         }
         reserved.start += 1;
@@ -172,11 +172,12 @@ impl Engine {
         match closing {
             Some(closing) => self.close_transaction(id, closing),
             // The decision may be one that a killed process wrote and did not sync.
-            None => self.sync().map_err(unavailable),
+            None => self.sync_entries(),
         }
     }
 
     fn close_transaction(&self, id: &str, closing: Closing) -> Result<()> {
+        // All logs, which covers the records that the transaction read and the last commit's markers too.
         let records_synced = if closing.commit {
             self.sync().map_err(unavailable)
         } else {
@@ -193,7 +194,7 @@ impl Engine {
     fn write_markers(&self, id: &str, mut closing: Closing) -> Result<()> {
         let mut attempt = || -> Result<()> {
             if closing.commit {
-                self.sync()?;
+                self.sync_entries()?;
             }
             while let Some(&partition) = closing.unmarked.last() {
                 self.write_marker(partition, closing.state.producer, closing.commit)?;
@@ -251,6 +252,11 @@ impl Engine {
         let record = (key.into(), value.map(Into::into));
         let appended = self.append_internal(Internal::Transactions, &[record], None);
         appended.map(drop).map_err(unavailable)
+    }
+
+    fn sync_entries(&self) -> Result<()> {
+        self.sync_internal(Internal::Transactions)
+            .map_err(unavailable)
     }
 
     pub(super) fn time_out_transactions(&self) -> Result<()> {
@@ -319,7 +325,7 @@ impl Engine {
         }
         drop(coordinator);
         if !markers.is_empty() {
-            self.sync()?;
+            self.sync_entries()?;
         }
         (markers.into_iter()).try_for_each(|(partition, producer, commit)| {
             self.write_marker(partition, producer, commit)

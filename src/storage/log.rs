@@ -7,12 +7,12 @@ use tokio::sync::{Notify, futures::Notified};
 
 use super::{
     LEADER_EPOCH, Policy, Result, StorageError,
+    backlog::Backlog,
     checkpoint::{Cleaned, LogKey, Recorded},
     error::IoContext,
     files::Files,
     producers::{Aborted, Producers},
     segment::{Facts, Segment, SegmentName},
-    store::Backlog,
 };
 use crate::{
     disk::Access,
@@ -27,6 +27,8 @@ pub struct Log {
     pub(super) backlog: Arc<Backlog>,
     pub(super) state: Mutex<State>,
     pub(super) changed: Notify,
+    /// The kernel reports a failed sync once, so a second caller must wait to hear how the first went.
+    pub(super) syncing: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -118,8 +120,9 @@ impl Log {
         batch.header.place(next, LEADER_EPOCH);
         let file = self.files.file(active.id, &active.path)?;
         if let Err(error) = file.write_at(size, &[batch.header.as_bytes(), batch.body]) {
-            // No reader has seen what is cut off here.
-            (self.files).vital(file.truncate(size), "truncate", &active.path)?;
+            // No reader has seen these bytes. If they came back after a roll, they would pass for damage.
+            let cut = file.truncate(size).and_then(|()| file.sync());
+            self.files.vital(cut, "truncate", &active.path)?;
             return Err(error).cannot("write", &active.path);
         }
         active.note(&batch, now);
@@ -164,8 +167,10 @@ impl Log {
         }
     }
 
-    /// Makes all that is appended so far durable, without holding up appends. One caller at a time.
+    /// Makes all that is appended so far durable, without holding up appends.
     pub(super) fn sync(&self) -> Result<()> {
+        let _syncing = self.syncing.lock();
+        self.files.check_writable()?;
         let state = self.state.lock();
         let (end, named_up_to) = (state.end(), state.named_up_to);
         let newest = state.segments.last().map(|last| last.facts.name.base);

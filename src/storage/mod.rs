@@ -6,6 +6,7 @@
 //! - The checkpoint describes only what is synced. A fault below it is damage; one above may be a torn write.
 //! - After a failed sync nothing more is written, since the kernel may have dropped the pages.
 
+mod backlog;
 mod checkpoint;
 mod compaction;
 mod error;
@@ -20,8 +21,6 @@ mod retention;
 mod rewrite;
 mod segment;
 mod store;
-#[cfg(test)]
-mod tests;
 mod verify;
 mod walk;
 

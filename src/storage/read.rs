@@ -117,11 +117,38 @@ impl Log {
 
     /// The first record with the greatest stamp.
     pub fn latest_record(&self) -> Result<Option<(Offset, Timestamp)>> {
-        let state = self.state.lock();
-        let live = (state.segments.iter()).filter(|segment| segment.facts.next > state.start);
-        let latest = live.map(|segment| segment.facts.latest).max();
+        let mut state = self.state.lock();
+        let start = state.start;
+        let whole = (state.segments.iter()).filter(|segment| segment.facts.name.base >= start);
+        let mut latest = whole.fold(Timestamp(-1), |latest, segment| {
+            latest.max(segment.facts.latest)
+        });
+        // The greatest stamp of the segment that holds the start may be that of a deleted record.
+        let partial = (state.segments.iter_mut())
+            .find(|segment| segment.facts.next > start)
+            .filter(|segment| segment.facts.latest > latest)
+            .map(|segment| segment.seek(&self.files, Seek::Offset(start)));
         drop(state);
-        (latest.filter(|time| time.0 >= 0)).map_or(Ok(None), |time| self.offset_at(time))
+        if let Some(view) = partial.transpose()? {
+            let mut walk = view.walk();
+            while let Some(batch) = walk.next_verified()? {
+                if batch.header.base_offset() >= start {
+                    latest = latest.max(batch.header.max_timestamp());
+                } else if batch.header.next_offset() > start {
+                    let records = batch.records().map_err(|error| walk.damage(error))?;
+                    let kept = records
+                        .iter()
+                        .flatten()
+                        .filter(|record| record.offset >= start);
+                    latest = kept.fold(latest, |latest, record| latest.max(record.timestamp));
+                }
+            }
+        }
+        if latest.0 < 0 {
+            Ok(None)
+        } else {
+            self.offset_at(latest)
+        }
     }
 }
 

@@ -2,32 +2,30 @@
 
 use std::{
     collections::HashSet,
-    mem,
     path::Path,
     sync::{
-        Arc, Weak,
-        atomic::{AtomicU64, Ordering},
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::{
-    Log, Result, TopicEntry, checkpoint::Checkpoint, error::IoContext, files::Files,
-    folder::Folder, log::State, recovery::Recovery,
+    Log, Result, TopicEntry,
+    backlog::{Backlog, put_back, sync_each},
+    checkpoint::Checkpoint,
+    error::IoContext,
+    files::Files,
+    folder::Folder,
+    log::State,
+    recovery::Recovery,
 };
 use crate::{
     disk::{Disk, Lock},
     model::{Timestamp, TopicId},
 };
-
-/// The logs that have changed, so that a round costs nothing for those that have not.
-#[derive(Default)]
-pub(super) struct Backlog {
-    pub to_sync: Mutex<Vec<Weak<Log>>>,
-    pub to_record: Mutex<Vec<Weak<Log>>>,
-}
 
 /// Names the sync round that will cover everything appended so far.
 #[derive(Clone, Copy)]
@@ -40,15 +38,12 @@ pub struct Store {
     backlog: Arc<Backlog>,
     /// The topics that have a folder.
     stored: Mutex<HashSet<TopicId>>,
-    /// Held for the length of a round.
-    rounds: Mutex<Rounds>,
+    /// Held for the length of a round, of either kind.
+    rounds: Mutex<Checkpoint>,
+    /// Whether this process has made the folder's own files durable.
+    established: AtomicBool,
     syncs_started: AtomicU64,
     syncs_finished: AtomicU64,
-}
-
-struct Rounds {
-    checkpoint: Checkpoint,
-    established: bool,
 }
 
 impl Store {
@@ -69,10 +64,8 @@ impl Store {
             files: Arc::new(Files::new(disk.clone())),
             backlog: Arc::default(),
             stored: Mutex::new(listings.iter().map(|listing| listing.entry.id).collect()),
-            rounds: Mutex::new(Rounds {
-                checkpoint,
-                established: false,
-            }),
+            rounds: Mutex::new(checkpoint),
+            established: AtomicBool::new(false),
             syncs_started: AtomicU64::new(0),
             syncs_finished: AtomicU64::new(0),
         };
@@ -122,6 +115,7 @@ impl Store {
             backlog: self.backlog.clone(),
             state: Mutex::new(State::default()),
             changed: Notify::new(),
+            syncing: Mutex::new(()),
         };
         (first..entry.partitions)
             .map(new_log)
@@ -135,7 +129,7 @@ impl Store {
 
     /// Durably creates the topic, or updates its entry. One change to the topics at a time.
     pub fn save_topic(&self, entry: &TopicEntry) -> Result<()> {
-        self.begin_round().map(drop)?;
+        self.establish()?;
         if self.is_saved(entry.id) {
             return self.folder.write_topic(&self.folder.topic(entry), entry);
         }
@@ -173,8 +167,8 @@ impl Store {
             return Ok(());
         }
         let number = self.syncs_started.fetch_add(1, Ordering::SeqCst) + 1;
-        let logs = take(&self.backlog.to_sync, |state| state.awaits_sync = false);
-        (logs.iter().try_for_each(|log| log.sync())).inspect_err(|_| put_back(&logs))?;
+        let logs = self.backlog.take_unsynced();
+        sync_each(&logs, Log::sync).inspect_err(|_| put_back(&logs))?;
         self.syncs_finished.store(number, Ordering::SeqCst);
         Ok(())
     }
@@ -188,17 +182,12 @@ impl Store {
         }
         drop(idle);
         let mut round = self.begin_round()?;
-        let logs = take(&self.backlog.to_record, |state| {
-            state.awaits_checkpoint = false
-        });
-        (self.record(&mut round.checkpoint, &logs)).inspect_err(|_| put_back(&logs))
+        let logs = self.backlog.take_unrecorded();
+        (self.record(&mut round, &logs)).inspect_err(|_| put_back(&logs))
     }
 
     fn record(&self, checkpoint: &mut Checkpoint, logs: &[Arc<Log>]) -> Result<()> {
-        let entries = logs
-            .iter()
-            .map(|log| Ok((log.key, log.prepare_checkpoint()?)));
-        let entries = entries.collect::<Result<Vec<_>>>()?;
+        let entries = sync_each(logs, |log| Ok((log.key, log.prepare_checkpoint()?)))?;
         let ends: Vec<_> = entries.iter().map(|(_, recorded)| recorded.end()).collect();
         checkpoint.record(&self.files, entries, |topic| self.is_saved(*topic))?;
         for (log, end) in logs.iter().zip(ends) {
@@ -207,18 +196,31 @@ impl Store {
         Ok(())
     }
 
-    fn begin_round(&self) -> Result<parking_lot::MutexGuard<'_, Rounds>> {
-        let mut round = self.rounds.lock();
+    /// Makes one log durable, without waiting for a round over the others.
+    pub fn sync_log(&self, log: &Log) -> Result<()> {
+        self.establish()?;
+        log.sync()
+    }
+
+    fn establish(&self) -> Result<()> {
+        if !self.established.load(Ordering::SeqCst) {
+            drop(self.begin_round()?);
+        }
+        self.files.check_writable()
+    }
+
+    fn begin_round(&self) -> Result<MutexGuard<'_, Checkpoint>> {
+        let mut checkpoint = self.rounds.lock();
         self.files.check_writable()?;
-        if !round.established {
+        if !self.established.load(Ordering::SeqCst) {
             self.folder.establish()?;
             // A checkpoint exists before any log does, so that a missing one means that it was removed.
             if self.stored.lock().is_empty() {
-                (round.checkpoint).record(&self.files, Vec::new(), |_| false)?;
+                checkpoint.record(&self.files, Vec::new(), |_| false)?;
             }
-            round.established = true;
+            self.established.store(true, Ordering::SeqCst);
         }
-        Ok(round)
+        Ok(checkpoint)
     }
 
     /// Closes the descriptors and maps that have not been used since the last call.
@@ -235,19 +237,4 @@ impl Store {
         self.files.stop("the engine is closed".into());
         outcome
     }
-}
-
-/// Empties a list of the backlog. Logs go in topic-id order, which puts the engine's own topics last:
-/// a commit should not be durable before the records that it refers to.
-fn take(list: &Mutex<Vec<Weak<Log>>>, unmark: impl Fn(&mut State)) -> Vec<Arc<Log>> {
-    let taken = mem::take(&mut *list.lock());
-    let mut logs: Vec<_> = taken.iter().filter_map(Weak::upgrade).collect();
-    logs.iter().for_each(|log| unmark(&mut log.state.lock()));
-    logs.sort_unstable_by_key(|log| log.key);
-    logs
-}
-
-fn put_back(logs: &[Arc<Log>]) {
-    logs.iter()
-        .for_each(|log| log.mark_changed(&mut log.state.lock()));
 }

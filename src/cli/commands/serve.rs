@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{anyhow, bail};
 
+use super::{export::Exporter, watching::Watching};
 use crate::{
     cli::{
         Context,
@@ -15,6 +16,7 @@ use crate::{
         note,
         options::SyncMode,
     },
+    cluster::embedded::Embedded,
     engine::{self, Engine, Settings},
     server::{ListenError, ListenOptions, Listener, Server},
 };
@@ -22,9 +24,13 @@ use crate::{
 const DEFAULT_ADDRESS: &str = "127.0.0.1:9092";
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Also serve Prometheus metrics there, such as 127.0.0.1:9308
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<String>,
+}
 
-pub async fn run(_args: Args, context: Context) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     if context.options.is_remote() {
         let advice = "serve runs the embedded engine; leave out --bootstrap-server and --cluster";
         return Err(Usage(advice.into()).into());
@@ -34,10 +40,23 @@ pub async fn run(_args: Args, context: Context) -> anyhow::Result<ExitCode> {
         .with_target(false))
     .try_init();
     let interrupted = interrupted()?;
+    let exporter = match &args.metrics {
+        Some(address) => Some(Exporter::bind(address).await?),
+        None => None,
+    };
     let (engine, server) = open_and_listen(&context)?;
     let folder = engine.folder().display();
     let _ = writeln!(io::stdout(), "serving {folder:?} on {}", server.address());
-    interrupted.await;
+    match exporter {
+        Some(exporter) => {
+            let cluster = Arc::new(Embedded::new(engine.clone()));
+            tokio::select! {
+                () = exporter.run(cluster, Watching::default().settings(&[], &context)) => {}
+                () = interrupted => {}
+            }
+        }
+        None => interrupted.await,
+    }
     drop(server);
     engine.close()?;
     Ok(ExitCode::SUCCESS)
