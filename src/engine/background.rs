@@ -3,10 +3,10 @@
 use std::{
     io,
     sync::{
-        Arc, OnceLock,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
-    thread::{self, JoinHandle, Thread},
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
@@ -25,7 +25,7 @@ const COMPLAINT_INTERVAL: Duration = Duration::from_mins(1);
 pub(super) struct Background {
     stopping: Arc<AtomicBool>,
     threads: Mutex<Vec<JoinHandle<()>>>,
-    clock_thread: OnceLock<Thread>,
+
     last_complaint: Mutex<Option<Instant>>,
 }
 
@@ -42,8 +42,7 @@ impl Background {
 
 impl Engine {
     pub(super) fn start_background(self: &Arc<Self>) -> io::Result<()> {
-        let clock = self.repeat("lagtop-clock", Duration::ZERO, Self::tick)?;
-        self.background.clock_thread.get_or_init(|| clock);
+        self.repeat("lagtop-clock", Duration::ZERO, Self::tick)?;
 
         let interval = self.settings.flush_interval;
         let mut last_release = Instant::now();
@@ -81,7 +80,7 @@ impl Engine {
         name: &str,
         mut pause: Duration,
         mut work: impl FnMut(&Self) -> Duration + Send + 'static,
-    ) -> io::Result<Thread> {
+    ) -> io::Result<()> {
         let (engine, stopping) = (Arc::downgrade(self), self.background.stopping.clone());
         let handle = thread::Builder::new().name(name.into()).spawn(move || {
             while !stopping.load(Ordering::Relaxed) {
@@ -92,16 +91,9 @@ impl Engine {
                 }
             }
         })?;
-        let thread = handle.thread().clone();
-        self.background.threads.lock().push(handle);
-        Ok(thread)
-    }
 
-    /// Tells the clock that a deadline may have come nearer.
-    pub fn wake_clock(&self) {
-        if let Some(thread) = self.background.clock_thread.get() {
-            thread.unpark();
-        }
+        self.background.threads.lock().push(handle);
+        Ok(())
     }
 
     /// Acts on every timeout that is due, and returns how long the next tick may wait.

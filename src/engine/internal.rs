@@ -5,11 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use super::{Engine, Log, Result, Settings, Topic};
+use super::{Engine, Result, Settings, Topic};
 use crate::{
     format::batch::{self, Batch, Builder, Producer},
     model::{EVENTS_TOPIC, Isolation, OFFSETS_TOPIC, Offset, Record, TopicId},
-    storage::{Store, TopicEntry},
+    storage::{Store, StoredTopic, TopicEntry},
 };
 
 const TRANSACTIONS_TOPIC: &str = "__lagtop_transactions";
@@ -69,11 +69,7 @@ pub(super) struct InternalTopics {
 
 impl InternalTopics {
     /// Takes its topics out of `stored`.
-    pub fn new(
-        store: &Store,
-        settings: &Settings,
-        stored: &mut Vec<(TopicEntry, Vec<Arc<Log>>)>,
-    ) -> Result<Self> {
+    pub fn new(store: &Store, settings: &Settings, stored: &mut Vec<StoredTopic>) -> Result<Self> {
         let mut topics = Vec::new();
         for which in [Internal::Offsets, Internal::Events, Internal::Transactions] {
             let entry = which.entry(settings);

@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use super::{Engine, Error, Log, Result, Settings, TopicConfig, internal::InternalTopics};
 use crate::{
     model::{TopicId, TopicName, TopicSnapshot},
-    storage::TopicEntry,
+    storage::{StoredTopic, TopicEntry},
     wire::ErrorCode,
 };
 
@@ -123,7 +123,7 @@ impl Topics {
     pub fn new(
         settings: &Settings,
         internal: &InternalTopics,
-        stored: Vec<(TopicEntry, Vec<Arc<Log>>)>,
+        stored: Vec<StoredTopic>,
     ) -> Result<Self> {
         let mut table = Table::default();
         internal.all().for_each(|topic| table.insert(topic.clone()));

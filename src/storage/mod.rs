@@ -30,7 +30,7 @@ pub use error::{Damage, StorageError};
 pub use folder::{TopicEntry, is_data_folder};
 pub use log::Log;
 pub use read::Slice;
-pub use store::Store;
+pub use store::{Store, StoredTopic};
 pub use verify::{Finding, verify};
 
 type Result<T> = std::result::Result<T, StorageError>;

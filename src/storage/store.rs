@@ -27,6 +27,8 @@ use crate::{
     model::{Timestamp, TopicId},
 };
 
+pub type StoredTopic = (TopicEntry, Vec<Arc<Log>>);
+
 /// Names the sync round that will cover everything appended so far.
 #[derive(Clone, Copy)]
 pub struct Ticket(u64);
@@ -52,7 +54,7 @@ impl Store {
         disk: Arc<dyn Disk>,
         path: &Path,
         now: Timestamp,
-    ) -> Result<(Self, Vec<(TopicEntry, Vec<Arc<Log>>)>)> {
+    ) -> Result<(Self, Vec<StoredTopic>)> {
         let (folder, lock) = Folder::open(disk.clone(), path)?;
         let boot_id = disk.boot_id();
         let checkpoint = Checkpoint::new(path, boot_id);

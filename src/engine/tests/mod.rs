@@ -114,7 +114,9 @@ impl Rig {
     /// Appends records of which five fill a segment.
     fn fill(&self, count: usize) {
         let batch = self.batch(Builder::new(), "filler", Some(&"x".repeat(120)));
-        (0..count).for_each(|_| drop(self.append(&orders(), &batch).unwrap()));
+        for _ in 0..count {
+            self.append(&orders(), &batch).unwrap();
+        }
     }
 
     fn clean(&self) -> Result<(), Error> {

@@ -101,11 +101,6 @@ impl Builder {
         self.count
     }
 
-    /// The batch's size before compression.
-    pub fn size(&self) -> usize {
-        self.bytes.len()
-    }
-
     pub fn finish(mut self) -> Bytes {
         // A codec can fail only for want of memory, and the plain records are as valid.
         if let Ok(Cow::Owned(packed)) = self.codec.compress(&self.bytes[HEADER_BYTES..]) {
