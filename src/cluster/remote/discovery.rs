@@ -112,7 +112,7 @@ pub fn all_failed(misses: &[Miss]) -> ClusterError {
     let reason = telling.map(|miss| miss.why.to_string()).unwrap_or_default();
     ClusterError(match misses.len() {
         ..=1 => reason,
-        tried => format!("{reason} (all {tried} brokers that were tried failed)"),
+        tried => format!("{reason} ({tried} brokers were tried, and each failed)"),
     })
 }
 
