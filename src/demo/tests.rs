@@ -57,3 +57,34 @@ fn the_operator_can_start_resize_and_stop_a_group() {
     assert_eq!((0..20).filter(|_| steer(Crew::add).is_ok()).count(), 12);
     assert!(controls.steer("somebody-else", Crew::stop).is_err());
 }
+
+#[test]
+fn a_partition_stays_within_its_share_of_the_disk() {
+    const FLOOD: scenarios::TopicPlan = scenarios::TopicPlan {
+        partitions: 1,
+        records_per_second: 5_000.0,
+        backlog: Duration::ZERO,
+        ..SCENARIOS[0].topics[0]
+    };
+    let (mut stage, engine, _folder) = set(&Scenario {
+        topics: &[FLOOD],
+        groups: &[],
+        ..SCENARIOS[0]
+    });
+    play_for(&mut stage, 80);
+    let size = || {
+        engine
+            .core()
+            .topic(FLOOD.name)
+            .unwrap()
+            .snapshot()
+            .size_bytes
+    };
+    let deadline = Instant::now() + Duration::from_secs(90);
+    while size().unwrap() > 5 << 20 {
+        assert!(Instant::now() < deadline, "it still takes {:?}", size());
+        thread::sleep(TICK);
+    }
+    let log = engine.offsets(&TopicPartition::new(FLOOD.name, 0));
+    assert!(log.unwrap().start > 0);
+}

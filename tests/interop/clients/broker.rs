@@ -1,5 +1,7 @@
 //! The broker under a scenario, operated through lagtop's own commands.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::{
@@ -54,10 +56,19 @@ impl Broker {
         report["groups"][0].clone()
     }
 
+    #[track_caller]
+    pub fn await_group(&self, group: &str, what: &str, holds: impl Fn(&Value) -> bool) {
+        wait_until(what, || {
+            // Each look starts a process, which would otherwise take the clients' CPU.
+            std::thread::sleep(Duration::from_millis(200));
+            holds(&self.group(group))
+        });
+    }
+
     /// Waits until the group has committed all that there is, and has this many members.
+    #[track_caller]
     pub fn await_caught_up(&self, group: &str, members: usize) {
-        wait_until(&format!("no lag and {members} members"), || {
-            let group = self.group(group);
+        self.await_group(group, &format!("no lag and {members} members"), |group| {
             group["lag"] == 0 && group["unknown_partitions"] == 0 && group["members"] == members
         });
     }

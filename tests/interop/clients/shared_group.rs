@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     kafka::unique,
-    support::{PATIENCE, wait_for, wait_until},
+    support::{PATIENCE, wait_until},
 };
 
 const PARTITIONS: i32 = 4;
@@ -107,7 +107,7 @@ fn await_sharing(members: &mut [Member], address: &str, topic: &str) {
     let share = PARTITIONS as usize / members.len();
     let mut rounds: Vec<String> = Vec::new();
     let mut next_round = Instant::now();
-    wait_for("the members to share the partitions", || {
+    wait_until("the members to share the partitions", || {
         if Instant::now() >= next_round {
             let probe = unique("probe");
             for partition in 0..PARTITIONS {
@@ -123,6 +123,6 @@ fn await_sharing(members: &mut [Member], address: &str, topic: &str) {
             read.iter()
                 .all(|own| own.iter().filter(|each| each.value == *probe).count() == share)
         };
-        rounds.iter().any(is_shared).then_some(())
+        rounds.iter().any(is_shared)
     });
 }

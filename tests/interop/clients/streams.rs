@@ -41,8 +41,7 @@ fn counts_exactly_once_through_a_rebalance_and_a_reset() {
         counts.await_each(1);
 
         let second = start();
-        wait_until("both instances to own partitions", || {
-            let group = broker.group(&application);
+        broker.await_group(&application, "both to own partitions", |group| {
             let rows = group["partitions"].as_array().into_iter().flatten();
             let mut owners: Vec<_> = rows.map(|row| row["client_id"].as_str()).collect();
             owners.sort();

@@ -1,10 +1,7 @@
 //! Kafka's own command-line tools against the engine.
 
 use super::{broker::Broker, programs::Client};
-use crate::{
-    kafka::{Kafka, Tool, finish},
-    support::wait_until,
-};
+use crate::kafka::{Kafka, Tool, finish};
 
 fn run(broker: &Broker, tool: Tool, args: &str) -> String {
     let args: Vec<_> = args.split(' ').collect();
@@ -68,8 +65,8 @@ fn kafka_consumer_groups_describes_running_members_of_both_protocols() {
     let _members = protocols
         .map(|protocol| Client::Java { protocol }.consume(&broker.address, &topic, protocol));
     for group in protocols {
-        wait_until("the member to own partitions", || {
-            broker.group(group)["partitions"][0]["client_id"].is_string()
+        broker.await_group(group, "the member to own partitions", |group| {
+            group["partitions"][0]["client_id"].is_string()
         });
     }
     let groups = |args| run(&broker, Tool::CONSUMER_GROUPS, args);

@@ -1,6 +1,8 @@
 //! The public library, as an application uses it.
 
 mod commits;
+mod compatibility;
+mod demo;
 mod engine;
 mod guarantees;
 mod producer;

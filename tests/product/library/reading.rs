@@ -122,3 +122,19 @@ fn seeking_moves_the_position_and_not_the_commit() {
         ErrorKind::InvalidInput
     );
 }
+
+#[test]
+fn the_largest_settings_work_like_any_other() {
+    let shop = Shop::new(1, 2);
+    let mut consumer = (shop.manual().auto_commit(Some(Duration::MAX)))
+        .max_poll_interval(Duration::MAX)
+        .max_poll_records(usize::MAX)
+        .offset_retention(Duration::MAX)
+        .subscribe([TOPIC])
+        .unwrap();
+    assert_eq!(consumer.poll(Duration::MAX).unwrap().len(), 2);
+    consumer.close().unwrap();
+    shop.engine.close().unwrap();
+    let reopened = Engine::open(&shop.folder).unwrap();
+    assert_eq!(reopened.committed(GROUP, &orders(0)), Some(2));
+}
