@@ -56,9 +56,9 @@ impl Crew {
         let offsets = (0..count.map_or(0, |(_, count)| count)).map(|number| {
             let partition = TopicPartition::new(self.plan.topic, number);
             let end = self.engine.offsets(&partition)?.end;
-            let mut poisons = feeds.iter().filter_map(|feed| feed.poison.as_ref());
-            let offset = match poisons.find(|(poisoned, _)| *poisoned == partition) {
-                Some(&(_, poison)) => poison,
+            let mut obstacles = feeds.iter().filter_map(|feed| feed.obstacle.as_ref());
+            let offset = match obstacles.find(|(blocked, _)| *blocked == partition) {
+                Some(&(_, obstacle)) => obstacle,
                 None => end - (end as f64 * self.plan.unread) as Offset,
             };
             Ok((partition, offset))

@@ -27,8 +27,8 @@ pub(super) struct Feed {
     age: Duration,
     /// The fraction of a record left over from the last tick.
     owed: f64,
-    /// Where it planted a record that cannot be parsed.
-    pub poison: Option<(TopicPartition, Offset)>,
+    /// Where it planted a record that a consumer cannot get past.
+    pub obstacle: Option<(TopicPartition, Offset)>,
 }
 
 impl Feed {
@@ -45,7 +45,7 @@ impl Feed {
             random: Rng::new(),
             age: Duration::ZERO,
             owed: 0.0,
-            poison: None,
+            obstacle: None,
         };
         let now = Timestamp::now();
         for ago in (0..plan.backlog.as_secs()).rev().map(Duration::from_secs) {
@@ -56,7 +56,7 @@ impl Feed {
                 let key = feed.key_in(partition);
                 let value = payloads::poison(&key, &mut feed.random);
                 let offset = feed.send(partition, &[(key, value)], now - ago)?;
-                feed.poison = Some((TopicPartition::new(plan.name, partition), offset));
+                feed.obstacle = Some((TopicPartition::new(plan.name, partition), offset));
             }
         }
         if let Some(Trouble::HungTransaction { partition, timeout }) = plan.trouble {
@@ -125,7 +125,8 @@ impl Feed {
         let mut producer = engine.transactional_producer("refunds", timeout)?;
         let mut transaction = producer.begin()?;
         let partition = TopicPartition::new(self.plan.name, partition);
-        transaction.send_batch(&partition, [NewRecord::new(&value).key(&key)])?;
+        let offsets = transaction.send_batch(&partition, [NewRecord::new(&value).key(&key)])?;
+        self.obstacle = Some((partition, offsets.start));
         // A dead producer does not get to abort.
         std::mem::forget(transaction);
         Ok(())

@@ -66,11 +66,12 @@ fn a_partition_stays_within_its_share_of_the_disk() {
         backlog: Duration::ZERO,
         ..SCENARIOS[0].topics[0]
     };
-    let (mut stage, engine, _folder) = set(&Scenario {
+    const SCENARIO: Scenario = Scenario {
         topics: &[FLOOD],
         groups: &[],
         ..SCENARIOS[0]
-    });
+    };
+    let (mut stage, engine, _folder) = set(&SCENARIO);
     play_for(&mut stage, 80);
     let size = || {
         engine
