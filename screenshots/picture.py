@@ -30,10 +30,7 @@ FILLS = {
     "━": "m0 9h9v3h-9z",
     "┃": "m3 0h3v20h-3z",
     "▌": "m0 0h4.5v20h-4.5z",
-    **{
-        block: f"m0 20h9v-{eighths * 2.5}h-9z"
-        for eighths, block in enumerate("▁▂▃▄▅▆▇█", 1)
-    },
+    **{block: f"m0 20h9v-{eighths * 2.5}h-9z" for eighths, block in enumerate("▁▂▃▄▅▆▇█", 1)},
 }
 
 
@@ -109,8 +106,7 @@ def to_svg(screen: str, columns: int, rows: int) -> str:
         elif character != " ":
             weight = ' font-weight="bold"' if pen.bold else ""
             letters.append(
-                f'<text x="{x}" y="{y + BASELINE}" fill="{pen.ink}"{weight}>'
-                f"{escape(character)}</text>"
+                f'<text x="{x}" y="{y + BASELINE}" fill="{pen.ink}"{weight}>{escape(character)}</text>'
             )
     width, height = columns * WIDTH + 2 * MARGIN, rows * HEIGHT + 2 * MARGIN
     return "\n".join(

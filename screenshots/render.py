@@ -14,18 +14,19 @@ from picture import to_svg
 
 HERE = Path(__file__).resolve().parent
 SIZES = [(80, 24), (120, 36), (200, 50)]
+STUCK = "/ b i l l Enter Escape"
 # For each screen: the keys that lead to it from the groups view, and a text that shows it is there.
 SCREENS = {
-    "overview": ("", "LOG END"),
+    "overview": (STUCK, "LOG END"),
     "topics": ("2", "WORST LAG"),
     "members": ("3", "member id"),
     "rebalances": ("4", "CAUSE"),
-    "heatmap": ("5", "Lag by partition"),
-    "records": ("v", "← next"),
+    "heatmap": (f"{STUCK} 5", "Lag by partition"),
+    "records": (f"{STUCK} v", "← next"),
     "reset": ("/ a r c h i Enter R e", "Replays"),
-    "skip": ("x", "Skips"),
+    "skip": (f"{STUCK} x", "Skips"),
     "journal": ("6", "OUTCOME"),
-    "help": ("?", "Reading the screen"),
+    "help": ("?", "Previous row"),
 }
 PUBLISHED = ["overview", "heatmap", "records", "reset"]
 # From `dark`, the key for the next theme leads to `light`, and this many more lead back.
@@ -43,7 +44,13 @@ class Terminal:
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
 
     def start(self, lagtop: Path) -> None:
-        settings = [f"HOME={self.home}", "TERM=xterm-256color", "COLORTERM=truecolor", "LANG=C.UTF-8", "USER=demo"]
+        settings = [
+            f"HOME={self.home}",
+            "TERM=xterm-256color",
+            "COLORTERM=truecolor",
+            "LANG=C.UTF-8",
+            "USER=demo",
+        ]
         columns, rows = map(str, self.size)
         self.tmux("new-session", "-d", "-x", columns, "-y", rows, "env", "-i", *settings, str(lagtop), "demo")
         self.tmux("set-option", "status", "off")
@@ -65,7 +72,10 @@ class Terminal:
     def resize(self, columns: int, rows: int) -> None:
         self.size = (columns, rows)
         self.tmux("resize-window", "-x", str(columns), "-y", str(rows))
-        self.wait_for("the new size", lambda screen: any(len(line) == columns and line.endswith("╯") for line in screen.split("\n")))
+        self.wait_for(
+            "the new size",
+            lambda screen: any(len(line) == columns and line.endswith("╯") for line in screen.split("\n")),
+        )
 
     def go_home(self) -> None:
         self.press("Escape Escape Escape 1 g", until="q quit")
@@ -96,7 +106,7 @@ def render_published(terminal: Terminal) -> None:
 
 def render_all(terminal: Terminal, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    terminal.press("/ a r c h Enter R s - 5 0 Enter", until="Replays")
+    terminal.press("/ a r c h i Enter R s - 5 0 Enter", until="Replays")
     terminal.press("y", until="read back")
     terminal.go_home()
     for columns, rows in SIZES:
@@ -109,9 +119,13 @@ def render_all(terminal: Terminal, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--all", type=Path, metavar="FOLDER", help="every screen, dark and light, at three sizes")
+    parser.add_argument(
+        "--all", type=Path, metavar="FOLDER", help="every screen, dark and light, at three sizes"
+    )
     parser.add_argument("--lagtop", type=Path, help="use this binary instead of building one")
-    parser.add_argument("--history", type=int, default=125, metavar="SECONDS", help="how long the demo runs first")
+    parser.add_argument(
+        "--history", type=int, default=135, metavar="SECONDS", help="how long the demo runs first"
+    )
     arguments = parser.parse_args()
     lagtop = arguments.lagtop.resolve() if arguments.lagtop else build()
     with tempfile.TemporaryDirectory() as home:

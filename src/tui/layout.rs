@@ -28,7 +28,7 @@ pub struct Layout {
     pub main: Rect,
     /// What belongs to the selected row.
     pub detail: Rect,
-    /// Beside the detail.
+    /// Beside the detail, or wherever there is room to spare.
     pub side: Rect,
     pub chart: Rect,
     pub heatmap: Rect,
@@ -75,8 +75,8 @@ impl Layout {
         let (body, footer) = split_rows(rest, rest.height.saturating_sub(1));
         let diagnosis_rows = match body.height {
             0..16 => 1,
-            16..42 => 2,
-            _ => 3,
+            22.. if body.width < TWO_ABREAST => 3,
+            _ => 2,
         };
         let mut layout = Self {
             header,
@@ -141,10 +141,17 @@ impl Layout {
         (self.detail, self.side) = split_columns(middle, 72, WIDE);
         (self.chart, self.rebalances) = split_columns(
             bottom,
-            if bottom.width >= WIDE { 72 } else { 60 },
+            if bottom.width >= WIDE { 72 } else { 56 },
             TWO_ABREAST,
         );
         let heatmap = own.min(bottom.height / 2);
+        if let Some(group) = state.group().filter(|_| self.side.is_empty()) {
+            let members = cells(group.members.len().clamp(1, 1_000)) + TABLE_CHROME;
+            let rebalances = table_height(group.rebalances.try_into().unwrap_or(usize::MAX));
+            if members + rebalances <= bottom.height {
+                (self.rebalances, self.side) = split_rows(self.rebalances, bottom.height - members);
+            }
+        }
         if bottom.height >= 20 {
             (self.chart, self.heatmap) = split_rows(self.chart, bottom.height - heatmap);
         }

@@ -234,23 +234,19 @@ fn sentences(state: &State, change: &Change) -> Vec<Span<'static>> {
         Stage::Typing(field) => sentences.push(theme.muted(advice(state, change, field.kind))),
         Stage::Planning(_) => sentences.push(theme.muted("Working out the preview…")),
         Stage::Preview(plan) => {
+            sentences.extend(preview::skipped_records(theme, plan));
             if plan.is_blocked() {
                 sentences.push(warning(&format!(
                     "{}. They must stop first, or be evicted.",
                     plan.occupants()
                 )));
-            } else if plan.is_checkpoint() {
-                sentences.push(theme.text(
-                    "Commits what the running consumer has already read; it is not disturbed.",
-                ));
             }
             sentences.extend(plan.warnings.iter().map(|text| warning(text)));
-            sentences.extend(preview::skipped_records(theme, plan));
-            sentences.extend(
-                plan.consequences()
-                    .into_iter()
-                    .map(|text| theme.bright(text)),
-            );
+            let consequences = match plan.is_checkpoint() {
+                true => vec!["Commits what the running consumer has already read. Nothing is skipped, and it reads on.".to_owned()],
+                false => plan.consequences(),
+            };
+            sentences.extend(consequences.into_iter().map(|text| theme.bright(text)));
         }
         Stage::Warned(plan) => {
             if let Live::NeedsForce(why) = plan.live() {

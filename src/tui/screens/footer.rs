@@ -83,7 +83,9 @@ fn describe(state: &State, actions: &[Action]) -> Option<Line<'static>> {
         (Action::Records, Pane::Topics | Pane::TopicPartitions) => "newest records",
         (action, _) => action.entry().hint,
     };
-    (!keys.is_empty()).then(|| hint(state.themes.current(), keys.join("/"), word))
+    let are_letters = keys.concat().chars().all(char::is_alphanumeric);
+    let keys = keys.join(if are_letters { "/" } else { " " });
+    (!keys.is_empty()).then(|| hint(state.themes.current(), keys, word))
 }
 
 /// A higher number is dropped sooner.

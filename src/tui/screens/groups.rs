@@ -9,7 +9,7 @@ use ratatui::{
 use super::chrome;
 use crate::{
     lag::{GroupView, Series, Verdict},
-    model::{GroupKind, GroupState, human},
+    model::{GroupKind, human, text::printable},
     tui::{
         state::{SortKey, State},
         theme::{Theme, tinted},
@@ -57,7 +57,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, area: Rect) {
             )
         })
         .sorts_by(SortKey::Lag),
-        Column::picture("TREND", 2, (10, 28), |group: &Row, width| {
+        Column::picture("TREND", 2, (12, 24), |group: &Row, width| {
             trend(state, group.series, group.verdict, width)
         }),
         Column::number("AGE", 1, 6, |group: &Row| theme.age(group.age)).sorts_by(SortKey::Age),
@@ -101,7 +101,7 @@ pub fn picture_color(theme: &Theme, verdict: Verdict) -> Color {
 pub fn trend(state: &State, series: Series, verdict: Verdict, width: usize) -> Line<'static> {
     let theme = state.themes.current();
     let values = state.window().sample(&state.view.history, series, width);
-    sparkline(&values, theme.faded(picture_color(theme, verdict), 0.2))
+    sparkline(&values, theme.faded(picture_color(theme, verdict), 0.35))
 }
 
 /// Groups that are not plain consumers are called what they are.
@@ -110,12 +110,13 @@ fn group_state(theme: &Theme, group: &GroupView) -> Span<'static> {
         (GroupKind::Connect | GroupKind::Share | GroupKind::Streams | GroupKind::Other(_), _) => {
             group.kind.label()
         }
-        (_, GroupState::PreparingRebalance) => "Preparing",
-        (_, GroupState::CompletingRebalance) => "Completing",
+        (_, state) if state.is_rebalancing() => "Rebalance",
         (_, state) => state.label(),
     };
+    // Padded, so that a passing rebalance does not shift the columns.
+    let word = format!("{:<9}", printable(word));
     match group.state.is_rebalancing() {
-        true => tinted(theme.foreign(word).content, theme.mark),
-        false => theme.muted(theme.foreign(word).content),
+        true => tinted(word, theme.mark),
+        false => theme.muted(word),
     }
 }

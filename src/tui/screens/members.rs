@@ -1,18 +1,18 @@
-//! Members: of every group in their own view, and of the selected group on a wide screen.
+//! Members: of every group in their own view, and of the selected group where there is room.
 
 use ratatui::{layout::Rect, text::Line};
 
 use super::chrome;
 use crate::{
     lag::{GroupView, MemberView},
-    model::{human, text::printable},
+    model::{Member, human},
     tui::{
         layout::Layout,
         state::{SortKey, State},
         theme::{Theme, tinted},
         widgets::{
             canvas::{Canvas, Corner},
-            figures::partition_list,
+            figures::{member_name, partition_list},
             table::{Column, Table},
             text::wrap,
         },
@@ -89,10 +89,18 @@ pub fn draw_for_group(canvas: &mut Canvas, area: Rect, group: &GroupView) {
     }
 }
 
+pub fn name(group: &GroupView, member: &Member) -> String {
+    let others = group
+        .members
+        .iter()
+        .map(|row| (row.member.client_id.as_str(), &row.member.id));
+    member_name((&member.client_id, &member.id), others)
+}
+
 fn columns<'a>(theme: &'a Theme) -> Vec<Column<'a, Row<'a>>> {
     vec![
         Column::name("CLIENT", 0, 10, |(group, row): &Row| {
-            let mut line = Line::from(theme.bright(printable(&row.member.client_id).into_owned()));
+            let mut line = Line::from(theme.bright(name(group, &row.member)));
             let is_flapping = group.flapping.as_ref().is_some_and(|flapping| {
                 flapping.client_id == row.member.client_id && flapping.host == row.member.host
             });
@@ -115,7 +123,7 @@ fn columns<'a>(theme: &'a Theme) -> Vec<Column<'a, Row<'a>>> {
             theme.total(row.total, theme.bright)
         })
         .sorts_by(SortKey::Lag),
-        Column::picture("SHARE OF LAG", 5, (12, 20), |(group, row): &Row, width| {
+        Column::picture("SHARE", 5, (6, 20), |(group, row): &Row, width| {
             let Some((own, all)) = row.total.lag.zip(group.total.lag) else {
                 return Line::default();
             };
@@ -137,7 +145,7 @@ fn draw_details(canvas: &mut Canvas, area: Rect, (group, row): Row) {
         group.id.to_string(),
         human::counted(member.assignment.len(), "partition"),
     ];
-    let inner = canvas.pane(area, chrome::title(theme, &member.client_id, facts));
+    let inner = canvas.pane(area, chrome::title(theme, &name(group, member), facts));
     let topics = member.subscription.as_ref().map(|topics| {
         topics
             .iter()

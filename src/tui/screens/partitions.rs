@@ -5,7 +5,7 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::{chrome, groups};
+use super::{chrome, groups, members};
 use crate::{
     lag::{GroupView, Lag, PartitionView, Severity, Verdict},
     model::{GroupKind, Timestamp, Unknown, human},
@@ -165,8 +165,7 @@ fn draw_table(canvas: &mut Canvas, state: &State, area: Rect, group: &GroupView)
             .sorts_by(SortKey::Rate),
         Column::number("OUT/s", 8, 5, |row: &Row| theme.rate(row.rates.consumed)),
         Column::name("OWNER", 3, 10, |row: &Row| match group.owner(row) {
-            Some(owner) if owner.client_id.is_empty() => theme.foreign(&owner.id),
-            Some(owner) => theme.foreign(&owner.client_id),
+            Some(owner) => theme.text(members::name(group, owner)),
             None => theme.unknown(),
         }),
         Column::words("NOTE", 7, 28, |row: &Row| {

@@ -83,7 +83,7 @@ pub fn no_groups(canvas: &mut Canvas, state: &State, area: Rect) {
             "Or try it from another terminal:",
             vec![
                 format!("seq 1000 | kcat -b {address} -P -t orders"),
-                format!("kcat -b {address} -G billing -o beginning orders"),
+                format!("kcat -b {address} -G billing -X auto.offset.reset=earliest orders"),
             ],
         ),
         (

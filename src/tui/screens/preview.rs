@@ -31,6 +31,7 @@ pub fn commit(theme: &Theme, offset: Option<Offset>) -> Span<'static> {
 pub fn draw_steps(canvas: &mut Canvas, state: &State, area: Rect, plan: &Plan, cursor: &Cursor) {
     let theme = canvas.theme;
     let color = |step: &Step| match step.movement() {
+        _ if plan.is_checkpoint() => theme.ok,
         Movement::Unchanged => theme.muted,
         Movement::Replays(_) | Movement::Starts => theme.accent,
         Movement::Skips(_) => theme.warning,
@@ -62,7 +63,10 @@ pub fn draw_steps(canvas: &mut Canvas, state: &State, area: Rect, plan: &Plan, c
             },
         ),
         Column::words("EFFECT", 0, 10, |step: &Row| {
-            let effect = step.movement().to_string();
+            let effect = match plan.is_checkpoint() {
+                true => "checkpoint".to_owned(),
+                false => step.movement().to_string(),
+            };
             tinted(effect.trim_end_matches(" records").to_owned(), color(step))
         }),
         Column::number("CLAMPED FROM", 2, 4, |step: &Row| {

@@ -17,8 +17,9 @@ use crate::{
         theme::{Theme, tinted},
         widgets::{
             canvas::{Canvas, Corner},
-            figures::{clock, partition_list},
+            figures::{clock, member_name, partition_list},
             table::{Column, Table},
+            text::paragraph,
         },
     },
 };
@@ -122,6 +123,18 @@ fn flapping(theme: &Theme, group: &GroupView) -> Option<Span<'static>> {
     ))
 }
 
+fn name_in(rebalance: &Rebalance, member: &MemberRef) -> String {
+    let movers = rebalance
+        .moves
+        .iter()
+        .flat_map(|change| change.from.iter().chain(&change.to));
+    let others = movers.chain(&rebalance.joined).chain(&rebalance.left);
+    member_name(
+        (&member.client_id, &member.id),
+        others.map(|other| (other.client_id.as_str(), &other.id)),
+    )
+}
+
 fn with_host(member: &MemberRef) -> String {
     format!(
         "{} on {}",
@@ -178,7 +191,11 @@ fn cause(theme: &Theme, rebalance: &Rebalance) -> Line<'static> {
         .unwrap_or_default();
     let words = rebalance.cause.describe();
     let event = words.strip_prefix(&name).unwrap_or(&words).to_owned();
-    let mut line = Line::from(theme.text(name));
+    let name = rebalance
+        .cause
+        .member()
+        .map(|member| name_in(rebalance, member));
+    let mut line = Line::from(theme.text(name.unwrap_or_default()));
     line.push_span(match rebalance.cause {
         Cause::TimedOut(_) | Cause::TooSlow(_) => tinted(event, theme.warning),
         _ => theme.muted(event),
@@ -205,8 +222,11 @@ fn draw_details(canvas: &mut Canvas, state: &State, area: Rect, row: &RebalanceV
         let names: Vec<_> = members.iter().map(with_host).collect();
         lines.extend((!names.is_empty()).then(|| theme.field(label, theme.text(names.join(", ")))));
     }
-    let name =
-        |member: &Option<MemberRef>| member.as_ref().map_or("nobody".to_owned(), MemberRef::name);
+    let name = |member: &Option<MemberRef>| {
+        member
+            .as_ref()
+            .map_or("nobody".to_owned(), |member| name_in(rebalance, member))
+    };
     let mut handovers = BTreeMap::<_, Vec<_>>::new();
     for change in &rebalance.moves {
         handovers
@@ -214,17 +234,13 @@ fn draw_details(canvas: &mut Canvas, state: &State, area: Rect, row: &RebalanceV
             .or_default()
             .push(&change.partition);
     }
-    if handovers.is_empty() {
-        lines.push(theme.field("moved", theme.muted("no partitions")));
-    }
-    for (index, ((from, to), partitions)) in handovers.into_iter().enumerate() {
-        let handover = vec![
-            theme.text(from),
-            theme.muted(" → "),
-            theme.text(to),
-            theme.bright(format!("  {}", partition_list(partitions))),
-        ];
-        lines.push(theme.field(if index == 0 { "moved" } else { "" }, handover));
+    lines.push(theme.field(
+        "moved",
+        theme.text(human::counted(rebalance.moves.len(), "partition")),
+    ));
+    for ((from, to), partitions) in handovers {
+        let handover = format!("  {from} → {to}: {}", partition_list(partitions));
+        lines.extend(paragraph(&theme.bright(handover), inner.width.into()));
     }
     lines.push(theme.field("source", theme.muted(provenance(Some(rebalance.certainty)))));
     canvas.lines(inner, lines);

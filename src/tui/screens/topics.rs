@@ -109,7 +109,7 @@ fn draw_topics(canvas: &mut Canvas, state: &State, area: Rect) {
             theme.total(worst.unwrap_or_default(), theme.bright)
         })
         .sorts_by(SortKey::Lag),
-        Column::words("RETENTION", 5, 9, |row: &Row| {
+        Column::words("RETENTION", 5, 13, |row: &Row| {
             match (row.topic.compacted, row.topic.retention) {
                 (true, None) => theme.text("compact"),
                 (true, Some(kept)) => theme.text(format!("compact, {}", human::span(kept))),

@@ -143,3 +143,16 @@ fn a_recording_shows_where_it_stands() {
         desk.shows(text);
     }
 }
+
+#[test]
+fn members_that_share_a_client_id_are_told_apart() {
+    let mut desk = Desk::new(Guards::default());
+    for (id, partition) in [("worker-1-3f9a", 0), ("worker-1-77c0", 1)] {
+        let mut cluster = desk.cluster.state();
+        let member = cluster.start("billing");
+        (member.id, member.assignment) = (id.into(), vec![orders(partition)]);
+    }
+    desk.poll();
+    desk.shows("worker-1·3f9a");
+    desk.press("3").shows("worker-1·77c0");
+}

@@ -50,6 +50,8 @@ pub struct Theme {
     #[serde(with = "color")]
     pub heat_low: Color,
     #[serde(with = "color")]
+    pub heat_mid: Color,
+    #[serde(with = "color")]
     pub heat_high: Color,
 }
 

@@ -22,6 +22,7 @@ pub fn perform(state: &mut State, action: Action) -> Vec<Effect> {
     let concerns_the_group = matches!(action.entry().section, Section::Offsets | Section::Demo)
         || matches!(action, Action::Open | Action::Records | Action::Heatmap);
     state.lists.groups.cursor.chosen |= concerns_the_group && state.group().is_some();
+    state.lists.partitions.cursor.chosen |= action.entry().section == Section::Offsets;
     let play = |control| vec![Effect::Monitor(Control::Playback(control))];
     let tab_after = |steps: usize| TABS[(state.tab as usize + steps) % TABS.len()].0;
     match action {

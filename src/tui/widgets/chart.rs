@@ -129,10 +129,10 @@ pub fn time_labels(canvas: &mut Canvas, row: Rect, window: Window, now: &str) {
 }
 
 pub fn sparkline(values: &[Option<f64>], color: Color) -> Line<'static> {
-    // The full block is left out, so that rows do not touch.
-    const BARS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
+    // The tallest blocks are left out, so that rows stay apart.
+    const BARS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
     let top = scale_top(values.iter().flatten().copied());
-    let bar = |value: f64| BARS[((value / top * 6.0).round() as usize).min(6)];
+    let bar = |value: f64| BARS[((value / top * 5.0).round() as usize).min(5)];
     let bars: String = values.iter().map(|value| value.map_or(' ', bar)).collect();
     tinted(bars, color).into()
 }
@@ -148,7 +148,7 @@ mod tests {
     #[test]
     fn a_gap_is_empty_and_zero_is_not() {
         let values = vec![Some(0.0), Some(0.0), None, None, Some(50.0), Some(100.0)];
-        assert_eq!(sparkline(&values, Color::Reset).to_string(), "▁▁  ▄▇");
+        assert_eq!(sparkline(&values, Color::Reset).to_string(), "▁▁  ▄▆");
 
         let window = Window {
             end: Timestamp(6_000),

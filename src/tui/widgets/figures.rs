@@ -10,7 +10,7 @@ use ratatui::{
 
 use crate::{
     lag::{Age, CatchUp, Severity, Total, Verdict},
-    model::{Timestamp, TopicPartition, human, text::printable},
+    model::{MemberId, Timestamp, TopicPartition, human, text::printable},
     tui::theme::{Theme, bold, tinted},
 };
 
@@ -156,6 +156,22 @@ pub fn local_time(time: Timestamp, zone: &TimeZone, format: &str) -> String {
 pub fn clock(time: Timestamp, now: Timestamp, zone: &TimeZone) -> String {
     let is_today = local_time(time, zone, "%F") == local_time(now, zone, "%F");
     local_time(time, zone, if is_today { "%T" } else { "%F %T" })
+}
+
+/// A member's client id. Where one of `others` has the same, as every librdkafka client does by
+/// default, the end of its member id tells them apart.
+pub fn member_name<'a>(
+    (client_id, id): (&str, &MemberId),
+    mut others: impl Iterator<Item = (&'a str, &'a MemberId)>,
+) -> String {
+    if client_id.is_empty() {
+        id.to_string()
+    } else if others.any(|other| other.0 == client_id && other.1 != id) {
+        let tail = &id[id.floor_char_boundary(id.len().saturating_sub(4))..];
+        printable(&format!("{client_id}·{tail}")).into_owned()
+    } else {
+        printable(client_id).into_owned()
+    }
 }
 
 /// `orders/0,1,2 audit/0`

@@ -10,7 +10,7 @@ fn cell(theme: &Theme, share: f64) -> Span<'static> {
     let stops = [
         theme.heat_low,
         theme.faded(theme.series, 0.25),
-        theme.warning,
+        theme.heat_mid,
         theme.heat_high,
     ];
     let position = share.clamp(0.0, 1.0) * 3.0;

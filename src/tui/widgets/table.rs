@@ -167,10 +167,7 @@ fn share_width<R>(columns: &mut Vec<Measured<R>>, width: usize) -> usize {
     let mut spare = width - used(columns);
     let gaps = columns.len().saturating_sub(1).max(1);
     let mut by_need: Vec<_> = columns.iter_mut().collect();
-    by_need.sort_by_key(|measured| match measured.column.content {
-        Content::Picture(..) => (true, measured.column.priority),
-        _ => (false, measured.column.priority),
-    });
+    by_need.sort_by_key(|measured| measured.column.priority);
     for column in by_need {
         let grant = (column.wanted - column.width).min(spare);
         column.width += grant;
