@@ -21,7 +21,7 @@ SCREENS = {
     "topics": ("2", "WORST LAG"),
     "members": ("3", "member id"),
     "rebalances": ("4", "CAUSE"),
-    "heatmap": (f"{STUCK} 5", "Lag by partition"),
+    "heatmap": (f"{STUCK} 5", "[ ] group"),
     "records": (f"{STUCK} v", "← next"),
     "reset": ("/ a r c h i Enter R e", "Replays"),
     "skip": (f"{STUCK} x", "Skips"),
