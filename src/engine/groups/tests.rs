@@ -14,7 +14,7 @@ use crate::{
     engine::{Engine, Internal, OpenError, Options},
     format::{batch::Producer, events},
     group::{Caller, Client, CommitRequest, ConsumerHeartbeat, PartitionCommit},
-    model::{Offset, Record, Timestamp, TopicPartition},
+    model::{OFFSETS_TOPIC, Offset, Record, Timestamp, TopicPartition},
 };
 
 const MINUTE: Duration = Duration::from_mins(1);
@@ -158,8 +158,17 @@ fn on_a_full_disk_commits_fail_and_members_still_get_partitions() {
 fn compaction_leaves_little_to_replay_and_keeps_the_outcome_of_transactions() {
     let disk = SimulatedDisk::new();
     let engine = open(&disk);
-    for offset in 0..5_000 {
+    let clean = || {
+        engine.sync().unwrap();
+        engine.checkpoint().unwrap();
+        engine.compact().unwrap();
+    };
+    let is_long = std::env::var_os("LAGTOP_LONG").is_some();
+    for offset in 1..=if is_long { 1_000_000 } else { 5_000 } {
         engine.groups().commit(&from_outside(offset));
+        if offset % 2_000 == 0 {
+            clean();
+        }
     }
     for (offset, commits) in [(7_000, true), (8_000, false)] {
         let producer = commit_in_open_transaction(&engine, "t", offset);
@@ -171,9 +180,7 @@ fn compaction_leaves_little_to_replay_and_keeps_the_outcome_of_transactions() {
             .commit(&request(Caller::outsider("other".into()), offset));
     }
     let producer = commit_in_open_transaction(&engine, "t", 9_000);
-    engine.sync().unwrap();
-    engine.checkpoint().unwrap();
-    engine.compact().unwrap();
+    clean();
 
     let engine = open(&disk.after_kill());
     let mut records = 0;
@@ -182,7 +189,16 @@ fn compaction_leaves_little_to_replay_and_keeps_the_outcome_of_transactions() {
         Ok(())
     };
     engine.replay(Internal::Offsets, count).unwrap();
-    assert!(records < 300, "{records} of 11,000 records are left");
+    let bytes = engine
+        .topic(OFFSETS_TOPIC)
+        .unwrap()
+        .snapshot()
+        .size_bytes
+        .unwrap();
+    assert!(
+        records < 300 && bytes < 40_000,
+        "{records} records in {bytes} bytes are left"
+    );
     assert_eq!(offsets(&engine), [7_000; 2]);
     engine.end_transaction("t", producer, true).unwrap();
     assert_eq!(offsets(&engine), [9_000; 2]);
