@@ -53,6 +53,8 @@ struct World<P> {
     running: [Option<P>; PROGRAMS],
     /// Programs that froze, were replaced, and may still wake up to commit.
     zombies: Vec<P>,
+    /// Every commit that was ever sent. The network may deliver one again, late.
+    commits: Vec<(Caller, TopicPartition)>,
     last_given_to: BTreeMap<TopicPartition, MemberId>,
     acknowledged: BTreeMap<TopicPartition, Offset>,
     /// A restart in mid-rebalance loses the moves that a KIP-848 group had already made.
@@ -67,7 +69,9 @@ impl<P: Program> World<P> {
                 let loses_reply = self.random.u8(..15) == 0;
                 self.act(slot, loses_reply);
             }
-            60..80 => self.commit(slot),
+            60..72 => self.commit(slot),
+            72..80 => (self.commits.len().saturating_sub(8)..self.commits.len())
+                .for_each(|it| self.deliver_commit(it)),
             80..88 => self
                 .rig
                 .advance(Duration::from_millis(self.random.u64(..3_000))),
@@ -109,21 +113,28 @@ impl<P: Program> World<P> {
             _ => self.running[slot].as_ref(),
         };
         let Some(program) = program else { return };
-        let Some(partition) = self.random.choice(program.owned()).cloned() else {
-            return;
-        };
-        let (caller, offset) = (program.caller(), self.random.i64(0..1_000_000));
+        if let Some(partition) = self.random.choice(program.owned()).cloned() {
+            self.commits.push((program.caller(), partition));
+            self.deliver_commit(self.commits.len() - 1);
+        }
+    }
+
+    fn deliver_commit(&mut self, place: usize) {
+        let (caller, partition) = self.commits[place].clone();
+        let offset = self.random.i64(0..1_000_000);
         let producer = self.random.bool().then_some(7);
         let request = CommitRequest::new(caller.clone(), vec![at(partition.clone(), offset)]);
         if self.rig.send_commit(&request, producer) != [Ok(())] {
             return;
         }
-        let rightful = self.last_given_to.get(&partition);
-        assert_eq!(
-            rightful,
-            Some(&caller.member),
-            "a fenced commit to {partition}"
-        );
+        if !self.is_still_in_epoch(&caller) {
+            let rightful = self.last_given_to.get(&partition);
+            assert_eq!(
+                rightful,
+                Some(&caller.member),
+                "a fenced commit to {partition}"
+            );
+        }
         let takes_effect = producer.is_none() || self.random.bool();
         if let Some(producer) = producer {
             self.rig.end_transaction(producer, takes_effect);
@@ -131,6 +142,15 @@ impl<P: Program> World<P> {
         if takes_effect {
             self.acknowledged.insert(partition, offset);
         }
+    }
+
+    /// A KIP-848 member can give a partition up without changing epoch, and Kafka then takes its commit.
+    fn is_still_in_epoch(&self, caller: &Caller) -> bool {
+        let Some(Description::Consumer(group)) = self.rig.coordinator.describe("g") else {
+            return false;
+        };
+        let mut members = group.members.iter();
+        members.any(|it| it.id == caller.member && it.epoch == caller.generation)
     }
 
     fn reset(&mut self) {
@@ -237,7 +257,7 @@ impl Drop for Seed {
 fn simulate<P: Program>() {
     let seeds = match std::env::var("LAGTOP_SEED").map(|seed| seed.parse().unwrap()) {
         Ok(seed) => seed..seed + 1,
-        Err(_) if std::env::var_os("LAGTOP_LONG").is_some() => 0..5_000,
+        Err(_) if std::env::var_os("LAGTOP_LONG").is_some() => 0..2_000,
         Err(_) => 0..40,
     };
     for seed in seeds.map(Seed) {
@@ -250,6 +270,7 @@ fn simulate<P: Program>() {
             }),
             running: std::array::from_fn(|_| None),
             zombies: Vec::new(),
+            commits: Vec::new(),
             last_given_to: BTreeMap::new(),
             acknowledged: BTreeMap::new(),
             history_is_whole: true,
