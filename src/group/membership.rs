@@ -126,10 +126,9 @@ impl Coordinator {
             if is_joining && is_classic && group.is_empty() {
                 group.convert(Membership::Consumer(Consumer::default()), context);
             }
-            let is_empty = group.is_empty();
             match &mut group.membership {
                 Membership::Consumer(consumer) => consumer.heartbeat(request, context),
-                Membership::Classic(_) if is_empty => Err(ErrorCode::UnknownMemberId.into()),
+                Membership::Classic(_) if !is_joining => Err(ErrorCode::GroupIdNotFound.into()),
                 Membership::Classic(_) => Err(Refused {
                     code: ErrorCode::GroupIdNotFound,
                     reason: Some("the group has members on the classic protocol; stop them first"),
@@ -141,8 +140,7 @@ impl Coordinator {
         if step.membership.len() > written {
             self.refresh(&id);
         }
-        // The member of a group that was deleted under it joins afresh on this error.
-        reply.unwrap_or(Err(ErrorCode::UnknownMemberId.into()))
+        reply.unwrap_or(Err(ErrorCode::GroupIdNotFound.into()))
     }
 }
 

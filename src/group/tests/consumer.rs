@@ -228,7 +228,7 @@ fn bad_heartbeats_are_refused_and_create_no_group() {
             UnsupportedAssignor,
         ),
         (heartbeat("a", -2), InvalidRequest),
-        (heartbeat("a", 1), UnknownMemberId),
+        (heartbeat("a", 1), GroupIdNotFound),
     ];
     for (request, code) in cases {
         assert_eq!(rig.beat(request), Err(code));
