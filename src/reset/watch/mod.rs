@@ -7,9 +7,11 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Plan, Row};
+use super::{Plan, Row, Step};
 use crate::model::{
     GroupId, GroupKind, GroupSnapshot, MemberId, Offset, Snapshot, TopicPartition, human::exact,
 };
@@ -18,6 +20,8 @@ use crate::model::{
 const LEAP_FACTOR: u64 = 4;
 /// The step assumed of a consumer that has shown none longer.
 const MIN_STRIDE: u64 = 25;
+/// A consumer that has read everything can stay this far short of the end, on transaction markers.
+const TRAILING_MARKERS: Offset = 25;
 
 /// Ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -68,7 +72,7 @@ struct Trail {
     partition: TopicPartition,
     old: Offset,
     target: Offset,
-    /// The log end when the change was made.
+    /// The end of what could be read when the change was made.
     end_then: Offset,
     end_now: Offset,
     /// Members subscribed to its topic when the change was made, or there were none to ask.
@@ -96,9 +100,9 @@ struct Crossing {
 
 impl Watch {
     pub fn new(plan: &Plan, rows: &[Row]) -> Self {
-        let trail = |(step, row): (&super::Step, &Row)| {
+        let trail = |(step, row): (&Step, &Row)| {
             let target = row.new.as_ref().filter(|_| row.may_have_changed())?.offset;
-            let end = step.bounds.map_or(Offset::MAX, |bounds| bounds.end);
+            let end = step.bounds.map_or(Offset::MAX, |bounds| bounds.stable);
             Some(Trail {
                 partition: row.partition.clone(),
                 old: row.old.as_ref().map_or(-1, |old| old.offset),
@@ -169,7 +173,7 @@ impl Watch {
     }
 }
 
-fn owners(group: &GroupSnapshot) -> std::collections::HashMap<&TopicPartition, &MemberId> {
+fn owners(group: &GroupSnapshot) -> HashMap<&TopicPartition, &MemberId> {
     let members = group.members.iter();
     members
         .flat_map(|member| {
@@ -246,7 +250,8 @@ impl Trail {
         let unread = self.old.abs_diff(crossing.from);
         let is_leap = unread > self.stride.max(MIN_STRIDE).saturating_mul(LEAP_FACTOR);
         // A fast consumer leaps too, but to the log end; it has no reason to stop at the old offset.
-        let lands_at_old = crossing.to.abs_diff(self.old) <= unread && crossing.to < self.end_then;
+        let has_backlog = crossing.to < self.end_then.saturating_sub(TRAILING_MARKERS);
+        let lands_at_old = crossing.to.abs_diff(self.old) <= unread && has_backlog;
         let [from, to, old] = [crossing.from, crossing.to, self.old].map(exact);
         if is_leap && lands_at_old {
             let evidence =

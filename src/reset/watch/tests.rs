@@ -77,6 +77,8 @@ fn what_progress_could_also_explain_is_not_called() {
         rewound(&[(6_000, "a"), (10_020, "a"), (10_500, "b")]),
         Held::CouldNotTell
     );
+    let before_a_marker = judge(GroupKind::Classic, 19_999, 0, &[(19_999, "a")]);
+    assert_eq!(before_a_marker, Held::CouldNotTell);
     assert_eq!(rewound(&[]), Held::CouldNotTell);
     assert_eq!(
         judge(GroupKind::Classic, 1_010, 1_000, &[(1_030, "a")]),
