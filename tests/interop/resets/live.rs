@@ -163,19 +163,21 @@ impl Arena {
         )
     }
 
-    /// lagtop's verdict, and whether the group read everything from the target up to its commit.
-    fn play(&self, rewind: &Rewind) -> (&'static str, bool) {
-        let Rewind {
-            group,
-            target,
-            style,
-            ..
-        } = rewind;
-        wait_until(&format!("{group} to be at work"), || {
+    fn await_work(&self, Rewind { group, style, .. }: &Rewind) {
+        // Asking lagtop starts a process each time, which would starve a JVM that is still starting.
+        wait_until(&format!("{group} to read"), || {
+            (0..PARTITIONS).all(|partition| self.reads.has_all(group, partition, START..START + 1))
+        });
+        wait_until(&format!("{group} to commit"), || {
             let (commits, members) = self.commits(group);
             commits.iter().all(|commit| *commit > START)
                 && (members == i64::from(PARTITIONS) || *style == "assign")
         });
+    }
+
+    /// lagtop's verdict, and whether the group read everything from the target up to its commit.
+    fn play(&self, rewind: &Rewind) -> (&'static str, bool) {
+        let Rewind { group, target, .. } = rewind;
         let mut command = rewind.command();
         if rewind.needs_force() {
             self.lagtop.run(&command).fails_with(1, "Add --force");
@@ -215,6 +217,7 @@ impl Arena {
 
     fn play_all(&self, rewinds: &[Rewind]) -> Vec<(&'static str, bool)> {
         let _consumers = self.start(rewinds);
+        rewinds.iter().for_each(|rewind| self.await_work(rewind));
         std::thread::scope(|scope| {
             let plays: Vec<_> = rewinds
                 .iter()
@@ -257,8 +260,8 @@ fn rewind_busy_groups(address: String) {
                 assert_eq!((verdict, has_held), ("overwritten", false));
             }
         }
+        println!("so far, by (consumers, verdict, read on from the target): {counts:?}");
     }
-    println!("(consumers, verdict, read on from the target): {counts:?}");
     assert!(
         counts.contains_key(&("classic", "held", true)),
         "{counts:#?}"
