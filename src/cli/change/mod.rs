@@ -32,6 +32,8 @@ const AWAITED_AT_ONCE: usize = 32;
 /// Long enough to see a job that commits at Kafka's default interval.
 const MEMBERLESS_LOOK: Duration = Duration::from_secs(6);
 
+type Export = dyn Fn(&[Plan]) -> String + Sync;
+
 /// Previews the requests as a table, and applies them if the flags say so.
 pub async fn run(
     connection: &Connection,
@@ -46,7 +48,7 @@ pub async fn run_showing(
     connection: &Connection,
     requests: Vec<Request>,
     flags: &ChangeFlags,
-    export: Option<&(dyn Fn(&[Plan]) -> String + Sync)>,
+    export: Option<&Export>,
 ) -> anyhow::Result<ExitCode> {
     let changer = connection.changer.batched();
     if flags.execute {
