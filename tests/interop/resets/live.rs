@@ -21,7 +21,9 @@ const STYLES: [&str; 3] = ["eager", "cooperative", "static"];
 
 /// The offsets that each group has read on each partition.
 #[derive(Clone, Default)]
-struct Reads(Arc<Mutex<BTreeMap<(String, i32), BTreeSet<i64>>>>);
+struct Reads(Arc<Mutex<ByPartition>>);
+
+type ByPartition = BTreeMap<(String, i32), BTreeSet<i64>>;
 
 impl Reads {
     fn add(&self, group: &str, partition: i32, offset: i64) {
