@@ -142,7 +142,6 @@ impl Stage {
 }
 
 /// Unlike `try_for_each`, it runs every step.
-#[expect(clippy::manual_try_fold, reason = "it must not stop early")]
 fn first_failure(steps: impl Iterator<Item = client::Result<()>>) -> client::Result<()> {
     steps.fold(Ok(()), Result::and)
 }

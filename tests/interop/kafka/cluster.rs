@@ -7,7 +7,6 @@ use std::{
     fs::{self, File},
     net::{TcpListener, TcpStream},
     path::PathBuf,
-    process::Command,
     time::Duration,
 };
 
@@ -37,7 +36,6 @@ pub struct Setup {
     listeners: Vec<Listener>,
     properties: String,
     format_args: Vec<String>,
-    jvm_args: Vec<String>,
 }
 
 impl Setup {
@@ -48,7 +46,6 @@ impl Setup {
             listeners: Vec::new(),
             properties: String::new(),
             format_args: Vec::new(),
-            jvm_args: Vec::new(),
         };
         bare.listener(CONTROLLER, PLAINTEXT)
             .listener(PLAINTEXT, PLAINTEXT)
@@ -83,11 +80,6 @@ impl Setup {
     /// For `kafka-storage format`, such as `--add-scram`.
     pub fn format_args(mut self, args: &[&str]) -> Self {
         self.format_args.extend(args.iter().map(|&arg| arg.into()));
-        self
-    }
-
-    pub fn jvm_arg(mut self, arg: &str) -> Self {
-        self.jvm_args.push(arg.to_owned());
         self
     }
 
@@ -192,15 +184,9 @@ impl Cluster {
         self.folder.path().join(format!("{node}.{kind}"))
     }
 
-    fn java(&self) -> Command {
-        let mut command = self.setup.kafka.java();
-        command.args(&self.setup.jvm_args);
-        command
-    }
-
     fn format(&self, node: usize, cluster_id: &str) {
         fs::write(self.file(node, "properties"), self.properties(node)).unwrap();
-        let mut command = self.java();
+        let mut command = self.setup.kafka.java();
         command
             .args(["kafka.tools.StorageTool", "format", "--config"])
             .arg(self.file(node, "properties"))
@@ -252,6 +238,8 @@ impl Cluster {
     fn spawn(&mut self, node: usize) {
         let log = File::create(self.file(node, "log")).unwrap();
         let child = self
+            .setup
+            .kafka
             .java()
             .arg("kafka.Kafka")
             .arg(self.file(node, "properties"))
