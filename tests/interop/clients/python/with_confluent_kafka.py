@@ -11,9 +11,7 @@ def produce(address: str, topic: str) -> None:
     outcomes: list[KafkaError | None] = []
     producer = Producer({"bootstrap.servers": address})
     for line in sys.stdin.read().splitlines():
-        producer.produce(
-            topic, line, line, on_delivery=lambda error, _: outcomes.append(error)
-        )
+        producer.produce(topic, line, line, on_delivery=lambda error, _: outcomes.append(error))
     producer.flush()
     if any(outcomes):
         sys.exit(f"not delivered: {outcomes}")
