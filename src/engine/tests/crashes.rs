@@ -94,8 +94,7 @@ fn a_full_disk_refuses_writes_serves_reads_and_needs_no_restart() {
             workload.rig.try_read(partition).unwrap();
         }
         workload.rig.disk.repair();
-        workload.model.promise_all();
-        workload.check();
+        workload.check_nothing_is_lost();
         (0..8).for_each(|_| workload.step().unwrap());
         workload.after_power_cut(step);
     });

@@ -192,7 +192,7 @@ impl Workload {
     }
 
     /// Ends any open transaction, as the application's next instance would, and checks everything.
-    pub fn check(&mut self) {
+    fn check(&mut self) {
         self.rig.tick();
         let producer = self.rig.init_producer(Some(ID), TIMEOUT, None).unwrap();
         (self.producer, self.in_transaction) = (Some((producer, [0; 4])), false);
@@ -207,22 +207,32 @@ impl Workload {
         );
     }
 
+    /// All that was acknowledged must be there now, though a later power cut may still take it.
+    pub fn check_nothing_is_lost(&mut self) {
+        let promised: Vec<_> = (self.model.logs.values().map(|log| log.durable_end)).collect();
+        self.model.promise_all();
+        self.check();
+        for (log, durable_end) in self.model.logs.values_mut().zip(promised) {
+            log.durable_end = durable_end;
+        }
+    }
+
     /// The same workload on a copy of the disk, recovered and checked.
     pub fn after_kill(&self) -> Self {
-        let mut model = self.model.clone();
-        model.promise_all();
-        self.recovered(self.rig.disk.after_kill(), model)
+        let mut next = self.reopened(self.rig.disk.after_kill());
+        next.check_nothing_is_lost();
+        next
     }
 
     pub fn after_power_cut(&self, seed: u64) -> Self {
-        self.recovered(self.rig.disk.after_power_cut(seed), self.model.clone())
-    }
-
-    fn recovered(&self, disk: SimulatedDisk, model: Model) -> Self {
-        let rig = Rig::open(disk, self.rig.now()).unwrap();
-        let mut next = Self::on(rig, model, self.random.clone().u64(..1 << 40));
+        let mut next = self.reopened(self.rig.disk.after_power_cut(seed));
         next.check();
         next
+    }
+
+    fn reopened(&self, disk: SimulatedDisk) -> Self {
+        let rig = Rig::open(disk, self.rig.now()).unwrap();
+        Self::on(rig, self.model.clone(), self.random.clone().u64(..1 << 40))
     }
 
     pub fn assert_verifies(&self) {
