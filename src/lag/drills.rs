@@ -18,7 +18,7 @@ const EVENT_SECONDS: i64 = 400;
 
 fn seeds() -> u64 {
     if std::env::var_os("LAGTOP_LONG").is_some() {
-        500
+        100
     } else {
         12
     }

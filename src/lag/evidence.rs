@@ -146,10 +146,17 @@ fn stalled(group: &GroupView, track: &GroupTrack, moment: Moment) -> String {
     else {
         return String::new();
     };
-    let subject = match rows(group, Verdict::Stalled).count() - 1 {
-        0 => format!("{} has", row.partition),
-        more => format!("{} and {more} more have", row.partition),
+    let subject = match rows(group, Verdict::Stalled).count() {
+        1 => format!("{} has not", row.partition),
+        all if all == group.partitions.len() => format!("none of its {all} partitions has"),
+        several => format!("{} and {} more have not", row.partition, several - 1),
     };
+    // Only an in-process consumer shows its position.
+    let halfway = row
+        .bounds
+        .zip(row.committed)
+        .map(|(bounds, committed)| bounds.end.midpoint(committed));
+    let reads_on = row.position > halfway;
     let advanced_since = |(other, track): &(&PartitionView, &super::partition::PartitionTrack)| {
         other.verdict != Verdict::Stalled && track.progress.advance(0) > Some(since)
     };
@@ -163,6 +170,7 @@ fn stalled(group: &GroupView, track: &GroupTrack, moment: Moment) -> String {
         _ if matches!(row.lag, Lag::OpenTransaction { .. }) => {
             ", held back by an open transaction".to_owned()
         }
+        _ if reads_on => ", although it reads on: it does not commit".to_owned(),
         0 => format!(
             " with {} waiting",
             counted(group.total.lag.unwrap_or(0), "record")
@@ -171,7 +179,7 @@ fn stalled(group: &GroupView, track: &GroupTrack, moment: Moment) -> String {
         others => format!(" while {others} others advance"),
     };
     format!(
-        "{subject} not moved for {}{context}{}",
+        "{subject} moved for {}{context}{}",
         ago(since, moment),
         owner(group, row)
     )

@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    CatchUp, CommitsSeen, GroupView, Lag, MemberView, Observation, PartitionView, Rates, Series,
-    Severity, Total, Verdict, evidence,
+    Age, CatchUp, CommitsSeen, GroupView, Lag, MemberView, Observation, PartitionView, Rates,
+    Series, Severity, Total, Verdict, evidence,
     logs::Logs,
     membership::Membership,
     notes,
@@ -273,8 +273,18 @@ fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> GroupView
         }
     }
     let read = || partitions.iter().filter(|row| !row.abandoned);
-    let sum =
-        |rate: fn(&PartitionView) -> Option<f32>| read().filter_map(rate).reduce(|a, b| a + b);
+    // A rate that is still being measured would make the sum too small.
+    let consumed = read()
+        .filter(|row| row.lag.records().is_some())
+        .map(|row| row.rates.consumed)
+        .reduce(|a, b| Some(a? + b?))
+        .flatten();
+    let oldest = read()
+        .filter_map(|row| row.age)
+        .max_by_key(|age| age.duration());
+    let may_be_older = read().any(|row| {
+        matches!(row.age, None | Some(Age::AtLeast(_))) && row.lag != Lag::NoCommit { held: 0 }
+    });
     let slowest = read().filter_map(|row| row.catch_up).max();
     GroupView {
         id: group.id.clone(),
@@ -285,12 +295,17 @@ fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> GroupView
         expires_at: group.expires_at,
         total,
         rates: Rates {
-            produced: sum(|row| row.rates.produced),
-            consumed: sum(|row| row.rates.consumed),
+            produced: read()
+                .filter_map(|row| row.rates.produced)
+                .reduce(|a, b| a + b),
+            consumed,
         },
-        age: read()
-            .filter_map(|row| row.age)
-            .max_by_key(|age| age.duration()),
+        age: match oldest {
+            Some(age) if may_be_older => Some(age.duration())
+                .filter(|age| !age.is_zero())
+                .map(Age::AtLeast),
+            age => age,
+        },
         catch_up: slowest
             .filter(|slowest| *slowest == CatchUp::Never || !read().any(evidence::leaves_doubt)),
         last_commit: partitions.iter().filter_map(|row| row.last_commit).max(),

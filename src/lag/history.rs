@@ -7,15 +7,21 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use crate::model::Timestamp;
 
-/// Each tier's frame width, and how many frames it keeps: 5 minutes, an hour, a day.
-const TIERS: [(Duration, usize); 3] = [
-    (Duration::from_secs(2), 150),
-    (Duration::from_secs(40), 90),
-    (Duration::from_secs(960), 90),
+/// The time that each tier spans.
+const TIER_SPANS: [Duration; 3] = [
+    Duration::from_mins(5),
+    Duration::from_hours(1),
+    Duration::from_hours(24),
 ];
-/// The finest tier follows the polls up to this many cells in a frame, and its fixed width beyond.
-const FINE_DETAIL_CELLS: usize = 2_000;
-const FINE_TIER: (Duration, usize) = (Duration::from_millis(500), 600);
+
+/// How many frames each tier keeps. The more partitions, the fewer, which bounds the memory.
+const fn frames_kept(partitions: usize) -> [u32; 3] {
+    match partitions {
+        0..=2_000 => [600, 180, 180],
+        2_001..=40_000 => [150, 90, 90],
+        _ => [50, 40, 48],
+    }
+}
 
 /// Names the lag of one group or partition in a [`History`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -95,23 +101,22 @@ pub struct History {
 
 impl History {
     /// How long a freed slot must rest, so that no merged frame mixes two series.
-    pub(super) const SLOT_REST: Duration = TIERS[2].0.saturating_mul(2);
+    pub(super) const SLOT_REST: Duration = Duration::from_hours(1);
 
     pub(super) fn push(&mut self, frame: &Frame) {
-        let mut tiers = TIERS;
-        if frame.partitions.len() <= FINE_DETAIL_CELLS {
-            tiers[0] = FINE_TIER;
-        }
-        for (frames, (width, kept)) in self.tiers.iter_mut().zip(tiers) {
-            // A little slack, or polls that come a moment early would be merged in pairs.
-            let has_room = |last: &Frame| frame.to.since(last.from) <= width + width / 4;
+        let tiers = TIER_SPANS
+            .into_iter()
+            .zip(frames_kept(frame.partitions.len()));
+        for (frames, (span, kept)) in self.tiers.iter_mut().zip(tiers) {
+            // A tenth of slack, or polls that come a moment early would be merged in pairs.
+            let is_full = |last: &Frame| last.to.since(last.from) >= span / kept * 9 / 10;
+            let adjoins = |last: &Frame| frame.from.since(last.to) < span / kept / 2;
             match frames.back_mut() {
-                Some(last) if last.to == frame.from && has_room(last) => {
-                    Arc::make_mut(last).absorb(frame)
-                }
+                Some(last) if adjoins(last) && !is_full(last) => Arc::make_mut(last).absorb(frame),
                 _ => frames.push_back(Arc::new(frame.clone())),
             }
-            frames.drain(..frames.len().saturating_sub(kept));
+            // An eighth more makes up for the slack.
+            frames.drain(..frames.len().saturating_sub((kept + kept / 8) as usize));
         }
     }
 
@@ -158,5 +163,37 @@ impl History {
             .filter_map(|frames| frames.front())
             .map(|frame| frame.from)
             .min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_day_stays_in_view_in_a_fixed_number_of_frames() {
+        const POLL: Duration = Duration::from_secs(2);
+        let series = Series {
+            of_group: true,
+            ..Series::default()
+        };
+        let (mut history, mut now) = (History::default(), Timestamp(0));
+        let mut frames_after_a_day = || {
+            for poll in 0..43_200 {
+                let mut frame = Frame::new(now, now + POLL, 1, 0);
+                frame.set(series, if poll == 100 { 9_000 } else { 10 });
+                history.push(&frame);
+                now = now + POLL;
+            }
+            history.tiers.iter().map(VecDeque::len).sum::<usize>()
+        };
+        let counts = [(); 3].map(|()| frames_after_a_day());
+        assert_eq!(counts[1], counts[2]);
+
+        let day: Option<Vec<f64>> = history
+            .lag(series, now, TIER_SPANS[2], 24)
+            .into_iter()
+            .collect();
+        assert_eq!(day.unwrap(), [&[9_000.0][..], &[10.0; 23]].concat());
     }
 }
