@@ -241,6 +241,10 @@ fn unknown(group: &GroupView, moment: Moment) -> String {
             counted(uncommitted.len(), "partition")
         );
     }
+    if group.members.is_empty() && !group.moves_without_members && doubtful().next().is_some() {
+        return "has no members; watching whether a job that uses assign() commits for it"
+            .to_owned();
+    }
     match doubtful()
         .filter_map(|row| Some((row.waiting_since?, row)))
         .min_by_key(|(since, _)| *since)

@@ -189,10 +189,15 @@ impl GroupTrack {
             self.memberless_advances = self.memberless_advances.saturating_add(1);
         }
         // A job that uses assign() shows itself only by its commits, which may be far apart.
+        let stamped = group
+            .commits
+            .iter()
+            .filter_map(|commit| commit.committed_at);
+        let last_commit = stamped.max().or(self.last_logged_commit);
         let may_be_a_job = self.kind == GroupKind::Simple || self.memberless_advances > 0;
         self.deserted = !self.had_members
             && if may_be_a_job {
-                now.since(self.last_alive.unwrap_or(self.series.since))
+                now.since(self.last_alive.or(last_commit).unwrap_or(self.series.since))
                     >= thresholds.group_stalled_after.max(self.usual_wait() * 2)
             } else {
                 self.last_alive

@@ -113,6 +113,9 @@ impl Store {
     }
 
     fn from_jks(contents: &[u8], password: Option<&str>, purpose: Purpose) -> Result<Self, String> {
+        if !super::jks_layout::fits(contents) {
+            return Err("it is a damaged JKS file (it ends too soon)".into());
+        }
         let mut keystore = jks::KeyStore::new();
         match keystore.load(contents, password.unwrap_or_default().as_bytes()) {
             Ok(()) => {}
