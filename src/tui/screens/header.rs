@@ -132,6 +132,9 @@ fn totals(theme: &Theme, state: &State) -> Vec<(u8, Line<'static>)> {
         1,
         match summary.worst {
             _ if state.is_stale() && summary.problems == 0 => return parts,
+            Some(Severity::Unknown) if summary.problems == 0 => {
+                theme.muted("? no problem known").into()
+            }
             _ if summary.problems == 0 => {
                 vec![tinted("● ", theme.ok), theme.muted("no problems")].into()
             }
