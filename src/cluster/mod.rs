@@ -17,9 +17,6 @@ use crate::model::{
 
 #[async_trait]
 pub trait Cluster: Send + Sync {
-    /// Where this is, for people: the bootstrap address or the data folder. Holds no secret.
-    fn location(&self) -> String;
-
     /// Reads commits, then log bounds. A commit past the log end makes it read that end once more.
     async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError>;
 

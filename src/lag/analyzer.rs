@@ -216,7 +216,6 @@ impl Analyzer {
             .filter_map(|(id, track)| Some((id, track.commit_rate.per_second()?)));
         View {
             taken_at: snapshot.taken_at,
-            cluster_id: snapshot.cluster_id.clone(),
             brokers: snapshot.brokers,
             outside_clients: snapshot.outside_clients,
             gaps: snapshot.gaps.clone(),

@@ -295,7 +295,6 @@ fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> GroupView
         id: group.id.clone(),
         state: group.state.clone(),
         assignor: group.assignor.clone(),
-        epoch: group.epoch,
         unknown: group.unknown.clone(),
         expires_at: group.expires_at,
         total,

@@ -26,6 +26,6 @@ mod view;
 pub use analyzer::Analyzer;
 pub use history::{History, Series};
 pub use observation::{Activity, CommitsSeen, Generation, Observation, Probed};
-pub use status::{Lag, Status};
+pub use status::Lag;
 pub use verdict::{Severity, Thresholds, Verdict};
 pub use view::*;

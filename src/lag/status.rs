@@ -34,34 +34,6 @@ pub enum Lag {
     Unknown(Unknown),
 }
 
-/// The name of a [`Lag`] in reports.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    Ok,
-    NoCommit,
-    BehindRetention,
-    AheadOfLog,
-    MarkersOnly,
-    OpenTransaction,
-    Unavailable,
-    Denied,
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::NoCommit => "no_commit",
-            Self::BehindRetention => "behind_retention",
-            Self::AheadOfLog => "ahead_of_log",
-            Self::MarkersOnly => "markers_only",
-            Self::OpenTransaction => "open_transaction",
-            Self::Unavailable => "unavailable",
-            Self::Denied => "denied",
-        }
-    }
-}
-
 impl Lag {
     /// `markers_from` is an offset from which a probe found nothing but markers and aborted records.
     pub fn of(
@@ -148,16 +120,17 @@ impl Lag {
         })
     }
 
-    pub fn status(&self) -> Status {
+    /// Its name in reports.
+    pub fn status(&self) -> &'static str {
         match self {
-            Self::Ok { .. } => Status::Ok,
-            Self::NoCommit { .. } => Status::NoCommit,
-            Self::BehindRetention { .. } => Status::BehindRetention,
-            Self::AheadOfLog { .. } => Status::AheadOfLog,
-            Self::MarkersOnly { .. } => Status::MarkersOnly,
-            Self::OpenTransaction { .. } => Status::OpenTransaction,
-            Self::Unknown(Unknown::Denied(_)) => Status::Denied,
-            Self::Unknown(_) => Status::Unavailable,
+            Self::Ok { .. } => "ok",
+            Self::NoCommit { .. } => "no_commit",
+            Self::BehindRetention { .. } => "behind_retention",
+            Self::AheadOfLog { .. } => "ahead_of_log",
+            Self::MarkersOnly { .. } => "markers_only",
+            Self::OpenTransaction { .. } => "open_transaction",
+            Self::Unknown(Unknown::Denied(_)) => "denied",
+            Self::Unknown(_) => "unavailable",
         }
     }
 }

@@ -13,7 +13,6 @@ use crate::model::{
 #[derive(Debug, Default)]
 pub struct View {
     pub taken_at: Timestamp,
-    pub cluster_id: Option<String>,
     pub brokers: usize,
     pub outside_clients: Option<usize>,
     /// Why groups may be absent from this view.
@@ -145,7 +144,6 @@ pub struct GroupView {
     pub kind: GroupKind,
     pub state: GroupState,
     pub assignor: Option<String>,
-    pub epoch: Option<i32>,
     /// Why the group could not be read.
     pub unknown: Option<Unknown>,
     pub members: Vec<MemberView>,

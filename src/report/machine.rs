@@ -84,7 +84,7 @@ impl<'a> Partition<'a> {
             lag: row.lag.records(),
             raw_lag: row.lag.raw(),
             lost: row.lag.lost(),
-            status: row.lag.status().name(),
+            status: row.lag.status(),
             age_seconds: match row.age {
                 Some(Age::Exact(age)) if report.with_ages => Some(age.as_secs_f64()),
                 _ => None,

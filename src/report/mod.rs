@@ -11,7 +11,7 @@ mod table;
 use std::io::{self, Write};
 
 pub use exporter::serve_metrics;
-pub use table::{OrDash, Table};
+pub use table::Table;
 
 use crate::{
     lag::{GroupView, PartitionView, Total, View},

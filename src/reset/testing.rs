@@ -142,10 +142,6 @@ impl FakeCluster {
 
 #[async_trait]
 impl Cluster for FakeCluster {
-    fn location(&self) -> String {
-        "memory".to_owned()
-    }
-
     async fn snapshot(&self, _: &Scope) -> Result<Snapshot, ClusterError> {
         Ok(self.state().snapshot.clone())
     }

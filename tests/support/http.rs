@@ -15,6 +15,6 @@ pub fn get(address: &str, path: &str) -> Option<String> {
     let (head, body) = reply.split_once("\r\n\r\n")?;
     head.split(' ')
         .nth(1)
-        .is_some_and(|status| status == "200")
-        .then(|| body.to_owned())
+        .filter(|status| *status == "200")
+        .map(|_| body.to_owned())
 }

@@ -42,10 +42,6 @@ impl Embedded {
 
 #[async_trait]
 impl Cluster for Embedded {
-    fn location(&self) -> String {
-        self.engine.folder().display().to_string()
-    }
-
     async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError> {
         let scope = scope.clone();
         self.run(move |engine| reads::snapshot(engine, &scope))

@@ -83,16 +83,6 @@ impl Remote {
 
 #[async_trait]
 impl Cluster for Remote {
-    fn location(&self) -> String {
-        let addresses: Vec<_> = self
-            .settings
-            .bootstrap
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        addresses.join(",")
-    }
-
     async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError> {
         self.poll(scope).await
     }

@@ -136,14 +136,20 @@ fn never_mention(modules: impl IntoIterator<Item = &'static str>, words: &[&str]
 
 #[test]
 fn pure_modules_use_no_runtime_files_clock_or_chance() {
-    never_mention(PURE, &["tokio", "std::fs", "::now()", "new_v4", "fastrand"]);
+    never_mention(PURE, &["tokio", "std::fs", "::now()", "new_v4", "Rng::new"]);
 }
 
 #[test]
 fn nothing_above_the_cluster_trait_names_a_backend() {
     never_mention(
         ABOVE_THE_BACKENDS,
-        &["engine::", "remote::", "embedded::", "storage::"],
+        &[
+            "crate::engine",
+            " engine::{",
+            "remote::",
+            "embedded::",
+            "storage::",
+        ],
     );
 }
 

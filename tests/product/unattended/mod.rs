@@ -58,6 +58,7 @@ fn a_report_has_ages_only_when_asked_and_suggests_a_mistyped_name() {
 #[test]
 fn check_passes_fails_or_cannot_tell() {
     let (home, server) = backlog();
+    home.write_config("[verdicts]\ngroup_stalled_after = \"1s\"\n");
     assert_eq!(
         gate(&home, "check", &["--max-lag", "60"]),
         (0, "ok: billing: lag 60 is within 60".into())

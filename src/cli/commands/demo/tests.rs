@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::{
-    lag::{GroupView, Status, Verdict, View},
+    lag::{GroupView, Verdict, View},
     model::TopicPartition,
     reset::{Action, Consent, Guards, Mode, Request, Tracker},
 };
@@ -106,7 +106,7 @@ async fn a_hot_partition_is_called_skew() {
 #[tokio::test]
 async fn an_open_transaction_is_not_blamed_on_the_consumer() {
     let drill = Drill::start("open-transaction");
-    let is_held = |group: &GroupView| group.partitions[1].lag.status() == Status::OpenTransaction;
+    let is_held = |group: &GroupView| group.partitions[1].lag.status() == "open_transaction";
     drill.until("billing", is_held).await;
     drill.finish();
 }
