@@ -52,7 +52,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         // A failed sync matters more than however the command ended.
         context.close().and(outcome)
     });
-    // A thread that is blocked on standard input must not hold up the exit.
-    runtime.shutdown_background();
+    // A thread that waits on standard input, or is in mid-poll, must neither delay the exit nor lose its timers.
+    std::mem::forget(runtime);
     outcome
 }

@@ -1,10 +1,13 @@
-//! The task that polls a cluster. Polls never overlap, and a slow one is followed by a rest.
+//! The thread that polls a cluster. Polls never overlap, and a slow one is followed by a rest.
+//!
+//! It is a thread and not a task because analysis blocks, and because the allocator keeps a heap for each
+//! thread: a large poll that wandered among workers would leave its peak in every one.
 
-use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use tokio::{
-    sync::oneshot,
-    task::spawn_blocking,
+    runtime::Handle,
+    task::{JoinHandle, spawn_blocking},
     time::{Instant, sleep_until},
 };
 
@@ -28,10 +31,6 @@ struct Watcher {
     settings: Settings,
     focus: Vec<GroupId>,
     offsets_changed: Vec<GroupId>,
-}
-
-/// The work of a poll that is heavy enough to leave tokio's workers.
-struct Memory {
     analyzer: Analyzer,
     tape: Tape,
 }
@@ -48,24 +47,25 @@ impl Monitor {
         cluster: Arc<dyn Cluster>,
         settings: Settings,
         tape: Tape,
-    ) -> (Self, tokio::task::JoinHandle<io::Result<()>>) {
+    ) -> (Self, JoinHandle<io::Result<()>>) {
         let (monitor, source) = Self::pair();
-        let memory = Memory {
+        let watcher = Watcher {
             analyzer: Analyzer::new(settings.thresholds.clone()),
             tape,
-        };
-        let watcher = Watcher {
             source,
             settings,
             focus: Vec::new(),
             offsets_changed: Vec::new(),
         };
-        (monitor, tokio::spawn(watcher.run(cluster, memory)))
+        (
+            monitor,
+            spawn_blocking(move || Handle::current().block_on(watcher.run(cluster))),
+        )
     }
 }
 
 impl Watcher {
-    async fn run(mut self, cluster: Arc<dyn Cluster>, mut memory: Memory) -> io::Result<()> {
+    async fn run(mut self, cluster: Arc<dyn Cluster>) -> io::Result<()> {
         let mut poller = Poller::default();
         loop {
             let began = Instant::now();
@@ -86,22 +86,19 @@ impl Watcher {
                 }
                 Err(error) => Entry::Failed(Timestamp::now(), error.to_string()),
             };
-            let feed = self.source.feed.clone();
-            memory = spawn_blocking(move || {
-                let outcome = entry.view(&mut memory.analyzer);
-                feed.send_modify(|feed| feed.take_poll(outcome, began.elapsed()));
-                memory.tape.append(entry).map(|()| memory)
-            })
-            .await??;
-            let Some(rested) = self.rest(began, memory).await else {
+            let outcome = entry.view(&mut self.analyzer);
+            self.source
+                .feed
+                .send_modify(|feed| feed.take_poll(outcome, began.elapsed()));
+            self.tape.append(entry)?;
+            if self.rest(began).await.is_none() {
                 return Ok(());
-            };
-            memory = rested;
+            }
         }
     }
 
     /// Handles messages until the next poll is due. `None` when nobody is listening any more.
-    async fn rest(&mut self, poll_began: Instant, mut memory: Memory) -> Option<Memory> {
+    async fn rest(&mut self, poll_began: Instant) -> Option<()> {
         let earliest = Instant::now() + poll_began.elapsed() / 4;
         let mut hurry = false;
         loop {
@@ -114,7 +111,7 @@ impl Watcher {
             let message = tokio::select! {
                 biased;
                 message = self.source.messages.recv() => message?,
-                () = sleep_until(due) => return Some(memory),
+                () = sleep_until(due) => return Some(()),
             };
             match message {
                 Message::Control(Control::Refresh) => hurry = true,
@@ -127,27 +124,15 @@ impl Watcher {
                     hurry = true;
                 }
                 Message::Control(Control::Playback(_)) => {}
-                Message::Save(path, reply) => memory = save(memory, path, reply).await?,
+                Message::Save(path, reply) => {
+                    let saved = self.tape.save(&path);
+                    let _ = reply.send(
+                        saved.map_err(|error| format!("cannot save {}: {error}", path.display())),
+                    );
+                }
             }
         }
     }
-}
-
-async fn save(
-    memory: Memory,
-    path: PathBuf,
-    reply: oneshot::Sender<Result<Duration, String>>,
-) -> Option<Memory> {
-    let saving = move || {
-        let _ = reply.send(
-            memory
-                .tape
-                .save(&path)
-                .map_err(|error| format!("cannot save {}: {error}", path.display())),
-        );
-        memory
-    };
-    spawn_blocking(saving).await.ok()
 }
 
 impl super::Feed {

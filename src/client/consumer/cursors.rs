@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Of each partition in one poll. A larger batch is still read whole.
-const MAX_READ_BYTES: usize = 1 << 20;
+const MAX_READ_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Default)]
 pub(super) struct Cursor {

@@ -98,7 +98,7 @@ impl Ages {
             let key = (place.partition.clone(), place.from);
             if let Some(age) = known
                 .remove(&key)
-                .filter(|age| age.topic_id == place.topic_id)
+                .filter(|age| age.topic_id == place.topic.id)
             {
                 self.0.insert(key.clone(), age);
             }
@@ -151,7 +151,7 @@ impl Ages {
                 let topic_id = places
                     .iter()
                     .find(|place| *place.partition == read.partition)
-                    .and_then(|place| place.topic_id);
+                    .and_then(|place| place.topic.id);
                 self.0
                     .insert((read.partition, read.from), Age { topic_id, reading });
             }

@@ -11,8 +11,8 @@ use crate::{
     cluster::{Cluster, Fetched, Read},
     lag::Probed,
     model::{
-        Bounds, GroupId, Isolation, Offset, Snapshot, Timestamp, TopicId, TopicName,
-        TopicPartition, Unknown,
+        Bounds, GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition,
+        TopicSnapshot, Unknown,
     },
 };
 
@@ -32,10 +32,10 @@ pub struct Prober {
 struct Unread<'a> {
     group: &'a GroupId,
     partition: &'a TopicPartition,
-    topic_id: Option<TopicId>,
+    topic: &'a TopicSnapshot,
     /// The commit, or the log start if that is later.
     from: Offset,
-    bounds: Bounds,
+    bounds: &'a Bounds,
 }
 
 /// Reads for probes, noting the topics that may not be read.
@@ -97,12 +97,16 @@ impl Prober {
                     continue;
                 };
                 unread.extend(commits.iter().filter_map(|commit| {
-                    let bounds = topic.bounds(commit.partition.partition).ok()?;
+                    let bounds = topic
+                        .partitions
+                        .get(usize::try_from(commit.partition.partition).ok()?)?
+                        .as_ref()
+                        .ok()?;
                     let from = commit.offset.max(bounds.start);
                     (commit.offset >= 0 && from < bounds.end).then_some(Unread {
                         group: &group.id,
                         partition: &commit.partition,
-                        topic_id: topic.id,
+                        topic,
                         from,
                         bounds,
                     })

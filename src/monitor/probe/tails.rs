@@ -46,9 +46,9 @@ impl Tails {
             let offsets = commits.entry(place.partition).or_insert_with(|| {
                 let tail = known
                     .remove(place.partition)
-                    .filter(|tail| tail.end == end && tail.topic_id == place.topic_id);
+                    .filter(|tail| tail.end == end && tail.topic_id == place.topic.id);
                 let unknown = Tail {
-                    topic_id: place.topic_id,
+                    topic_id: place.topic.id,
                     end,
                     markers_from: end,
                     records_from: -1,
