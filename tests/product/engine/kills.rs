@@ -2,7 +2,11 @@
 
 use std::{
     collections::{BTreeSet, HashSet},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
     thread,
 };
 
@@ -91,19 +95,10 @@ fn load_and_kill(server: Server, cycle: i64, acknowledged: &mut Acknowledged) {
             .fetch_metadata(Some(topic), PATIENCE)
             .unwrap();
     }
-    let (mover, killed, transactions) = (
-        mover(&server),
-        AtomicBool::new(false),
-        Mutex::new(Vec::new()),
-    );
-    let group = consumer(&server).group_metadata().unwrap();
+    let killed = Arc::new(AtomicBool::new(false));
+    let transactions = start_moving(&server, cycle, killed.clone());
+    let mut committed = Vec::new();
     let is_alive = || !killed.load(Ordering::Relaxed);
-    // Short calls, repeated, notice the kill soon and still succeed on a slow machine.
-    let insist = |call: &dyn Fn(Duration) -> Result<(), KafkaError>| {
-        std::iter::repeat_with(|| call(MOMENT * 20))
-            .take_while(|_| is_alive())
-            .any(|outcome| outcome.is_ok())
-    };
     thread::scope(|scope| {
         scope.spawn(|| {
             for number in (0..).take_while(|_| is_alive()) {
@@ -115,26 +110,10 @@ fn load_and_kill(server: Server, cycle: i64, acknowledged: &mut Acknowledged) {
                 });
             }
         });
-        scope.spawn(|| {
-            for number in cycle * 1_000_000.. {
-                let (value, offsets) = (number.to_string(), at("stream", Offset::Offset(number)));
-                let committed = mover.begin_transaction().is_ok()
-                    && send(&mover, "debits", &value)
-                    && insist(&|timeout| {
-                        mover.send_offsets_to_transaction(&offsets, &group, timeout)
-                    })
-                    && send(&mover, "credits", &value)
-                    && insist(&|timeout| mover.commit_transaction(timeout));
-                if !committed {
-                    return;
-                }
-                transactions.lock().unwrap().push(number);
-            }
-        });
         let _stop_threads = SetOnDrop(&killed);
         wait_until("both producers to get going", || {
-            !transactions.lock().unwrap().is_empty()
-                && !streamer.context().0.lock().unwrap().0.is_empty()
+            committed.extend(transactions.try_iter());
+            !committed.is_empty() && !streamer.context().0.lock().unwrap().0.is_empty()
         });
         // Spreads the kills over the steps of a transaction.
         thread::sleep(Duration::from_micros(
@@ -147,7 +126,34 @@ fn load_and_kill(server: Server, cycle: i64, acknowledged: &mut Acknowledged) {
         .append(&mut streamer.context().0.lock().unwrap().0);
     acknowledged
         .transactions
-        .append(&mut transactions.lock().unwrap());
+        .extend(committed.into_iter().chain(transactions.try_iter()));
+}
+
+/// Commits one transaction after another, and reports each. The thread is never joined, because librdkafka
+/// can outstay its timeout for good when the broker dies in mid-call.
+fn start_moving(server: &Server, cycle: i64, killed: Arc<AtomicBool>) -> mpsc::Receiver<i64> {
+    let (mover, group) = (mover(server), consumer(server).group_metadata().unwrap());
+    let (report, transactions) = mpsc::channel();
+    thread::spawn(move || {
+        // Short calls, repeated, notice the kill soon and still succeed on a slow machine.
+        let insist = |call: &dyn Fn(Duration) -> Result<(), KafkaError>| {
+            std::iter::repeat_with(|| call(MOMENT * 20))
+                .take_while(|_| !killed.load(Ordering::Relaxed))
+                .any(|outcome| outcome.is_ok())
+        };
+        for number in cycle * 1_000_000.. {
+            let (value, offsets) = (number.to_string(), at("stream", Offset::Offset(number)));
+            let committed = mover.begin_transaction().is_ok()
+                && send(&mover, "debits", &value)
+                && insist(&|timeout| mover.send_offsets_to_transaction(&offsets, &group, timeout))
+                && send(&mover, "credits", &value)
+                && insist(&|timeout| mover.commit_transaction(timeout));
+            if !committed || report.send(number).is_err() {
+                return;
+            }
+        }
+    });
+    transactions
 }
 
 struct SetOnDrop<'a>(&'a AtomicBool);
