@@ -7,10 +7,10 @@ from .measure import cpu_seconds, medians, memory_mib, row, run
 from .reports import steady_poll
 from .terminal import Terminal
 
-IDLE_SECONDS = 20
-KEY_PRESSES = 600
-# At this pace a day passes in under two minutes.
-CLOCK_SPEED = 800
+IDLE_SECONDS = 10
+KEY_PRESSES = 500
+# At this pace a day passes in 43 seconds.
+CLOCK_SPEED = 2_000
 DAY_SECONDS = 86_400
 
 

@@ -5,8 +5,9 @@ import signal
 import tempfile
 import time
 
-from .brokers import Broker
+from .brokers import Broker, Engine
 from .engine import compare
+from .measure import row
 
 RECORDS_PER_GIB = 1 << 20
 
@@ -25,14 +26,17 @@ def restarts(kind: type[Broker], partitions: int, records_each: int) -> list[flo
         return taken
 
 
-def compare_restarts(size: str, partitions: int, records_each: int) -> None:
-    works = [(f"Restart with {size}, after {how}", "s") for how in ("`kill -9`", "a clean stop")]
-    compare(works, lambda kind: restarts(kind, partitions, records_each))
+def works(size: str) -> list[tuple[str, str]]:
+    return [(f"Restart with {size}, after {how}", "s") for how in ("`kill -9`", "a clean stop")]
 
 
 def restart() -> None:
-    most_gib = max(1, min(10, shutil.disk_usage(tempfile.gettempdir()).free >> 31))
-    for gib in (1, most_gib):
-        compare_restarts(f"{gib} GiB", 8, gib * RECORDS_PER_GIB // 8)
-    for partitions in (1_000, 10_000):
-        compare_restarts(f"{partitions:,} partitions", partitions, 10)
+    gib = max(1, min(10, shutil.disk_usage(tempfile.gettempdir()).free >> 31))
+    compare(works(f"{gib} GiB"), lambda kind: restarts(kind, 8, gib * RECORDS_PER_GIB // 8))
+    compare(works("10,000 partitions"), lambda kind: restarts(kind, 10_000, 10))
+    for size, partitions, records_each in [
+        ("1 GiB", 8, RECORDS_PER_GIB // 8),
+        ("1,000 partitions", 1_000, 10),
+    ]:
+        for (work, unit), taken in zip(works(size), restarts(Engine, partitions, records_each), strict=True):
+            row(work, unit, taken)
