@@ -3,7 +3,7 @@
 //! This is an extra. It reads within a budget, jumps ahead when it cannot keep up, and skips what it
 //! does not understand; lag never depends on it.
 
-use std::{collections::HashMap, time::Duration};
+use std::{cmp::Reverse, collections::HashMap, time::Duration};
 
 use super::probe::DENIED_PAUSE;
 use crate::{
@@ -71,10 +71,10 @@ impl ActivityReader {
         if activity.source == Some(Certainty::Exact) {
             activity.rebalances = events
                 .iter()
-                .filter_map(|record| events::decode(record.value.as_ref()?).ok())
+                .filter_map(|(record, _)| events::decode(record.value.as_ref()?).ok())
                 .collect();
         }
-        for record in offsets {
+        for (record, isolation) in offsets {
             let Some(Ok(Entry { group, change })) = record
                 .key
                 .as_ref()
@@ -83,7 +83,8 @@ impl ActivityReader {
                 continue;
             };
             match change {
-                Change::Offset(_, Some(value)) => {
+                // Past an open transaction, a commit may yet be aborted.
+                Change::Offset(_, Some(value)) if isolation == Isolation::ReadCommitted => {
                     let seen = activity.commits.entry(group).or_default();
                     seen.count += u32::from(value.committed_at >= watched_since - CLOCK_SLACK);
                     seen.latest = seen.latest.max(value.committed_at);
@@ -122,13 +123,13 @@ fn generation(state: ClassicGroup, at: Timestamp) -> Generation {
 }
 
 impl Follower {
-    /// The records that the topic gained, in order within each partition.
+    /// The records that the topic gained, in order within each partition, and how each was read.
     async fn follow(
         &mut self,
         cluster: &dyn Cluster,
         snapshot: &Snapshot,
         topic: &str,
-    ) -> Vec<Record> {
+    ) -> Vec<(Record, Isolation)> {
         let now = snapshot.taken_at;
         let budget = self
             .last_poll
@@ -137,13 +138,26 @@ impl Follower {
                 (now.since(last).as_secs_f64() * BYTES_PER_SECOND) as usize
             });
         let reads = self.plan(snapshot, topic, budget.min(MAX_BYTES_PER_POLL));
-        if reads.is_empty() {
-            return Vec::new();
+        let mut records = Vec::new();
+        for isolation in [Isolation::ReadCommitted, Isolation::ReadUncommitted] {
+            let wanted = reads.iter().filter(|(_, needed)| *needed == isolation);
+            let reads: Vec<Read> = wanted.map(|(read, _)| read.clone()).collect();
+            if !reads.is_empty() {
+                let found = self.read(cluster, &reads, isolation, now).await;
+                records.extend(found.into_iter().map(|record| (record, isolation)));
+            }
         }
-        let answers = cluster
-            .read(&reads, Isolation::ReadCommitted)
-            .await
-            .unwrap_or_default();
+        records
+    }
+
+    async fn read(
+        &mut self,
+        cluster: &dyn Cluster,
+        reads: &[Read],
+        isolation: Isolation,
+        now: Timestamp,
+    ) -> Vec<Record> {
+        let answers = cluster.read(reads, isolation).await.unwrap_or_default();
         let mut records = Vec::new();
         for (read, answer) in reads.iter().zip(answers) {
             match answer {
@@ -169,7 +183,7 @@ impl Follower {
         records
     }
 
-    fn plan(&mut self, snapshot: &Snapshot, topic: &str, budget: usize) -> Vec<Read> {
+    fn plan(&mut self, snapshot: &Snapshot, topic: &str, budget: usize) -> Vec<(Read, Isolation)> {
         let now = snapshot.taken_at;
         let Some((name, topic)) = snapshot
             .topics
@@ -184,36 +198,49 @@ impl Follower {
             let (next, needs_room) = self
                 .cursors
                 .entry(partition)
-                .or_insert((bounds.stable.saturating_sub(BACKLOG_RECORDS), false));
+                .or_insert((bounds.end.saturating_sub(BACKLOG_RECORDS), false));
             if *next > bounds.end || bounds.end.saturating_sub(*next) > MAX_BEHIND_RECORDS {
-                *next = bounds.stable;
+                *next = bounds.end;
                 self.distrusted_until = self.distrusted_until.max(now + DISTRUST);
             }
             *next = bounds.start.max(*next);
-            if *next < bounds.stable {
+            // One open transaction would otherwise hide every group's rebalances for as long as it lasts.
+            let isolation = if *next < bounds.stable {
+                Isolation::ReadCommitted
+            } else {
+                Isolation::ReadUncommitted
+            };
+            if *next < bounds.end {
                 behind.push((
-                    bounds.stable.saturating_sub(*next),
+                    bounds.end.saturating_sub(*next),
                     partition,
                     *next,
                     *needs_room,
+                    isolation,
                 ));
             }
         }
-        behind.sort_unstable_by(|a, b| b.cmp(a));
+        behind.sort_unstable_by_key(|(records, ..)| Reverse(*records));
         behind.truncate((budget / MIN_BYTES_PER_READ).max(1));
         let share = (budget / behind.len().max(1)).max(MIN_BYTES_PER_READ);
         // One read a poll may exceed its share, or a large group's record would block its partition.
         let mut room_to_spare = true;
-        let read = |(_, partition, from, needs_room): (Offset, i32, Offset, bool)| Read {
-            partition: TopicPartition::new(name.clone(), partition),
-            from,
-            max_records: MAX_RECORDS_PER_READ,
-            max_bytes: if needs_room && std::mem::take(&mut room_to_spare) {
-                MAX_BYTES_PER_POLL
-            } else {
-                share
-            },
-        };
-        behind.into_iter().map(read).collect()
+        let reads = behind
+            .into_iter()
+            .map(|(_, partition, from, needs_room, isolation)| {
+                let is_oversized = needs_room && std::mem::take(&mut room_to_spare);
+                let read = Read {
+                    partition: TopicPartition::new(name.clone(), partition),
+                    from,
+                    max_records: MAX_RECORDS_PER_READ,
+                    max_bytes: if is_oversized {
+                        MAX_BYTES_PER_POLL
+                    } else {
+                        share
+                    },
+                };
+                (read, isolation)
+            });
+        reads.collect()
     }
 }

@@ -10,12 +10,15 @@ use std::{
 };
 
 use rdkafka::{
-    ClientConfig, Message,
+    ClientConfig, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer},
-    producer::{BaseProducer, BaseRecord},
+    producer::{BaseProducer, BaseRecord, Producer},
 };
 
-use crate::{kafka::unique, support::Home};
+use crate::{
+    kafka::unique,
+    support::{Home, PATIENCE},
+};
 
 const PARTITIONS: i32 = 6;
 const STUCK_PARTITION: i32 = 3;
@@ -80,6 +83,42 @@ impl Stage {
         let (script, group) = (self.script.clone(), group.to_owned());
         self.actors
             .push(thread::spawn(move || part(&script, &group)));
+    }
+
+    /// Holds back the stable offset of the `__consumer_offsets` partition in which `search` is recorded.
+    pub fn open_transaction(&self, home: &Home) -> BaseProducer {
+        let (address, topic) = (&self.script.address, unique("other"));
+        home.run(&[
+            "topic",
+            "create",
+            &topic,
+            "--partitions",
+            "1",
+            "-b",
+            address,
+        ])
+        .ok();
+        let config = || {
+            ClientConfig::new()
+                .set("bootstrap.servers", address)
+                .clone()
+        };
+        let outsider: BaseConsumer = config().set("group.id", &self.search).create().unwrap();
+        let producer: BaseProducer = config()
+            .set("transactional.id", &topic)
+            .set("transaction.timeout.ms", "300000")
+            .create()
+            .unwrap();
+        let mut offsets = TopicPartitionList::new();
+        offsets
+            .add_partition_offset(&topic, 0, Offset::Offset(0))
+            .unwrap();
+        producer.init_transactions(PATIENCE).unwrap();
+        producer.begin_transaction().unwrap();
+        producer
+            .send_offsets_to_transaction(&offsets, &outsider.group_metadata().unwrap(), PATIENCE)
+            .unwrap();
+        producer
     }
 
     pub fn begin_incidents(&self) {

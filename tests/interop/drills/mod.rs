@@ -8,10 +8,11 @@ use std::{
 };
 
 use actors::Stage;
+use rdkafka::producer::Producer;
 
 use crate::{
-    kafka::Kafka,
-    support::{Home, Process, Server, http, terminal::Terminal, wait_for, wait_until},
+    kafka::{Kafka, unique},
+    support::{Home, PATIENCE, Process, Server, http, terminal::Terminal, wait_for, wait_until},
 };
 
 fn prometheus(home: &Home, exporter: &str) -> Server {
@@ -81,6 +82,7 @@ fn a_stuck_partition_and_a_rebalance_storm_are_diagnosed_alerted_on_and_replayed
             == 2
     });
 
+    let transaction = stage.open_transaction(&home);
     stage.begin_incidents();
     let check = |group, verdict| {
         let ran = home.run(&[
@@ -103,7 +105,7 @@ fn a_stuck_partition_and_a_rebalance_storm_are_diagnosed_alerted_on_and_replayed
             && stalled.contains("while 5 others advance; owner billing-"),
         "{stalled}"
     );
-    // A watcher that starts late reads the storm so far from `__consumer_offsets`.
+    // A watcher that starts late reads the storm so far from `__consumer_offsets`, past the open transaction.
     let storm = check(search, "rebalancing");
     assert!(
         storm.contains("search-flapping on 127.0.0.1 joined") && !storm.contains("at least"),
@@ -115,6 +117,11 @@ fn a_stuck_partition_and_a_rebalance_storm_are_diagnosed_alerted_on_and_replayed
     wait_until("the storm alert", || {
         is_firing(&prometheus, "ConsumerGroupRebalancing", search)
     });
+
+    // Five partitions keep up, and the sixth decides.
+    let never = format!("lagtop_consumergroup_catch_up_seconds{{consumergroup=\"{billing}\"}} inf");
+    let metrics = http::get(&exporter.address, "/metrics").unwrap();
+    assert!(metrics.contains(&never), "{metrics}");
 
     let mut gate = Process(
         home.command(&[
@@ -145,14 +152,77 @@ fn a_stuck_partition_and_a_rebalance_storm_are_diagnosed_alerted_on_and_replayed
         Some(1)
     );
     assert!(gate.0.try_wait().unwrap().is_none());
+    transaction.abort_transaction(PATIENCE).unwrap();
     stage.end_incidents();
     assert!(wait_for("the backlog to drain", || gate.0.try_wait().unwrap()).success());
 
     // The recorder dies by `kill -9`, as it might in an incident.
     drop((recorder, exporter, prometheus));
     let mut replay = Terminal::start(&home, &["replay", "drill.lagrec"]);
-    replay.sees(&["billing-"]).press("nn");
-    replay
-        .sees(&["billing-", "stalled"])
-        .sees(&["search-", "rebalancing"]);
+    // At the start of the later incident both are under way. One press is enough if they began together.
+    let shows = |replay: &Terminal, group, verdict| {
+        replay
+            .screen()
+            .lines()
+            .any(|row| row.contains(group) && row.contains(verdict))
+    };
+    let diagnosed = |replay: &Terminal| {
+        [
+            shows(replay, "billing-", "stalled"),
+            shows(replay, "search-", "rebalancing"),
+        ]
+    };
+    replay.sees(&["billing-"]).press("n");
+    wait_until("the first incident", || diagnosed(&replay).contains(&true));
+    if diagnosed(&replay).contains(&false) {
+        replay.press("n");
+    }
+    wait_until("both incidents", || diagnosed(&replay) == [true, true]);
+}
+
+#[test]
+fn offsets_that_move_without_members_are_called_an_assign_job() {
+    let (home, address) = (Home::new(), Kafka::Latest.address());
+    let (topic, group) = (unique("clicks"), unique("job"));
+    home.run(&[
+        "topic",
+        "create",
+        &topic,
+        "--partitions",
+        "1",
+        "-b",
+        &address,
+    ])
+    .ok();
+    home.run_with_input(
+        &["produce", "--topic", &topic, "-b", &address],
+        &"click\n".repeat(5_000),
+    )
+    .ok();
+    let mut offsets = 1..;
+    let mut commit = || {
+        let (partition, offset) = (format!("{topic}:0"), offsets.next().unwrap().to_string());
+        home.run(&[
+            "commit",
+            "--group",
+            &group,
+            "--topic",
+            &partition,
+            "--offset",
+            &offset,
+            "--execute",
+            "-b",
+            &address,
+        ])
+        .ok();
+    };
+    commit();
+    let mut dashboard = Terminal::start(&home, &["-b", &address, "--interval", "250ms"]);
+    dashboard.sees(&["live"]).press(&format!("/{group}\r"));
+    wait_until("the warning", || {
+        commit();
+        dashboard
+            .screen()
+            .contains("its offsets move without members")
+    });
 }
