@@ -1,9 +1,6 @@
 //! Reads the timestamp of the first unread record. A time is read once, and kept while a commit points at it.
 
-use std::{
-    cmp::Reverse,
-    collections::{HashMap, HashSet},
-};
+use std::{cmp::Reverse, collections::HashMap};
 
 use super::{LARGEST_BATCH_BYTES, Reader, Unread};
 use crate::{
@@ -56,57 +53,59 @@ impl Ages {
         match budget {
             AgeBudget::None => {}
             AgeBudget::Everything => {
-                let mut wanted = self.keep_and_list_missing(unread.iter());
-                let mut seen = HashSet::new();
-                wanted.retain(|place| seen.insert((place.partition, place.from)));
-                for places in wanted.chunks(READS_PER_POLL) {
+                for places in self.missing(unread, &[], None).chunks(READS_PER_POLL) {
                     self.read(reader, places, READS_PER_POLL).await;
                 }
             }
             AgeBudget::Watching { focus, last } => {
-                // The commit of a group that keeps up is gone by the next poll, and interpolation serves it well.
-                let keeps_up = |group: &GroupId| {
-                    last.and_then(|view| view.group(group))
-                        .is_some_and(|group| group.verdict == Verdict::CaughtUp)
-                };
-                let behind = unread
-                    .chunk_by(|a, b| std::ptr::eq(a.group, b.group))
-                    .filter(|places| !keeps_up(places[0].group));
-                let mut wanted = self.keep_and_list_missing(behind.flatten());
-                let visible: HashSet<&GroupId> = focus.iter().collect();
-                let urgency = |place: &&Unread| {
-                    (
-                        Some(place.group) != focus.first(),
-                        !visible.contains(place.group),
-                        Reverse(place.bounds.end - place.from),
-                    )
-                };
-                wanted.sort_by_cached_key(urgency);
+                let mut wanted = self.missing(unread, focus, last);
                 wanted.truncate(READS_PER_POLL);
                 self.read(reader, &wanted, LARGE_READS_PER_POLL).await;
             }
         }
     }
 
-    /// Forgets the times that no commit points at any more.
-    fn keep_and_list_missing<'a, 'b>(
+    /// The places still to be read, each once, the most urgent first. Forgets those that no commit points at.
+    fn missing<'a, 'b>(
         &mut self,
-        places: impl Iterator<Item = &'a Unread<'b>>,
+        unread: &'a [Unread<'b>],
+        focus: &[GroupId],
+        last: Option<&View>,
     ) -> Vec<&'a Unread<'b>> {
-        let mut known = std::mem::take(&mut self.0);
-        let mut is_missing = |place: &Unread| {
-            let key = (place.partition.clone(), place.from);
-            if let Some(age) = known
-                .remove(&key)
-                .filter(|age| age.topic_id == place.topic.id)
+        let mut places = HashMap::new();
+        for of_group in unread.chunk_by(|a, b| std::ptr::eq(a.group, b.group)) {
+            let id = of_group[0].group;
+            // The commit of a group that keeps up is gone by the next poll, and interpolation serves it well.
+            if last
+                .and_then(|view| view.group(id))
+                .is_some_and(|group| group.verdict == Verdict::CaughtUp)
             {
-                self.0.insert(key.clone(), age);
+                continue;
             }
-            self.0
-                .get(&key)
-                .is_none_or(|age| age.reading == Reading::BatchTooLarge)
+            let out_of_sight = (focus.first() != Some(id), !focus.contains(id));
+            for place in of_group {
+                let (rank, _) = places
+                    .entry((place.partition, place.from))
+                    .or_insert((out_of_sight, place));
+                *rank = out_of_sight.min(*rank);
+            }
+        }
+        self.0.retain(|(partition, from), age| {
+            places
+                .get(&(partition, *from))
+                .is_some_and(|(_, place)| place.topic.id == age.topic_id)
+        });
+        let is_missing = |place: &Unread| {
+            let known = self.0.get(&(place.partition.clone(), place.from));
+            known.is_none_or(|age| age.reading == Reading::BatchTooLarge)
         };
-        places.filter(|place| is_missing(place)).collect()
+        let mut missing: Vec<_> = places
+            .into_values()
+            .filter(|(_, place)| is_missing(place))
+            .collect();
+        missing
+            .sort_unstable_by_key(|(rank, place)| (*rank, Reverse(place.bounds.end - place.from)));
+        missing.into_iter().map(|(_, place)| place).collect()
     }
 
     async fn read(&mut self, reader: &mut Reader<'_>, places: &[&Unread<'_>], large_reads: usize) {
