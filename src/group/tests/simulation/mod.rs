@@ -181,6 +181,15 @@ impl<P: Program> World<P> {
         }
         self.history_is_whole &= self.rig.snapshot().state != GroupState::Reconciling;
         self.rig.restart();
+        // A classic group is back at its last finished generation, whose answers may have been read late.
+        if matches!(live, Some(Description::Classic(..))) {
+            for member in self.rig.snapshot().members {
+                for partition in member.assignment {
+                    let owner = self.last_given_to.entry(partition);
+                    owner.or_insert_with(|| member.id.clone());
+                }
+            }
+        }
         self.running.iter_mut().flatten().for_each(P::disconnect);
     }
 
