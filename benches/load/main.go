@@ -80,11 +80,11 @@ func inParallel(workers int, work func(worker int)) {
 	running.Wait()
 }
 
-// fill creates the topic if need be, and appends to each partition.
+// fill creates the topic and appends to each partition.
 func fill(client *kgo.Client, topic string, partitions, records, size int) {
 	admin := kadm.NewClient(client)
 	admin.SetTimeoutMillis(300_000)
-	must(admin.CreateTopics(ctx, int32(partitions), 1, nil, topic))
+	check(must(admin.CreateTopics(ctx, int32(partitions), 1, nil, topic)).Error())
 	value := make([]byte, size)
 	for range records {
 		for partition := range partitions {
