@@ -10,3 +10,6 @@ pub mod recording;
 
 pub use handle::{Control, Feed, Monitor, Playback, PlaybackControl, Settings};
 pub use poller::{Poller, look};
+
+#[cfg(test)]
+mod tests;

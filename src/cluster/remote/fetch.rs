@@ -51,6 +51,10 @@ impl Errand for Fetch {
         for (round, pending) in rounds.into_iter().zip(sent) {
             let reply = lease.receive(pending).await?;
             wire::check(reply.error_code)?;
+            // Over a quota, Kafka answers for no partition at all.
+            if reply.responses.is_empty() && reply.throttle_time_ms > 0 {
+                return Err(broker.throttling(Retry::Once));
+            }
             let topics = reply
                 .responses
                 .into_iter()

@@ -3,5 +3,6 @@
 mod by_hand;
 mod group_kinds;
 mod lag_rules;
+mod quotas;
 mod scene;
 mod secured;

@@ -83,11 +83,7 @@ impl Broker {
         }
         let throttle = self.throttle();
         if throttle > self.settings.timeout {
-            let why = format!(
-                "{} is throttling lagtop; check the quota of this user or client id",
-                self.name()
-            );
-            return Err(Miss::unavailable(why, Retry::Never));
+            return Err(self.throttling(Retry::Never));
         } else if !throttle.is_zero() {
             tokio::time::sleep(throttle).await;
         }
@@ -119,6 +115,14 @@ impl Broker {
         let connection = Connection::open(&self.address, &self.settings).await?;
         self.state.lock().ever_reached = true;
         Ok(connection)
+    }
+
+    pub fn throttling(&self, retry: Retry) -> Miss {
+        let why = format!(
+            "{} is throttling lagtop; check the quota of this user or client id",
+            self.name()
+        );
+        Miss::unavailable(why, retry)
     }
 
     fn throttle(&self) -> Duration {

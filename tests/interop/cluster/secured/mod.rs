@@ -44,6 +44,7 @@ fn a_secured_cluster_of_three() {
     mistakes::each_names_its_cause(&secured);
     dashboard::a_group_is_watched_and_reset(&secured);
     rights::describe_alone_is_enough_to_watch(&secured);
+    rights::without_read_age_comes_from_what_was_watched(&secured);
     outages::a_frozen_or_killed_broker_costs_only_its_own_rows(&mut secured);
 }
 

@@ -1,13 +1,15 @@
 //! What a user with few rights sees, and how each missing right is named.
 
+use std::time::Instant;
+
 use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::json;
 
-use super::{SECURE, Secured, login};
+use super::{SECURE, Secured, login, watcher::Watcher};
 use crate::{
     cluster::scene::{assert_says, column, find},
     kafka::{Kafka, Tool},
-    support::{PATIENCE, wait_for},
+    support::{PATIENCE, terminal::Terminal, wait_for, wait_until},
 };
 
 pub fn describe_alone_is_enough_to_watch(secured: &Secured) {
@@ -92,4 +94,40 @@ pub fn describe_alone_is_enough_to_watch(secured: &Secured) {
         );
     }
     assert_eq!(scene.report("open-idle", &[])["lag"], 6);
+}
+
+/// Runs once `watcher` may describe, and still may not read.
+pub fn without_read_age_comes_from_what_was_watched(secured: &Secured) {
+    let (scene, properties) = (&secured.scene, login("PLAIN", "watcher"));
+    scene.topic("open-aged", 2);
+    scene.produce("open-aged", &[5, 0]);
+    scene.commit("open-aged", "open-aged", &[0, 0]);
+
+    let began = Instant::now();
+    let connect = secured.connect(&secured.kafka.address_of(SECURE), &properties);
+    let mut terminal = Terminal::start(&scene.home, &connect.each_ref().map(String::as_str));
+    terminal.resize(200, 50).sees(&["open-idle"]);
+    terminal.press("/open-aged\r");
+    let exporter = Watcher::start(secured, &properties);
+    let age = |partition| {
+        exporter.metric(&format!(
+            "lagtop_consumergroup_age_seconds{{consumergroup=\"open-aged\",partition=\"{partition}\""
+        ))
+    };
+    // These records came before anyone watched, so only a lower bound is known, which is no metric.
+    terminal.sees(&["open-aged/0", "≥"]).sees(&["open-aged/1"]);
+    wait_until("the empty partition", || age(1) == Some(0.0));
+    assert_eq!(age(0), None);
+
+    // Stamped in 1970, which would show if the record were read.
+    let producer = scene.producer(None);
+    let record = BaseRecord::<str, str>::to("open-aged").partition(1);
+    producer.send(record.payload("v").timestamp(1)).unwrap();
+    producer.flush(PATIENCE).unwrap();
+    let arrived = Instant::now();
+    terminal.sees(&["open-aged/1", "~"]);
+    let waited = arrived.elapsed().as_secs_f64();
+    let estimate = wait_for("an estimate", || age(1).filter(|age| *age >= waited));
+    assert!(estimate <= began.elapsed().as_secs_f64(), "{estimate}");
+    assert_eq!(age(0), None);
 }
