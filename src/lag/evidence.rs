@@ -6,7 +6,7 @@ use super::{
     CatchUp, GroupView, Lag, PartitionView, Verdict, group::GroupTrack, partition::Moment,
 };
 use crate::model::{
-    GroupKind, Timestamp,
+    GroupKind, MemberRef, Timestamp,
     human::{self, counted, short},
     text::printable,
 };
@@ -76,16 +76,9 @@ fn rows(group: &GroupView, verdict: Verdict) -> impl Iterator<Item = &PartitionV
 }
 
 fn owner(group: &GroupView, row: &PartitionView) -> String {
-    let name = |member: &crate::model::Member| {
-        if member.client_id.is_empty() {
-            member.id.to_string()
-        } else {
-            printable(&member.client_id).into_owned()
-        }
-    };
     group
         .owner(row)
-        .map(|member| format!("; owner {}", name(member)))
+        .map(|member| format!("; owner {}", MemberRef::from(member).name()))
         .unwrap_or_default()
 }
 

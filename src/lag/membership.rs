@@ -102,8 +102,8 @@ fn difference(
         .filter(|(_, [from, to])| from.map(|member| &member.id) != to.map(|member| &member.id))
         .map(|(partition, [from, to])| Move {
             partition: partition.clone(),
-            from: from.map(reference),
-            to: to.map(reference),
+            from: from.map(MemberRef::from),
+            to: to.map(MemberRef::from),
         })
         .collect();
     let epochs_passed = next
@@ -132,14 +132,6 @@ fn absent_from(other: &Generation, generation: &Generation) -> Vec<MemberRef> {
         .members
         .iter()
         .filter(is_absent)
-        .map(reference)
+        .map(MemberRef::from)
         .collect()
-}
-
-fn reference(member: &Member) -> MemberRef {
-    MemberRef {
-        id: member.id.clone(),
-        client_id: member.client_id.clone(),
-        host: member.host.clone(),
-    }
 }

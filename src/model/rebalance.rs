@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{GroupId, MemberId, Timestamp, TopicPartition, text::printable};
+use super::{GroupId, Member, MemberId, Timestamp, TopicPartition, text::printable};
 
 /// Names a member in a way that outlasts its membership.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -12,6 +12,16 @@ pub struct MemberRef {
     pub id: MemberId,
     pub client_id: String,
     pub host: String,
+}
+
+impl From<&Member> for MemberRef {
+    fn from(member: &Member) -> Self {
+        Self {
+            id: member.id.clone(),
+            client_id: member.client_id.clone(),
+            host: member.host.clone(),
+        }
+    }
 }
 
 impl MemberRef {
