@@ -138,6 +138,12 @@ pub struct GroupSnapshot {
 }
 
 impl GroupSnapshot {
+    /// The commits, one slice for each topic.
+    pub fn commits_by_topic(&self) -> impl Iterator<Item = &[Commit]> {
+        self.commits
+            .chunk_by(|a, b| a.partition.topic == b.partition.topic)
+    }
+
     pub fn commit(&self, partition: &TopicPartition) -> Option<&Commit> {
         let index = self
             .commits

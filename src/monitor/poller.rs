@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     cluster::{Cluster, ClusterError, Scope},
-    lag::{Analyzer, Observation, Thresholds, View},
+    lag::{Analyzer, Observation, View},
     model::GroupId,
 };
 
@@ -53,7 +53,7 @@ pub async fn look(
         AgeBudget::None
     };
     let probes = Prober::default().probe(cluster, &snapshot, budget).await;
-    Ok(Analyzer::new(Thresholds::default()).observe(&Observation {
+    Ok(Analyzer::once(&Observation {
         snapshot,
         probes,
         ..Observation::default()

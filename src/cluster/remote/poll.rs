@@ -9,7 +9,7 @@ use super::{Remote, offsets::ListBounds, topology::Layout};
 use crate::{
     cluster::{ClusterError, Scope},
     model::{
-        Commit, GroupSnapshot, OFFSETS_TOPIC, Snapshot, Timestamp, TopicName, TopicPartition,
+        GroupSnapshot, OFFSETS_TOPIC, Snapshot, Timestamp, TopicName, TopicPartition,
         TopicSnapshot, Unknown,
     },
 };
@@ -108,7 +108,11 @@ impl Remote {
     /// A commit past the end may only mean that a new leader's high watermark was behind for a moment.
     async fn reread_overtaken_ends(&self, snapshot: &mut Snapshot) -> Result<(), ClusterError> {
         let mut overtaken = HashSet::new();
-        for commits in snapshot.groups.iter().flat_map(commits_by_topic) {
+        for commits in snapshot
+            .groups
+            .iter()
+            .flat_map(GroupSnapshot::commits_by_topic)
+        {
             let Some(topic) = snapshot.topics.get(&commits[0].partition.topic) else {
                 continue;
             };
@@ -131,17 +135,11 @@ impl Remote {
     }
 }
 
-fn commits_by_topic(group: &GroupSnapshot) -> impl Iterator<Item = &[Commit]> {
-    group
-        .commits
-        .chunk_by(|a, b| a.partition.topic == b.partition.topic)
-}
-
 /// The topics that the groups have committed to or are assigned.
 fn topics_of(groups: &[GroupSnapshot]) -> BTreeSet<TopicName> {
     let committed = groups
         .iter()
-        .flat_map(commits_by_topic)
+        .flat_map(GroupSnapshot::commits_by_topic)
         .map(|commits| &commits[0].partition.topic);
     let members = groups.iter().flat_map(|group| &group.members);
     let assigned = members.flat_map(|member| member.assignment.chunk_by(|a, b| a.topic == b.topic));

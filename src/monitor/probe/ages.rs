@@ -2,7 +2,10 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use super::{LARGEST_BATCH_BYTES, Reader, Unread};
+use super::{
+    LARGEST_BATCH_BYTES, Reader,
+    unread::{Unread, Urgency},
+};
 use crate::{
     cluster::Read,
     lag::{Verdict, View},
@@ -28,6 +31,26 @@ pub enum AgeBudget<'a> {
     },
 }
 
+impl AgeBudget<'_> {
+    pub(super) fn urgency(self, id: &GroupId) -> Urgency {
+        let (focus, last) = match self {
+            Self::None => return Urgency::NotWanted,
+            Self::Everything => return Urgency::InSight,
+            Self::Watching { focus, last } => (focus, last),
+        };
+        // The commit of a group that keeps up is gone by the next poll, and interpolation serves it well.
+        let group = last.and_then(|view| view.group(id));
+        if group.is_some_and(|group| group.verdict == Verdict::CaughtUp) {
+            return Urgency::NotWanted;
+        }
+        match focus.iter().position(|focused| focused == id) {
+            Some(0) => Urgency::Selected,
+            Some(_) => Urgency::InSight,
+            None => Urgency::OutOfSight,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Ages(HashMap<(TopicPartition, Offset), Age>);
 
@@ -50,62 +73,34 @@ impl Ages {
         unread: &[Unread<'_>],
         budget: AgeBudget<'_>,
     ) {
-        match budget {
-            AgeBudget::None => {}
-            AgeBudget::Everything => {
-                for places in self.missing(unread, &[], None).chunks(READS_PER_POLL) {
-                    self.read(reader, places, READS_PER_POLL).await;
-                }
+        let missing = self.missing(unread);
+        let mut rounds = missing.chunks(READS_PER_POLL);
+        if matches!(budget, AgeBudget::Everything) {
+            for places in rounds {
+                self.read(reader, places, READS_PER_POLL).await;
             }
-            AgeBudget::Watching { focus, last } => {
-                let mut wanted = self.missing(unread, focus, last);
-                wanted.truncate(READS_PER_POLL);
-                self.read(reader, &wanted, LARGE_READS_PER_POLL).await;
-            }
+        } else if let Some(places) = rounds.next() {
+            self.read(reader, places, LARGE_READS_PER_POLL).await;
         }
     }
 
-    /// The places still to be read, each once, the most urgent first. Forgets those that no commit points at.
-    fn missing<'a, 'b>(
-        &mut self,
-        unread: &'a [Unread<'b>],
-        focus: &[GroupId],
-        last: Option<&View>,
-    ) -> Vec<&'a Unread<'b>> {
-        let mut places = HashMap::new();
-        for of_group in unread.chunk_by(|a, b| std::ptr::eq(a.group, b.group)) {
-            let id = of_group[0].group;
-            // The commit of a group that keeps up is gone by the next poll, and interpolation serves it well.
-            if last
-                .and_then(|view| view.group(id))
-                .is_some_and(|group| group.verdict == Verdict::CaughtUp)
-            {
-                continue;
-            }
-            let out_of_sight = (focus.first() != Some(id), !focus.contains(id));
-            for place in of_group {
-                let (rank, _) = places
-                    .entry((place.partition, place.from))
-                    .or_insert((out_of_sight, place));
-                *rank = out_of_sight.min(*rank);
-            }
-        }
+    /// The places still to be read, the most urgent first. Forgets those that are no longer wanted.
+    fn missing<'a, 'b>(&mut self, unread: &'a [Unread<'b>]) -> Vec<&'a Unread<'b>> {
+        let is_wanted = |place: &&Unread| place.urgency != Urgency::NotWanted;
         self.0.retain(|(partition, from), age| {
-            places
-                .get(&(partition, *from))
-                .is_some_and(|(_, place)| place.topic.id == age.topic_id)
+            let index = unread
+                .binary_search_by_key(&(partition, *from), |place| (place.partition, place.from));
+            let place = index.ok().map(|index| &unread[index]).filter(is_wanted);
+            place.is_some_and(|place| place.topic_id == age.topic_id)
         });
-        let is_missing = |place: &Unread| {
+        let is_missing = |place: &&Unread| {
             let known = self.0.get(&(place.partition.clone(), place.from));
             known.is_none_or(|age| age.reading == Reading::BatchTooLarge)
         };
-        let mut missing: Vec<_> = places
-            .into_values()
-            .filter(|(_, place)| is_missing(place))
-            .collect();
+        let mut missing: Vec<_> = unread.iter().filter(is_wanted).filter(is_missing).collect();
         missing
-            .sort_unstable_by_key(|(rank, place)| (*rank, Reverse(place.bounds.end - place.from)));
-        missing.into_iter().map(|(_, place)| place).collect()
+            .sort_unstable_by_key(|place| (place.urgency, Reverse(place.bounds.end - place.from)));
+        missing
     }
 
     async fn read(&mut self, reader: &mut Reader<'_>, places: &[&Unread<'_>], large_reads: usize) {
@@ -150,7 +145,7 @@ impl Ages {
                 let topic_id = places
                     .iter()
                     .find(|place| *place.partition == read.partition)
-                    .and_then(|place| place.topic.id);
+                    .and_then(|place| place.topic_id);
                 self.0
                     .insert((read.partition, read.from), Age { topic_id, reading });
             }

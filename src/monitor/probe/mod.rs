@@ -2,6 +2,7 @@
 
 mod ages;
 mod tails;
+mod unread;
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -10,10 +11,7 @@ pub use ages::AgeBudget;
 use crate::{
     cluster::{Cluster, Fetched, Read},
     lag::Probed,
-    model::{
-        Bounds, GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition,
-        TopicSnapshot, Unknown,
-    },
+    model::{Isolation, Snapshot, Timestamp, TopicName, TopicPartition, Unknown},
 };
 
 /// How long a topic is left alone after reading it was denied, to keep the broker's audit log quiet.
@@ -26,16 +24,6 @@ pub struct Prober {
     tails: tails::Tails,
     ages: ages::Ages,
     denied_until: BTreeMap<TopicName, Timestamp>,
-}
-
-/// One group's place in a partition that has more to read.
-struct Unread<'a> {
-    group: &'a GroupId,
-    partition: &'a TopicPartition,
-    topic: &'a TopicSnapshot,
-    /// The commit, or the log start if that is later.
-    from: Offset,
-    bounds: &'a Bounds,
 }
 
 /// Reads for probes, noting the topics that may not be read.
@@ -53,7 +41,8 @@ impl Prober {
     ) -> BTreeMap<TopicPartition, Probed> {
         self.denied_until
             .retain(|_, until| *until > snapshot.taken_at);
-        let unread = self.unread(snapshot);
+        let may_read = |topic: &TopicName| !self.denied_until.contains_key(topic);
+        let unread = unread::places(snapshot, may_read, |group| budget.urgency(group));
         let mut readers = [(); 2].map(|()| Reader {
             cluster,
             denied: Vec::new(),
@@ -79,41 +68,6 @@ impl Prober {
                 .insert(offset, time);
         }
         probes
-    }
-
-    fn unread<'a>(&self, snapshot: &'a Snapshot) -> Vec<Unread<'a>> {
-        let mut unread = Vec::new();
-        for group in &snapshot.groups {
-            for commits in group
-                .commits
-                .chunk_by(|a, b| a.partition.topic == b.partition.topic)
-            {
-                let name = &commits[0].partition.topic;
-                let Some(topic) = snapshot
-                    .topics
-                    .get(name)
-                    .filter(|_| !self.denied_until.contains_key(name))
-                else {
-                    continue;
-                };
-                unread.extend(commits.iter().filter_map(|commit| {
-                    let bounds = topic
-                        .partitions
-                        .get(usize::try_from(commit.partition.partition).ok()?)?
-                        .as_ref()
-                        .ok()?;
-                    let from = commit.offset.max(bounds.start);
-                    (commit.offset >= 0 && from < bounds.end).then_some(Unread {
-                        group: &group.id,
-                        partition: &commit.partition,
-                        topic,
-                        from,
-                        bounds,
-                    })
-                }));
-            }
-        }
-        unread
     }
 }
 

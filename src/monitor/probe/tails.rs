@@ -3,12 +3,12 @@
 //! One tiny read of the last offset rules out nearly every partition. The rest are read back from the end,
 //! one commit at a time, until a real record turns up.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use super::{LARGEST_BATCH_BYTES, Reader, Unread};
+use super::{LARGEST_BATCH_BYTES, Reader, unread::Unread};
 use crate::{
     cluster::{Fetched, Read},
-    model::{Isolation, Offset, RecordKind, TopicId, TopicPartition},
+    model::{Bounds, Isolation, Offset, RecordKind, TopicId, TopicPartition},
 };
 
 /// A commit further than this from the log end is taken to have real records ahead of it.
@@ -36,29 +36,33 @@ struct Tail {
 
 impl Tails {
     pub async fn update(&mut self, reader: &mut Reader<'_>, unread: &[Unread<'_>]) {
-        let mut commits: HashMap<&TopicPartition, BTreeSet<Offset>> = HashMap::new();
+        let mut commits: HashMap<&TopicPartition, Vec<Offset>> = HashMap::new();
         let mut known = std::mem::take(&mut self.0);
-        // An open transaction has real records, or it would not hold the stable offset back.
-        for place in unread.iter().filter(|place| {
-            place.bounds.end - place.from <= TAIL_OFFSETS && place.bounds.stable == place.bounds.end
-        }) {
-            let end = place.bounds.end;
-            let offsets = commits.entry(place.partition).or_insert_with(|| {
-                let tail = known
-                    .remove(place.partition)
-                    .filter(|tail| tail.end == end && tail.topic_id == place.topic.id);
-                let unknown = Tail {
-                    topic_id: place.topic.id,
-                    end,
-                    markers_from: end,
-                    records_from: -1,
-                    has_abort: false,
-                };
-                self.0
-                    .insert(place.partition.clone(), tail.unwrap_or(unknown));
-                BTreeSet::from([end - 1])
-            });
-            offsets.insert(place.from);
+        for places in unread.chunk_by(|a, b| a.partition == b.partition) {
+            let Unread {
+                partition,
+                topic_id,
+                bounds: &Bounds { stable, end, .. },
+                ..
+            } = places[0];
+            let near = places.partition_point(|place| end - place.from > TAIL_OFFSETS);
+            // An open transaction has real records, or it would not hold the stable offset back.
+            if near == places.len() || stable != end {
+                continue;
+            }
+            let offsets = places[near..].iter().map(|place| place.from);
+            commits.insert(partition, offsets.chain([end - 1]).collect());
+            let tail = known
+                .remove(partition)
+                .filter(|tail| tail.end == end && tail.topic_id == topic_id);
+            let unknown = Tail {
+                topic_id,
+                end,
+                markers_from: end,
+                records_from: -1,
+                has_abort: false,
+            };
+            self.0.insert(partition.clone(), tail.unwrap_or(unknown));
         }
         for _ in 0..ROUNDS {
             let (mut large, mut reads): (Vec<_>, Vec<_>) = self
@@ -89,10 +93,11 @@ impl Tails {
 }
 
 impl Tail {
-    fn next_read(&self, partition: &TopicPartition, commits: &BTreeSet<Offset>) -> Option<Read> {
+    /// `commits` is sorted.
+    fn next_read(&self, partition: &TopicPartition, commits: &[Offset]) -> Option<Read> {
         let from = *commits
-            .range(..self.markers_from)
-            .next_back()
+            .iter()
+            .rfind(|from| **from < self.markers_from)
             .filter(|from| **from > self.records_from)?;
         let max_bytes = match (self.markers_from == self.end, self.has_abort) {
             (true, _) => LAST_OFFSET_BYTES,
