@@ -7,8 +7,8 @@ use std::{
 };
 
 use super::{
-    GroupView, History, Observation, RebalanceView, Thresholds, Total, View, group::GroupTrack,
-    history::Frame, logs::Logs, partition::Moment, slots::Slots, topics,
+    GroupView, History, Observation, RebalanceView, Thresholds, TopicView, Total, View,
+    group::GroupTrack, history::Frame, logs::Logs, partition::Moment, slots::Slots, topics,
 };
 use crate::model::{Certainty, GroupId, GroupSnapshot, GroupState, Rebalance, Timestamp, Unknown};
 
@@ -29,6 +29,8 @@ pub struct Analyzer {
     resets: VecDeque<(GroupId, Timestamp)>,
     last_poll: Option<Timestamp>,
     last_pause: Option<Duration>,
+    /// No poll follows, so each group's tracks can make room for the next group's.
+    is_one_off: bool,
 }
 
 impl Analyzer {
@@ -43,7 +45,15 @@ impl Analyzer {
             resets: VecDeque::new(),
             last_poll: None,
             last_pause: None,
+            is_one_off: false,
         }
+    }
+
+    /// The view of an observation that stands alone.
+    pub fn once(observation: &Observation) -> View {
+        let mut analyzer = Self::new(Thresholds::default());
+        analyzer.is_one_off = true;
+        analyzer.observe(observation)
     }
 
     pub fn observe(&mut self, observation: &Observation) -> View {
@@ -70,22 +80,26 @@ impl Analyzer {
         listed.sort_by(|a, b| a.id.cmp(&b.id));
         let rebalances = self.collect_rebalances(&listed, observation);
         let mut groups = Vec::with_capacity(listed.len());
+        let mut topics = topics::views(snapshot, &mut self.logs);
+        let (group_cells, partition_cells) = self.slots.sizes();
+        let mut frame = Frame::new(now - interval, now, group_cells, partition_cells);
         for group in listed {
-            if let Some(track) = self.groups.get_mut(&group.id) {
-                track.note_commits(
-                    observation.activity.commits.get(&group.id),
-                    pause.unwrap_or_default(),
-                );
-                groups.push(track.update(
-                    group,
-                    observation,
-                    &mut self.logs,
-                    &mut self.slots,
-                    moment,
-                ));
+            let Some(track) = self.groups.get_mut(&group.id) else {
+                continue;
+            };
+            let commits = observation.activity.commits.get(&group.id);
+            track.note_commits(commits, pause.unwrap_or_default());
+            let view = track.update(group, observation, &mut self.logs, &mut self.slots, moment);
+            if self.is_one_off {
+                track.partitions = Vec::new();
             }
+            // Now, while the rows are in the processor's cache.
+            frame.add(&view);
+            topics::add_group(&mut topics, &view);
+            groups.push(view);
         }
         self.remember(&groups, rebalances, moment);
+        self.history.push(&frame);
         self.resets.extend(
             observation
                 .offsets_changed
@@ -94,7 +108,7 @@ impl Analyzer {
         );
         self.resets
             .drain(..self.resets.len().saturating_sub(MAX_RESET_MARKS));
-        self.view(observation, groups)
+        self.view(observation, groups, topics)
     }
 
     /// Drops groups that are gone. While the list is not whole, they stay as unavailable instead.
@@ -173,25 +187,6 @@ impl Analyzer {
             );
             self.rebalances.truncate(MAX_REBALANCES);
         }
-        let (group_cells, partition_cells) = self.slots.sizes();
-        let mut frame = Frame::new(
-            moment.now - moment.interval,
-            moment.now,
-            group_cells,
-            partition_cells,
-        );
-        for group in groups {
-            let rows = group
-                .partitions
-                .iter()
-                .map(|row| (row.series, row.lag.records()));
-            for (series, lag) in rows.chain([(group.series, group.total.lag)]) {
-                if let Some(lag) = lag {
-                    frame.set(series, lag);
-                }
-            }
-        }
-        self.history.push(&frame);
     }
 
     /// The rise from the last poll before a rebalance to the first poll after it, which is this one.
@@ -207,9 +202,13 @@ impl Analyzer {
         Some(group.total.lag?.saturating_sub(before as u64))
     }
 
-    fn view(&mut self, observation: &Observation, groups: Vec<GroupView>) -> View {
+    fn view(
+        &self,
+        observation: &Observation,
+        groups: Vec<GroupView>,
+        topics: Vec<TopicView>,
+    ) -> View {
         let snapshot = &observation.snapshot;
-        let topics = topics::views(snapshot, &mut self.logs, &groups);
         let commit_rates = self
             .groups
             .iter()

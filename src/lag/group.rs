@@ -9,8 +9,8 @@ use super::{
     membership::Membership,
     notes,
     partition::{Moment, PartitionTrack, Surroundings, healthy_verdict, loses_data_in},
-    progress::{Rate, Step},
-    rows,
+    progress::Rate,
+    rows::{self, Measured},
     slots::Slots,
     storm::Storm,
     trend::Trend,
@@ -99,7 +99,12 @@ impl GroupTrack {
             self.partitions.iter_mut().for_each(PartitionTrack::restart);
             self.trend = Trend::default();
         }
-        let measured = rows::measure(
+        let Measured {
+            mut rows,
+            deletions,
+            advanced,
+            jumped,
+        } = rows::measure(
             &mut self.partitions,
             group,
             observation,
@@ -107,8 +112,7 @@ impl GroupTrack {
             slots,
             moment,
         );
-        let advanced = measured.iter().any(|row| row.step == Step::Advanced);
-        if measured.iter().any(|row| row.step == Step::Jumped) {
+        if jumped {
             self.trend = Trend::default();
         }
         self.follow_presence(group, advanced, moment);
@@ -124,22 +128,11 @@ impl GroupTrack {
                 .filter_map(|track| track.progress.advance(2))
                 .max(),
         };
-        let rows = self
-            .partitions
-            .iter_mut()
-            .zip(measured)
-            .map(|(track, measured)| {
-                let mut row = measured.row;
-                track.judge(&mut row, around, moment);
-                row.loses_data_in = loses_data_in(
-                    &row,
-                    measured.retention,
-                    measured.deleted_per_second,
-                    moment.thresholds,
-                );
-                row
-            });
-        let mut view = summarise(group, rows.collect());
+        for ((track, row), deletion) in self.partitions.iter_mut().zip(&mut rows).zip(deletions) {
+            track.judge(row, around, moment);
+            row.loses_data_in = loses_data_in(row, deletion, moment.thresholds);
+        }
+        let mut view = summarise(group, rows);
         let verdict = self.judge(&view, advanced, moment);
         if std::mem::replace(&mut self.verdict, verdict) != verdict {
             self.since = moment.now;

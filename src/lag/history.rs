@@ -5,6 +5,7 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use super::GroupView;
 use crate::model::Timestamp;
 
 /// The time that each tier spans.
@@ -55,11 +56,26 @@ impl Frame {
         }
     }
 
-    pub(super) fn set(&mut self, series: Series, lag: u64) {
+    /// Notes the lag of the group and of each of its rows.
+    pub(super) fn add(&mut self, group: &GroupView) {
+        let rows = (group.partitions.iter()).map(|row| (row.series, row.lag.records()));
+        for (series, lag) in rows.chain([(group.series, group.total.lag)]) {
+            if let Some(lag) = lag {
+                self.set(series, lag);
+            }
+        }
+    }
+
+    /// A series that began in this poll may lie past the end.
+    fn set(&mut self, series: Series, lag: u64) {
         let slot = series.slot as usize;
         if series.of_group {
+            self.groups
+                .resize(self.groups.len().max(slot + 1), f32::NAN);
             self.groups[slot] = lag as f32;
         } else {
+            self.partitions
+                .resize(self.partitions.len().max(slot + 1), 0);
             self.partitions[slot] =
                 (((lag as f64 + 1.0).log2() * STEPS_PER_DOUBLING).round() + 1.0) as u8;
         }

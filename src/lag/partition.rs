@@ -285,17 +285,24 @@ fn catch_up(row: &PartitionView, draining: bool) -> Option<CatchUp> {
         .map(CatchUp::In)
 }
 
+/// How a partition's oldest records go.
+#[derive(Clone, Copy)]
+pub struct Deletion {
+    pub retention: Option<Duration>,
+    pub per_second: Option<f32>,
+}
+
 /// How soon retention may delete a record that the group has not read, once that is worth a warning.
 pub fn loses_data_in(
     row: &PartitionView,
-    retention: Option<Duration>,
-    deleted_per_second: Option<f32>,
+    deletion: Deletion,
     thresholds: &Thresholds,
 ) -> Option<Duration> {
     if row.abandoned || matches!(row.verdict, Verdict::CaughtUp | Verdict::LosingData) {
         return None;
     }
-    let by_time = retention
+    let by_time = deletion
+        .retention
         .zip(row.age)
         .filter(|(retention, age)| age.duration() > *retention / 2)
         .map(|(retention, age)| retention.saturating_sub(age.duration()));
@@ -305,7 +312,7 @@ pub fn loses_data_in(
             row.verdict,
             Verdict::Stalled | Verdict::NoConsumers | Verdict::Growing
         );
-        let (deleted, consumed) = (deleted_per_second?, row.rates.consumed.unwrap_or(0.0));
+        let (deleted, consumed) = (deletion.per_second?, row.rates.consumed.unwrap_or(0.0));
         let margin = row.committed?.abs_diff(row.bounds?.start) as f32;
         Duration::try_from_secs_f32(margin / (deleted - consumed))
             .ok()

@@ -1,21 +1,24 @@
 //! Decides which rows a group has, the union of its committed and assigned partitions, and measures each.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use super::{
     Observation, PartitionView,
     logs::Logs,
-    partition::{Moment, PartitionTrack, Sighting},
+    partition::{Deletion, Moment, PartitionTrack, Sighting},
     progress::Step,
     slots::Slots,
 };
 use crate::model::{GroupSnapshot, Timestamp, TopicName, TopicPartition};
 
+#[derive(Default)]
 pub struct Measured {
-    pub row: PartitionView,
-    pub step: Step,
-    pub retention: Option<Duration>,
-    pub deleted_per_second: Option<f32>,
+    pub rows: Vec<PartitionView>,
+    /// One for each row.
+    pub deletions: Vec<Deletion>,
+    /// Whether any commit did so.
+    pub advanced: bool,
+    pub jumped: bool,
 }
 
 /// Brings `tracks` into step with the group, and returns one row for each.
@@ -26,7 +29,7 @@ pub fn measure(
     logs: &mut Logs,
     slots: &mut Slots,
     moment: Moment,
-) -> Vec<Measured> {
+) -> Measured {
     let snapshot = &observation.snapshot;
     let mut owners: Vec<(&TopicPartition, u32)> = group
         .members
@@ -45,7 +48,11 @@ pub fn measure(
     let subscribed = subscribed_topics(group);
     let moved_by_hand = observation.offsets_changed.contains(&group.id);
     let mut commits = group.commits.iter().peekable();
-    let mut rows = Vec::with_capacity(tracks.len());
+    let mut measured = Measured {
+        rows: Vec::with_capacity(tracks.len()),
+        deletions: Vec::with_capacity(tracks.len()),
+        ..Measured::default()
+    };
     for tracks in tracks.chunk_by_mut(|a, b| a.partition.topic == b.partition.topic) {
         let name = tracks[0].partition.topic.clone();
         let topic = snapshot.topics.get(&name);
@@ -80,15 +87,19 @@ pub fn measure(
                 logs.partitions
                     .get_mut(usize::try_from(partition.partition).ok()?)
             });
-            let deleted_per_second = log
-                .as_ref()
-                .and_then(|log| log.deleted_per_second(moment.now));
+            measured.deletions.push(Deletion {
+                retention: topic.and_then(|topic| topic.retention),
+                per_second: log
+                    .as_ref()
+                    .and_then(|log| log.deleted_per_second(moment.now)),
+            });
             let sighting = Sighting {
                 committed: commit.map(|commit| commit.offset),
-                bounds: match &group.unknown {
+                bounds: match (&group.unknown, topic) {
                     // Without the group's commits, an absent one is unknown and not "no commit".
-                    Some(why) if commit.is_none() => Err(why.clone()),
-                    _ => snapshot.bounds(partition),
+                    (Some(why), _) if commit.is_none() => Err(why.clone()),
+                    (_, Some(topic)) => topic.bounds(partition.partition),
+                    (_, None) => snapshot.bounds(partition),
                 },
                 probed: observation.probes.get(partition),
                 log,
@@ -102,15 +113,12 @@ pub fn measure(
             row.last_commit = commit
                 .and_then(|commit| commit.committed_at)
                 .or(row.last_commit);
-            rows.push(Measured {
-                row,
-                step,
-                retention: topic.and_then(|topic| topic.retention),
-                deleted_per_second,
-            });
+            measured.rows.push(row);
+            measured.advanced |= step == Step::Advanced;
+            measured.jumped |= step == Step::Jumped;
         }
     }
-    rows
+    measured
 }
 
 /// `None` unless the group has members and every one's subscription is known.

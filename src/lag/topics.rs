@@ -5,8 +5,9 @@ use crate::model::{GroupId, OFFSETS_TOPIC, Snapshot};
 
 const BUSIEST_SHOWN: usize = 5;
 
-pub fn views(snapshot: &Snapshot, logs: &mut Logs, groups: &[GroupView]) -> Vec<TopicView> {
-    let mut topics: Vec<TopicView> = snapshot
+/// Without their groups; see [`add_group`].
+pub fn views(snapshot: &Snapshot, logs: &mut Logs) -> Vec<TopicView> {
+    snapshot
         .topics
         .iter()
         .map(|(name, topic)| TopicView {
@@ -26,18 +27,17 @@ pub fn views(snapshot: &Snapshot, logs: &mut Logs, groups: &[GroupView]) -> Vec<
             topic: topic.clone(),
             groups: Vec::new(),
         })
-        .collect();
-    for group in groups {
-        for rows in group.by_topic() {
-            if let Ok(index) =
-                topics.binary_search_by(|topic| topic.name.cmp(&rows[0].partition.topic))
-            {
-                let total = rows.iter().map(|row| &row.lag).collect();
-                topics[index].groups.push((group.id.clone(), total));
-            }
+        .collect()
+}
+
+pub fn add_group(topics: &mut [TopicView], group: &GroupView) {
+    for rows in group.by_topic() {
+        if let Ok(index) = topics.binary_search_by(|topic| topic.name.cmp(&rows[0].partition.topic))
+        {
+            let total = rows.iter().map(|row| &row.lag).collect();
+            topics[index].groups.push((group.id.clone(), total));
         }
     }
-    topics
 }
 
 pub fn offsets_topic_health<'a>(

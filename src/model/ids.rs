@@ -1,6 +1,6 @@
 //! Typed identifiers. Names are shared strings, because a snapshot repeats each one many times.
 
-use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc};
+use std::{borrow::Borrow, cmp::Ordering, fmt, ops::Deref, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,8 @@ pub type Offset = i64;
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, Eq, Hash, Serialize, Deserialize)]
+        #[allow(clippy::derived_hash_with_manual_eq, reason = "equality is still that of the text")]
         #[serde(transparent)]
         pub struct $name(Arc<str>);
 
@@ -35,6 +36,29 @@ macro_rules! name {
         impl From<String> for $name {
             fn from(name: String) -> Self {
                 Self(name.into())
+            }
+        }
+
+        /// Most comparisons are of a name with its own clone, which needs no look at the text.
+        impl PartialEq for $name {
+            fn eq(&self, other: &Self) -> bool {
+                Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+            }
+        }
+
+        impl Ord for $name {
+            fn cmp(&self, other: &Self) -> Ordering {
+                if Arc::ptr_eq(&self.0, &other.0) {
+                    Ordering::Equal
+                } else {
+                    self.0.cmp(&other.0)
+                }
+            }
+        }
+
+        impl PartialOrd for $name {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
             }
         }
 

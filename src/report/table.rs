@@ -10,14 +10,14 @@ use unicode_width::UnicodeWidthStr;
 use crate::model::text::printable;
 
 const GUTTER: usize = 2;
+/// Escaping keeps it out of the cells.
+const CELL_END: u8 = b'\t';
 
 pub struct Table {
     /// Each column's width, and whether it is right-aligned.
     columns: Vec<(usize, bool)>,
-    /// All cells end to end: one string for each would dominate a report of 50,000 rows.
+    /// All cells, each ended by [`CELL_END`]: one string for each would dominate a report of 50,000 rows.
     text: String,
-    /// Where each cell ends in `text`, and its width.
-    cells: Vec<(usize, usize)>,
 }
 
 impl Table {
@@ -30,7 +30,6 @@ impl Table {
         let mut table = Self {
             columns,
             text: String::new(),
-            cells: Vec::new(),
         };
         table.row(
             headings
@@ -58,24 +57,24 @@ impl Table {
                 self.text.replace_range(start.., &escaped);
             }
             *column_width = width.max(*column_width);
-            self.cells.push((self.text.len(), width));
+            self.text.push(CELL_END.into());
         }
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let (mut line, mut start) = (Vec::new(), 0);
-        for row in self.cells.chunks(self.columns.len()) {
+        let (mut line, mut rest) = (Vec::new(), self.text.as_str());
+        let is_ascii = rest.is_ascii();
+        while !rest.is_empty() {
             line.clear();
-            for (&(end, width), &(column_width, right_aligned)) in row.iter().zip(&self.columns) {
-                let (before, after) = if right_aligned {
-                    (column_width - width, 0)
-                } else {
-                    (0, column_width - width)
-                };
-                line.resize(line.len() + before, b' ');
-                line.extend_from_slice(&self.text.as_bytes()[start..end]);
-                line.resize(line.len() + after + GUTTER, b' ');
-                start = end;
+            let mut column_start = 0;
+            for &(column_width, right_aligned) in &self.columns {
+                let length = rest.bytes().take_while(|byte| *byte != CELL_END).count();
+                let cell = &rest[..length];
+                let padding = column_width - if is_ascii { length } else { cell.width() };
+                line.resize(column_start + if right_aligned { padding } else { 0 }, b' ');
+                line.extend_from_slice(cell.as_bytes());
+                column_start += length + padding + GUTTER;
+                rest = &rest[length + 1..];
             }
             out.write_all(line.trim_ascii_end())?;
             out.write_all(b"\n")?;
