@@ -83,7 +83,7 @@ impl Engine {
         isolation: Isolation,
     ) -> Result<Decoded> {
         let slice = self.fetch(partition, from, max_bytes, isolation)?;
-        Ok(batch::decode(
+        Ok(batch::decode_verified(
             &slice.bytes,
             &slice.aborted,
             from,

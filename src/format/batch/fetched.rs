@@ -31,6 +31,26 @@ pub fn decode(
     from: Offset,
     max_records: usize,
 ) -> Result<Decoded, BatchError> {
+    decode_with(bytes, aborted, from, max_records, |batch| batch.verify())
+}
+
+/// As [`decode`], for batches that have just passed their checksums.
+pub fn decode_verified(
+    bytes: &Bytes,
+    aborted: &[AbortedTransaction],
+    from: Offset,
+    max_records: usize,
+) -> Result<Decoded, BatchError> {
+    decode_with(bytes, aborted, from, max_records, |_| Ok(()))
+}
+
+fn decode_with(
+    bytes: &Bytes,
+    aborted: &[AbortedTransaction],
+    from: Offset,
+    max_records: usize,
+    verify: fn(&Batch) -> Result<(), BatchError>,
+) -> Result<Decoded, BatchError> {
     let mut decoder = Decoder {
         bytes,
         upcoming: aborted.to_vec(),
@@ -47,7 +67,7 @@ pub fn decode(
         if decoder.is_full() || matches!(batch, Err(BatchError::Truncated)) {
             break;
         }
-        match batch.and_then(|batch| decoder.add(&batch)) {
+        match batch.and_then(|batch| verify(&batch).and_then(|()| decoder.add(&batch))) {
             Ok(()) => {}
             Err(error) if decoder.decoded.next == from => return Err(error),
             Err(_) => break,
@@ -75,7 +95,6 @@ impl Decoder<'_> {
     }
 
     fn add(&mut self, batch: &Batch) -> Result<(), BatchError> {
-        batch.verify()?;
         let kind = self.kind_of(batch);
         let end = batch.header.next_offset();
         if let Some(kind) = kind.filter(|_| end > self.decoded.next) {

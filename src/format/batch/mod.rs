@@ -13,7 +13,7 @@ mod tests;
 
 pub use builder::{Builder, fillers, marker};
 pub use compression::{Codec, MAX_DECOMPRESSED_BYTES};
-pub use fetched::{AbortedTransaction, Decoded, decode};
+pub use fetched::{AbortedTransaction, Decoded, decode, decode_verified};
 pub use header::{Batch, Header, Producer};
 pub use records::RawRecord;
 
