@@ -3,21 +3,16 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
 	"log"
-	"net"
 	"os"
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const usage = `usage: load ADDRESS fill TOPIC PARTITIONS RECORDS_EACH RECORD_BYTES
@@ -25,6 +20,8 @@ const usage = `usage: load ADDRESS fill TOPIC PARTITIONS RECORDS_EACH RECORD_BYT
        load ADDRESS lag
        load ADDRESS ready TOPIC RECORDS
        load ADDRESS bare GROUPS ROUNDS
+       load ADDRESS push TOPIC RECORDS RECORD_BYTES
+       load ADDRESS pull TOPIC RECORDS
        load ADDRESS commits TOPIC CONSUMERS SECONDS
        load ADDRESS latency TOPIC RECORDS_PER_SECOND SECONDS`
 
@@ -61,6 +58,10 @@ func main() {
 		awaitRecords(address, args[0], int64(number(1)))
 	case "bare":
 		timeBareFetch(address, number(0), number(1))
+	case "push":
+		push(address, args[0], number(1), number(2))
+	case "pull":
+		pull(address, args[0], int64(number(1)))
 	case "commits":
 		countCommits(address, args[0], number(1), time.Duration(number(2))*time.Second)
 	case "latency":
@@ -84,7 +85,16 @@ func inParallel(workers int, work func(worker int)) {
 func fill(client *kgo.Client, topic string, partitions, records, size int) {
 	admin := kadm.NewClient(client)
 	admin.SetTimeoutMillis(300_000)
-	check(must(admin.CreateTopics(ctx, int32(partitions), 1, nil, topic)).Error())
+	// Kafka's controller refuses a change of 10,000 records or more.
+	const partitionsAtOnce = 5_000
+	check(must(admin.CreateTopics(ctx, int32(min(partitions, partitionsAtOnce)), 1, nil, topic)).Error())
+	for made := partitionsAtOnce; made < partitions; made += partitionsAtOnce {
+		check(must(admin.UpdatePartitions(ctx, min(partitions, made+partitionsAtOnce), topic)).Error())
+	}
+	// A producer fails a record for a partition that it has not heard of.
+	for len(must(admin.ListTopics(ctx, topic))[topic].Partitions) < partitions {
+		time.Sleep(100 * time.Millisecond)
+	}
 	value := make([]byte, size)
 	for range records {
 		for partition := range partitions {
@@ -114,56 +124,6 @@ func printLag(admin *kadm.Client) {
 		check(group.Error())
 		fmt.Println(name, group.Lag.Total())
 	}
-}
-
-// roundTripper sends the same request again and again, and returns each reply undecoded.
-func roundTripper(address string, request kmsg.Request) func() []byte {
-	connection := must(net.Dial("tcp", address))
-	frame := kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)
-	var length [4]byte
-	var reply []byte
-	return func() []byte {
-		must(connection.Write(frame))
-		must(io.ReadFull(connection, length[:]))
-		if size := int(binary.BigEndian.Uint32(length[:])); size != len(reply) {
-			reply = make([]byte, size)
-		}
-		must(io.ReadFull(connection, reply))
-		return reply
-	}
-}
-
-// timeBareFetch prints the seconds that each batched OffsetFetch takes to come back.
-func timeBareFetch(address string, groups, rounds int) {
-	request := &kmsg.OffsetFetchRequest{Version: 8}
-	for group := range groups {
-		request.Groups = append(request.Groups, kmsg.OffsetFetchRequestGroup{Group: groupName(group)})
-	}
-	fetch := roundTripper(address, request)
-	for range rounds {
-		began := time.Now()
-		fetch()
-		fmt.Println(time.Since(began).Seconds())
-	}
-}
-
-// countCommits prints commits per second. Each consumer has a group and a connection, and awaits each reply.
-func countCommits(address, topic string, consumers int, span time.Duration) {
-	var commits atomic.Int64
-	deadline := time.Now().Add(span)
-	inParallel(consumers, func(consumer int) {
-		partitions := []kmsg.OffsetCommitRequestTopicPartition{{Offset: 1, LeaderEpoch: -1}}
-		commit := roundTripper(address, &kmsg.OffsetCommitRequest{Version: 7, Group: groupName(consumer), Generation: -1,
-			Topics: []kmsg.OffsetCommitRequestTopic{{Topic: topic, Partitions: partitions}}})
-		for time.Now().Before(deadline) {
-			reply := commit()
-			if code := binary.BigEndian.Uint16(reply[len(reply)-2:]); code != 0 {
-				log.Fatalf("a commit failed with error %d", code)
-			}
-			commits.Add(1)
-		}
-	})
-	fmt.Println(float64(commits.Load()) / span.Seconds())
 }
 
 // printLatency prints the 99th percentile of the seconds from sending a record to its acknowledgement.

@@ -3,14 +3,14 @@
 import sys
 from collections.abc import Callable
 
-from . import dashboards, engine, reports, restarts
+from . import dashboards, engine, reports, restarts, wire
 
 SECTIONS: dict[str, Callable[[], None]] = {
     "report": reports.report,
     "small": dashboards.small,
     "large": dashboards.large,
     "start": engine.start,
-    "wire": engine.wire,
+    "wire": wire.wire,
     "commits": engine.commits,
     "library": engine.library,
     "restart": restarts.restart,

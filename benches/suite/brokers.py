@@ -1,4 +1,4 @@
-"""The two brokers under test, each in a throw-away folder on loopback, with default durability."""
+"""The two brokers under test, each in a throw-away folder on loopback."""
 
 import os
 import resource
@@ -111,6 +111,9 @@ class Kafka(Broker):
             "log.dirs": f"{self.folder}/data",
             "offsets.topic.replication.factor": "1",
             "group.initial.rebalance.delay.ms": "0",
+            # The engine's durability: acknowledged once in the kernel, and synced within a second.
+            "log.flush.interval.ms": "1000",
+            "log.flush.scheduler.interval.ms": "1000",
         }
         self.config = self.folder / "server.properties"
         self.config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))

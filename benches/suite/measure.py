@@ -42,6 +42,12 @@ def cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
+def children_cpu_seconds() -> float:
+    """Of the child processes that have ended."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def figure(value: float, unit: str) -> str:
     if unit == "s" and value < 1:
         return figure(value * 1000, "ms")
