@@ -169,6 +169,9 @@ pub struct TopicConfig {
 }
 
 impl TopicConfig {
+    /// How many configs [`Self::describe`] gives.
+    pub const COUNT: usize = KNOWN.len();
+
     pub fn new(overrides: BTreeMap<String, String>, settings: &Settings) -> Result<Self> {
         for (name, value) in &overrides {
             let known = KNOWN.iter().find(|known| known.name == name);

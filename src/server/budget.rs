@@ -42,3 +42,29 @@ impl Budget {
         bytes <= ORDINARY_BYTES && self.0.available_permits() > TOTAL_BYTES / 4 * 3
     }
 }
+
+/// A claim that grows with a reply whose size the request does not foretell.
+pub struct Tab<'a> {
+    budget: &'a Budget,
+    bytes: usize,
+    claim: Claim<'a>,
+}
+
+impl<'a> Tab<'a> {
+    pub fn new(budget: &'a Budget) -> Self {
+        Self {
+            budget,
+            bytes: 0,
+            claim: None,
+        }
+    }
+
+    /// Charges for `count` entries of a reply with this much text in all, first as built and then encoded.
+    pub fn charge<Entry>(&mut self, count: usize, text_bytes: usize) -> Result<(), Hangup> {
+        const ENCODED_ENTRY_BYTES: usize = 32;
+        self.bytes += count * (size_of::<Entry>() + ENCODED_ENTRY_BYTES) + 2 * text_bytes;
+        self.claim = None;
+        self.claim = self.budget.claim(self.bytes)?;
+        Ok(())
+    }
+}

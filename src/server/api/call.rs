@@ -15,6 +15,7 @@ use crate::{
     model::Isolation,
     server::{
         Endpoint, Shared,
+        budget::Tab,
         connection::{Hangup, Peer},
     },
     wire::{self, ErrorCode, KafkaString, Message, RequestHeader},
@@ -71,6 +72,11 @@ impl<'a> Call<'a> {
 
     pub fn request<R: Message>(&mut self) -> Result<R, Hangup> {
         Ok(R::decode(&mut self.body, self.version)?)
+    }
+
+    /// Keep it until the reply is made.
+    pub fn tab(&self) -> Tab<'a> {
+        Tab::new(&self.shared.budget)
     }
 
     pub fn reply(&self, response: &impl Message) -> Outcome {

@@ -6,7 +6,7 @@ use super::{
     describe_configs::source_id,
 };
 use crate::{
-    engine::{self, Engine},
+    engine::{self, Engine, TopicConfig},
     server::NODE_ID,
     wire::{self, ErrorCode, messages::*},
 };
@@ -20,6 +20,8 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
     if request.topics.len() > MAX_TOPICS {
         return Err(wire::WireError::TooManyEntries.into());
     }
+    let mut tab = call.tab();
+    tab.charge::<CreatableTopicConfigs>(request.topics.len() * TopicConfig::COUNT, 0)?;
     let create_all = move |engine: &Engine| {
         let twice = repeated(request.topics.iter().map(|topic| topic.name.as_str()));
         let create_one = |topic: &CreatableTopic| {

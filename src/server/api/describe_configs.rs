@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     engine::{self, ConfigSource, Engine, Settings},
+    server::connection::Hangup,
     wire::{self, messages::*},
 };
 
@@ -19,16 +20,29 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
     let mut seen = HashSet::new();
     (request.resources)
         .retain(|resource| seen.insert((resource.resource_type, resource.resource_name.clone())));
+    let mut tab = call.tab();
     let describe_one = |resource: DescribeConfigsResource| {
         let configs = describe(call.engine, &resource);
-        DescribeConfigsResult::default()
+        let entries = configs.as_deref().unwrap_or_default();
+        let text = entries
+            .iter()
+            .flat_map(|it| it.value.iter().chain([&it.name]));
+        tab.charge::<DescribeConfigsResourceResult>(
+            1 + entries.len(),
+            text.map(|it| it.len()).sum(),
+        )?;
+        Ok(DescribeConfigsResult::default()
             .with_resource_type(resource.resource_type)
             .with_resource_name(resource.resource_name)
             .with_error_code(code(&configs))
             .with_error_message(message(&configs))
-            .with_configs(configs.unwrap_or_default())
+            .with_configs(configs.unwrap_or_default()))
     };
-    let results = request.resources.into_iter().map(describe_one).collect();
+    let results = request
+        .resources
+        .into_iter()
+        .map(describe_one)
+        .collect::<Result<_, Hangup>>()?;
     call.reply(&DescribeConfigsResponseData::default().with_results(results))
 }
 

@@ -1,6 +1,6 @@
 //! Metadata: the one broker, and topics, which it may create on first use.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{Call, Outcome};
 use crate::{
@@ -12,24 +12,37 @@ use crate::{
 pub async fn handle(mut call: Call<'_>) -> Outcome {
     let request: MetadataRequestData = call.request()?;
     let engine = call.engine;
+    let mut tab = call.tab();
+    let mut charge = |topic: &Topic| {
+        tab.charge::<MetadataResponsePartition>(
+            1 + topic.partition_count() as usize,
+            topic.name.len(),
+        )
+    };
     // Version 0 has no null list, and asks for everything with an empty one.
     let topics = match request
         .topics
         .filter(|topics| call.version > 0 || !topics.is_empty())
     {
-        None => engine
-            .topics()
-            .iter()
-            .map(|topic| describe(topic))
-            .collect(),
+        None => {
+            let all = engine.topics();
+            all.iter().try_for_each(|topic| charge(topic))?;
+            all.iter().map(|topic| describe(topic)).collect()
+        }
         Some(mut wanted) => {
             let mut seen = HashSet::new();
             wanted
                 .retain(|topic| seen.insert((topic.name.clone(), wire::topic_id(topic.topic_id))));
-            let create = request.allow_auto_topic_creation
-                && engine.settings().auto_create_topics
-                && (wanted.iter().flat_map(|topic| &topic.name))
-                    .any(|name| engine.topic(name.as_str()).is_none());
+            let mut some_missing = false;
+            for topic in &wanted {
+                match find(engine, topic, false) {
+                    Ok(topic) => charge(&topic)?,
+                    Err(code) => some_missing |= code == ErrorCode::UnknownTopicOrPartition,
+                }
+            }
+            let create = some_missing
+                && request.allow_auto_topic_creation
+                && engine.settings().auto_create_topics;
             let look_up_all = move |engine: &Engine| -> Vec<_> {
                 wanted
                     .into_iter()
@@ -56,8 +69,12 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
     })
 }
 
-fn look_up(engine: &Engine, wanted: MetadataRequestTopic, create: bool) -> MetadataResponseTopic {
-    let found = match (wire::topic_id(wanted.topic_id), &wanted.name) {
+fn find(
+    engine: &Engine,
+    wanted: &MetadataRequestTopic,
+    create: bool,
+) -> Result<Arc<Topic>, ErrorCode> {
+    match (wire::topic_id(wanted.topic_id), &wanted.name) {
         (Some(id), _) => engine.topic_by_id(id).ok_or(ErrorCode::UnknownTopicId),
         (None, Some(name)) if create => engine.topic_or_create(name.as_str()).map_err(|error| {
             engine.complain(&error);
@@ -67,8 +84,11 @@ fn look_up(engine: &Engine, wanted: MetadataRequestTopic, create: bool) -> Metad
             .topic(name.as_str())
             .ok_or(ErrorCode::UnknownTopicOrPartition),
         (None, None) => Err(ErrorCode::InvalidRequest),
-    };
-    found.map_or_else(
+    }
+}
+
+fn look_up(engine: &Engine, wanted: MetadataRequestTopic, create: bool) -> MetadataResponseTopic {
+    find(engine, &wanted, create).map_or_else(
         |code| MetadataResponseTopic {
             error_code: code.code(),
             name: wanted.name,

@@ -202,3 +202,27 @@ async fn topic_configs_are_changed_and_described() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_small_request_for_a_large_reply_is_charged_before_the_reply_is_encoded() {
+    let broker = Broker::new(false);
+    let resource = |name: String| {
+        broker.shared.engine.create_topic(&name, None, &[]).unwrap();
+        DescribeConfigsResource::default()
+            .with_resource_type(2)
+            .with_resource_name(name.into())
+    };
+    let resources = (0..10).map(|number| resource(format!("topic{number}")));
+    let request = DescribeConfigsRequestData::default().with_resources(resources.collect());
+    let request = frame(&request, 4);
+
+    let budget = &broker.shared.budget;
+    let everything: Vec<_> = std::iter::from_fn(|| budget.claim(1 << 20).ok()).collect();
+    assert!(matches!(
+        broker.send(&request).await,
+        Err(Hangup::OutOfMemory)
+    ));
+    drop(everything);
+    // Once encoded, it is small enough to need no claim.
+    assert!((1..32 << 10).contains(&broker.send(&request).await.unwrap().len()));
+}

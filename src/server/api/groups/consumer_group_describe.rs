@@ -3,9 +3,12 @@
 use super::convert::{authorized_operations, once_each};
 use crate::{
     group::{ConsumerDescription, Description, MemberDescription, TopicShare},
-    server::api::{Call, Outcome},
+    server::{
+        api::{Call, Outcome},
+        connection::Hangup,
+    },
     wire::{
-        ErrorCode, KafkaString,
+        ErrorCode, KafkaString, WireError,
         messages::{
             ConsumerGroupDescribeRequestData, ConsumerGroupDescribeResponseData,
             consumer_group_describe_response::{
@@ -21,6 +24,7 @@ const CONSUMER_MEMBER: i8 = 1;
 
 pub async fn handle(mut call: Call<'_>) -> Outcome {
     let request: ConsumerGroupDescribeRequestData = call.request()?;
+    let mut tab = call.tab();
     let describe = |id: KafkaString| {
         let described = match call.engine.groups().describe(id.as_str()) {
             Some(Description::Consumer(description)) => group(description),
@@ -28,14 +32,21 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
                 .with_error_code(ErrorCode::GroupIdNotFound.code())
                 .with_error_message(Some(string("There is no consumer group of this name."))),
         };
-        described
+        let encoded_bytes = described
+            .encoded_len(call.version)
+            .map_err(WireError::from)?;
+        tab.charge::<DescribedGroup>(1 + described.members.len(), encoded_bytes)?;
+        Ok(described
             .with_group_id(id)
             .with_authorized_operations(authorized_operations(
                 request.include_authorized_operations,
-            ))
+            )))
     };
     let ids = once_each(request.group_ids, KafkaString::clone);
-    let groups = ids.into_iter().map(describe).collect();
+    let groups = ids
+        .into_iter()
+        .map(describe)
+        .collect::<Result<_, Hangup>>()?;
     call.reply(&ConsumerGroupDescribeResponseData::default().with_groups(groups))
 }
 

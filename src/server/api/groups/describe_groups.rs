@@ -7,9 +7,12 @@ use crate::{
     format::offsets_topic::{ClassicGroup, ClassicMember},
     group::Description,
     model::GroupState,
-    server::api::{Call, Outcome},
+    server::{
+        api::{Call, Outcome},
+        connection::Hangup,
+    },
     wire::{
-        ErrorCode, KafkaString,
+        ErrorCode, KafkaString, WireError,
         messages::{
             DescribeGroupsRequestData, DescribeGroupsResponseData,
             describe_groups_response::{DescribedGroup, DescribedGroupMember},
@@ -20,6 +23,7 @@ use crate::{
 
 pub async fn handle(mut call: Call<'_>) -> Outcome {
     let request: DescribeGroupsRequestData = call.request()?;
+    let mut tab = call.tab();
     let describe = |id: KafkaString| {
         let dead = DescribedGroup::default().with_group_state(string(GroupState::Dead.label()));
         let described = match call.engine.groups().describe(id.as_str()) {
@@ -29,14 +33,21 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
                 .with_error_code(ErrorCode::GroupIdNotFound.code())
                 .with_error_message(Some(string("There is no classic group of this name."))),
         };
-        described
+        let encoded_bytes = described
+            .encoded_len(call.version)
+            .map_err(WireError::from)?;
+        tab.charge::<DescribedGroup>(1 + described.members.len(), encoded_bytes)?;
+        Ok(described
             .with_group_id(id)
             .with_authorized_operations(authorized_operations(
                 request.include_authorized_operations,
-            ))
+            )))
     };
     let ids = once_each(request.groups, KafkaString::clone);
-    let groups = ids.into_iter().map(describe).collect();
+    let groups = ids
+        .into_iter()
+        .map(describe)
+        .collect::<Result<_, Hangup>>()?;
     call.reply(&DescribeGroupsResponseData::default().with_groups(groups))
 }
 

@@ -15,9 +15,11 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
         Filter::new(&request.states_filter),
         Filter::new(&request.types_filter),
     );
-    let groups = call.engine.groups().list().into_iter();
-    let groups = groups.filter(|it| states.passes(it.state.label()) && types.passes(it.group_type));
-    let groups = groups.map(|group| {
+    let (mut groups, mut tab) = (call.engine.groups().list(), call.tab());
+    groups.retain(|it| states.passes(it.state.label()) && types.passes(it.group_type));
+    let text = groups.iter().map(|it| it.id.len() + it.protocol_type.len());
+    tab.charge::<ListedGroup>(groups.len(), text.sum())?;
+    let groups = groups.into_iter().map(|group| {
         ListedGroup::default()
             .with_group_id(string(&group.id))
             .with_protocol_type(group.protocol_type.into())

@@ -5,7 +5,11 @@ use crate::{
     engine::groups::Coordination,
     group::Committed,
     model::TopicPartition,
-    server::api::{Call, Outcome},
+    server::{
+        api::{Call, Outcome},
+        budget::Tab,
+        connection::Hangup,
+    },
     wire::{
         KafkaString,
         messages::{
@@ -20,19 +24,20 @@ use crate::{
 pub async fn handle(mut call: Call<'_>) -> Outcome {
     let request: OffsetFetchRequestData = call.request()?;
     let (groups, require_stable) = (call.engine.groups(), request.require_stable);
-    let response = OffsetFetchResponseData::default();
+    let (response, mut tab) = (OffsetFetchResponseData::default(), call.tab());
     let response = if call.version >= 8 {
         let asked = once_each(request.groups, |group| group.group_id.clone()).into_iter();
         response.with_groups(
             asked
-                .map(|it| one_of_many(groups, it, require_stable))
-                .collect(),
+                .map(|it| one_of_many(groups, it, require_stable, &mut tab))
+                .collect::<Result<_, _>>()?,
         )
     } else {
         let named = (request.topics.as_ref())
             .map(|topics| flatten(topics.iter().map(|it| (&it.name, &it.partition_indexes))));
         let committed =
             groups.committed(request.group_id.as_str(), named.as_deref(), require_stable);
+        charge(&mut tab, &committed)?;
         response.with_topics(by_topic(&committed).map(in_older_form).collect())
     };
     call.reply(&response)
@@ -42,7 +47,8 @@ fn one_of_many(
     groups: Coordination,
     asked: OffsetFetchRequestGroup,
     require_stable: bool,
-) -> OffsetFetchResponseGroup {
+    tab: &mut Tab,
+) -> Result<OffsetFetchResponseGroup, Hangup> {
     let member = asked.member_id.unwrap_or_default();
     let allowed = groups.check_reader(&caller(&asked.group_id, &member, &None, asked.member_epoch));
     let named = (asked.topics.as_ref())
@@ -51,10 +57,17 @@ fn one_of_many(
         Ok(()) => groups.committed(asked.group_id.as_str(), named.as_deref(), require_stable),
         Err(_) => Vec::new(),
     };
-    OffsetFetchResponseGroup::default()
+    charge(tab, &committed)?;
+    Ok(OffsetFetchResponseGroup::default()
         .with_group_id(asked.group_id)
         .with_error_code(code(&allowed))
-        .with_topics(by_topic(&committed).collect())
+        .with_topics(by_topic(&committed).collect()))
+}
+
+fn charge(tab: &mut Tab, committed: &[Committed]) -> Result<(), Hangup> {
+    let values = committed.iter().flat_map(|(_, outcome)| outcome).flatten();
+    let metadata = values.filter_map(|value| value.metadata.as_deref());
+    tab.charge::<OffsetFetchResponsePartitions>(committed.len(), metadata.map(str::len).sum())
 }
 
 fn flatten<'a>(
