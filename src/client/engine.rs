@@ -69,6 +69,10 @@ impl Engine {
             (options.settings.set(name, value))
                 .map_err(|reason| Error::new(ErrorKind::InvalidInput, reason))?;
         }
+        Self::start(options)
+    }
+
+    pub(super) fn start(options: Options) -> Result<Self> {
         let core = engine::Engine::open(options).map_err(|error| match error {
             OpenError::Locked(folder) => Error::new(
                 ErrorKind::Locked,

@@ -6,6 +6,7 @@ use super::Producer;
 use crate::{
     client::{Consumer, Engine, Error, NewRecord, Result},
     model::{Offset, TopicPartition},
+    wire::ErrorCode,
 };
 
 /// A producer that sends only inside a [`Transaction`].
@@ -26,7 +27,7 @@ impl TransactionalProducer {
         })
     }
 
-    /// Opens a transaction. Fails if the previous one could not be ended, and still cannot be aborted.
+    /// Opens a transaction. Fails if the previous one could not be ended, and still cannot.
     pub fn begin(&mut self) -> Result<Transaction<'_>> {
         self.end(false)?;
         Ok(Transaction(self))
@@ -47,8 +48,13 @@ impl TransactionalProducer {
     fn end(&mut self, commit: bool) -> Result<()> {
         if self.enlisted.is_some() {
             let core = self.producer.engine.core();
-            core.end_transaction(&self.id, self.producer.identity, commit)
-                .map_err(Error::from_engine)?;
+            let end = |commit| core.end_transaction(&self.id, self.producer.identity, commit);
+            match end(commit) {
+                // A commit that failed after its decision was stored can only be seen through.
+                Err(error) if !commit && error.code == ErrorCode::InvalidTxnState => end(true),
+                ended => ended,
+            }
+            .map_err(Error::from_engine)?;
             self.enlisted = None;
         }
         Ok(())
@@ -98,6 +104,9 @@ impl Transaction<'_> {
     }
 
     /// Makes the records and offsets visible, all at once. They are on the disk when this returns.
+    ///
+    /// After an error from the disk, the transaction may still commit, whole. It has ended one way or the
+    /// other once [`TransactionalProducer::begin`] succeeds.
     pub fn commit(self) -> Result<()> {
         self.0.end(true)
     }
@@ -112,5 +121,46 @@ impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         // If this fails, the next `begin` reports it, and the engine aborts at the timeout.
         let _ = self.0.end(false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        disk::{Fault, SimulatedDisk},
+        engine::Options,
+    };
+
+    #[test]
+    fn a_producer_carries_on_wherever_a_full_disk_cut_its_commit_short() {
+        for steps in 0.. {
+            let disk = SimulatedDisk::new();
+            let options = Options {
+                disk: Arc::new(disk.clone()),
+                background: false,
+                ..Options::new("/data")
+            };
+            let engine = Engine::start(options).unwrap();
+            let mut producer = engine
+                .transactional_producer("a", Duration::from_mins(1))
+                .unwrap();
+            let mut transaction = producer.begin().unwrap();
+            transaction.send("orders", NewRecord::new("1")).unwrap();
+            disk.fail_after(steps, Fault::Full);
+            let committed = transaction.commit();
+
+            disk.repair();
+            engine.core().tick();
+            let mut transaction = producer.begin().unwrap();
+            let (_, offset) = transaction.send("orders", NewRecord::new("2")).unwrap();
+            assert_eq!(offset, 2, "one record and its marker come first");
+            transaction.commit().unwrap();
+            if committed.is_ok() {
+                break;
+            }
+        }
     }
 }
