@@ -29,7 +29,12 @@ pub fn check_join(request: &Join, settings: &Settings) -> Result<(), ErrorCode> 
     let mut names = protocols
         .chain(&request.instance_id)
         .chain([&request.protocol_type]);
-    if request.protocols.len() > MAX_PROTOCOLS || names.any(|name| name.len() > MAX_NAME_BYTES) {
+    // The group's record could not hold it. Only an in-process client can send so long an id.
+    let is_unstorable = request.client.id.len() > i16::MAX as usize;
+    if is_unstorable
+        || request.protocols.len() > MAX_PROTOCOLS
+        || names.any(|name| name.len() > MAX_NAME_BYTES)
+    {
         return Err(ErrorCode::InvalidRequest);
     }
     Ok(())

@@ -308,6 +308,13 @@ fn bad_joins_are_refused_and_create_no_group() {
         ),
         (
             Join {
+                client: Client::in_process(&"c".repeat(40_000)),
+                ..join("a")
+            },
+            ErrorCode::InvalidRequest,
+        ),
+        (
+            Join {
                 protocols: Vec::new(),
                 ..join("a")
             },
