@@ -75,9 +75,13 @@ pub trait Disk: Send + Sync {
     fn replace(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
         let draft = path.with_added_extension("new");
         let file = self.open(&draft, Access::Create)?;
-        file.truncate(0)?;
-        file.write_at(0, &[contents])?;
-        file.sync()?;
+        let written = file
+            .truncate(0)
+            .and_then(|()| file.write_at(0, &[contents]));
+        // On a full disk, half a draft would hold on to the last free space.
+        written
+            .and_then(|()| file.sync())
+            .inspect_err(|_| drop(self.remove(&draft)))?;
         self.rename(&draft, path)?;
         self.sync_folder(parent(path))
     }

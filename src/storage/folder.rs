@@ -166,8 +166,11 @@ impl Folder {
         let folder = self.topic(entry);
         let draft = folder.with_added_extension(DRAFT_EXTENSION);
         self.disk.create_folder(&draft).cannot("create", &draft)?;
-        self.write_topic(&draft, entry)?;
-        self.disk.rename(&draft, &folder).cannot("rename", &draft)
+        let created = self
+            .write_topic(&draft, entry)
+            .and_then(|()| self.disk.rename(&draft, &folder).cannot("rename", &draft));
+        // Clients retry on a full disk, and each attempt has a folder of its own.
+        created.inspect_err(|_| drop(self.disk.remove(&draft)))
     }
 
     pub fn write_topic(&self, folder: &Path, entry: &TopicEntry) -> Result<()> {

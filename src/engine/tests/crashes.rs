@@ -1,7 +1,14 @@
 //! The workload against its model: undisturbed, and with a fault at every write and sync.
 
-use super::{Rig, is_long_run, orders, workload::Workload};
-use crate::{disk::Fault, format::batch::Builder, model::Timestamp, wire::ErrorCode};
+use std::path::Path;
+
+use super::{FOLDER, Rig, is_long_run, orders, workload::Workload};
+use crate::{
+    disk::{Disk, Fault},
+    format::batch::Builder,
+    model::Timestamp,
+    wire::ErrorCode,
+};
 
 /// Says which case failed.
 struct Case(String);
@@ -153,4 +160,17 @@ fn a_topic_is_created_and_deleted_whole_or_not_at_all() {
             break;
         }
     }
+}
+
+#[test]
+fn what_a_full_disk_refuses_leaves_no_draft_behind() {
+    let rig = Rig::with_orders(&[]);
+    rig.fill(1);
+    rig.disk.fail_after(0, Fault::Full);
+    let list = |folder: &str| rig.disk.list(&Path::new(FOLDER).join(folder)).unwrap();
+    let before = (list(""), list("topics"));
+    for _ in 0..2 {
+        assert!(rig.create_topic("new", None, &[]).is_err() && rig.checkpoint().is_err());
+    }
+    assert_eq!((list(""), list("topics")), before);
 }
