@@ -99,9 +99,18 @@ impl Engine {
     /// Acts on every timeout that is due, and returns how long the next tick may wait.
     pub fn tick(&self) -> Duration {
         self.complain_of(self.time_out_transactions());
+        self.limit_producers();
         let next = self.groups.tick(self);
         let wait = next.map_or(LONGEST_TICK, |deadline| deadline.since(self.now()));
         wait.clamp(Duration::from_millis(1), LONGEST_TICK)
+    }
+
+    fn limit_producers(&self) {
+        let census = self.store.producer_census();
+        if census.may_be_over_limit() {
+            let topics = self.topics();
+            census.enforce(topics.iter().flat_map(|topic| &topic.logs));
+        }
     }
 
     pub(super) fn checkpoint(&self) -> Result<()> {
@@ -116,7 +125,8 @@ impl Engine {
         let topics = self.topics();
         for topic in &topics {
             for log in &topic.logs {
-                let expired = log.expire(&topic.config.policy, now, silent_since);
+                log.forget_producers(silent_since);
+                let expired = log.expire(&topic.config.policy, now);
                 outcome = outcome.and(expired.map_err(Error::from));
             }
         }

@@ -8,6 +8,7 @@ use tokio::sync::{Notify, futures::Notified};
 use super::{
     LEADER_EPOCH, Policy, Result, StorageError,
     backlog::Backlog,
+    census::Census,
     checkpoint::{Cleaned, LogKey, Recorded},
     error::IoContext,
     files::Files,
@@ -25,6 +26,7 @@ pub struct Log {
     pub(super) folder: Arc<Path>,
     pub(super) files: Arc<Files>,
     pub(super) backlog: Arc<Backlog>,
+    pub(super) census: Arc<Census>,
     pub(super) state: Mutex<State>,
     pub(super) changed: Notify,
     /// The kernel reports a failed sync once, so a second caller must wait to hear how the first went.
@@ -126,7 +128,9 @@ impl Log {
             return Err(error).cannot("write", &active.path);
         }
         active.note(&batch, now);
+        let known = state.producers.len();
         state.aborted.extend(state.producers.apply(&batch, now));
+        self.census.add(state.producers.len() - known);
         self.mark_changed(state);
         self.changed.notify_waiters();
         Ok(next)

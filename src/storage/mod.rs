@@ -7,6 +7,7 @@
 //! - After a failed sync nothing more is written, since the kernel may have dropped the pages.
 
 mod backlog;
+mod census;
 mod checkpoint;
 mod compaction;
 mod error;

@@ -142,6 +142,16 @@ impl Producers {
         (self.open.iter().map(|(&id, &first)| (producer(id), first))).collect()
     }
 
+    pub fn len(&self) -> usize {
+        self.known.len()
+    }
+
+    /// Of the producers that may be forgotten.
+    pub fn times_last_seen(&self) -> impl Iterator<Item = Timestamp> {
+        let idle = (self.known.iter()).filter(|(id, _)| !self.open.contains_key(id));
+        idle.map(|(_, known)| known.last_seen)
+    }
+
     pub fn forget_silent_since(&mut self, cutoff: Timestamp) {
         (self.known).retain(|id, known| known.last_seen > cutoff || self.open.contains_key(id));
     }

@@ -30,16 +30,22 @@ impl Log {
         }
     }
 
-    /// Moves the start past what the policy no longer keeps, and forgets long-silent producers.
-    pub fn expire(
-        self: &Arc<Self>,
-        policy: &Policy,
-        now: Timestamp,
-        silent_since: Timestamp,
-    ) -> Result<()> {
+    /// Forgets the producers that have written nothing after `cutoff` and have no transaction open.
+    pub fn forget_producers(self: &Arc<Self>, cutoff: Timestamp) {
+        let state = &mut *self.state.lock();
+        let known = state.producers.len();
+        state.producers.forget_silent_since(cutoff);
+        // The checkpoint must forget them too, or the next start would bring them back.
+        if state.producers.len() < known {
+            self.mark_changed(state);
+        }
+    }
+
+    /// Moves the start past what the policy no longer keeps.
+    pub fn expire(self: &Arc<Self>, policy: &Policy, now: Timestamp) -> Result<()> {
         let state = &mut *self.state.lock();
         self.check_writable(state)?;
-        state.producers.forget_silent_since(silent_since);
+
         let (mut start, mut size) = (state.start, state.size());
         for Facts {
             next,

@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 use super::{
     Log, Result, TopicEntry,
     backlog::{Backlog, put_back, sync_each},
+    census::Census,
     checkpoint::Checkpoint,
     error::IoContext,
     files::Files,
@@ -38,6 +39,7 @@ pub struct Store {
     lock: Mutex<Option<Lock>>,
     files: Arc<Files>,
     backlog: Arc<Backlog>,
+    census: Arc<Census>,
     /// The topics that have a folder.
     stored: Mutex<HashSet<TopicId>>,
     /// Held for the length of a round, of either kind.
@@ -65,6 +67,7 @@ impl Store {
             lock: Mutex::new(Some(lock)),
             files: Arc::new(Files::new(disk.clone())),
             backlog: Arc::default(),
+            census: Arc::default(),
             stored: Mutex::new(listings.iter().map(|listing| listing.entry.id).collect()),
             rounds: Mutex::new(checkpoint),
             established: AtomicBool::new(false),
@@ -92,6 +95,7 @@ impl Store {
                 if outdated {
                     log.mark_changed(&mut state);
                 }
+                store.census.add(state.producers.len());
                 *log.state.lock() = state;
             }
             topics.push((listing.entry, logs));
@@ -107,6 +111,10 @@ impl Store {
         &self.folder.cluster_id
     }
 
+    pub fn producer_census(&self) -> &Census {
+        &self.census
+    }
+
     /// Empty logs for the topic's partitions from `first` on. They take appends once the topic is saved.
     pub fn new_logs(&self, entry: &TopicEntry, first: i32) -> Vec<Arc<Log>> {
         let folder: Arc<Path> = self.folder.topic(entry).into();
@@ -115,6 +123,7 @@ impl Store {
             folder: folder.clone(),
             files: self.files.clone(),
             backlog: self.backlog.clone(),
+            census: self.census.clone(),
             state: Mutex::new(State::default()),
             changed: Notify::new(),
             syncing: Mutex::new(()),

@@ -4,6 +4,7 @@ mod crashes;
 mod damage;
 mod logs;
 mod model;
+mod producers;
 mod transactions;
 mod workload;
 
