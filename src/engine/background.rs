@@ -100,8 +100,7 @@ impl Engine {
     pub fn tick(&self) -> Duration {
         self.complain_of(self.time_out_transactions());
         self.limit_producers();
-        let next = self.groups.tick(self);
-        let wait = next.map_or(LONGEST_TICK, |deadline| deadline.since(self.now()));
+        let wait = self.groups.tick(self).since(self.now());
         wait.clamp(Duration::from_millis(1), LONGEST_TICK)
     }
 

@@ -53,7 +53,7 @@ impl From<TxnError> for Error {
             TxnError::Fenced => ErrorCode::ProducerFenced,
             TxnError::Busy => ErrorCode::ConcurrentTransactions,
             TxnError::WrongPhase => ErrorCode::InvalidTxnState,
-            TxnError::TooMany => ErrorCode::PolicyViolation,
+            TxnError::TooManyIds | TxnError::TooManyPartitions => ErrorCode::PolicyViolation,
         };
         Self::new(code, error)
     }

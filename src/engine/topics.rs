@@ -100,13 +100,18 @@ pub(super) struct Topics {
 struct Table {
     by_name: BTreeMap<TopicName, Arc<Topic>>,
     by_id: HashMap<TopicId, Arc<Topic>>,
+    /// Neither count takes in the engine's own topics.
+    topics: usize,
     partitions: usize,
 }
 
 impl Table {
     fn insert(&mut self, topic: Arc<Topic>) {
         self.remove(&topic.name);
-        self.partitions += topic.logs.len();
+        if !topic.internal {
+            self.topics += 1;
+            self.partitions += topic.logs.len();
+        }
         self.by_id.insert(topic.id, topic.clone());
         self.by_name.insert(topic.name.clone(), topic);
     }
@@ -114,7 +119,10 @@ impl Table {
     fn remove(&mut self, name: &TopicName) {
         if let Some(old) = self.by_name.remove(name) {
             self.by_id.remove(&old.id);
-            self.partitions -= old.logs.len();
+            if !old.internal {
+                self.topics -= 1;
+                self.partitions -= old.logs.len();
+            }
         }
     }
 }
@@ -208,7 +216,7 @@ impl Engine {
             let message = format!("topic {name} already exists");
             return Err(Error::new(ErrorCode::TopicAlreadyExists, message));
         }
-        if self.topics.table.read().by_name.len() >= MAX_TOPICS {
+        if self.topics.table.read().topics >= MAX_TOPICS {
             let message = format!("the engine holds its limit of {MAX_TOPICS} topics; delete some");
             return Err(Error::new(ErrorCode::PolicyViolation, message));
         }
@@ -280,7 +288,7 @@ impl Engine {
         let topic = Arc::new(Topic::new(entry, logs, &self.settings)?);
         self.topics.table.write().insert(topic.clone());
         if topic.logs.len() > old_logs.len() {
-            self.groups.topic_changed(self, &topic);
+            self.groups.refresh_topic(self, &topic.name);
         }
         Ok(topic)
     }
@@ -291,7 +299,7 @@ impl Engine {
         topic.check_open_to_clients()?;
         self.store.delete_topic(&topic.entry(), &topic.logs)?;
         self.topics.table.write().remove(&topic.name);
-        self.groups.topic_deleted(self, &topic);
+        self.groups.refresh_topic(self, &topic.name);
         Ok(())
     }
 }

@@ -15,6 +15,8 @@ use crate::{
 };
 
 pub const MAX_TRANSACTIONAL_IDS: usize = 100_000;
+/// Over the open transaction and the last commit of every id.
+pub const MAX_PARTITIONS: usize = if cfg!(test) { 100 } else { 1_000_000 };
 
 /// A transaction on its way to its end.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,52 +39,17 @@ pub enum Init {
     Repeated(Producer),
 }
 
-/// What to do, at start-up, with a transaction that is open in a log.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Settlement {
-    LeaveOpen,
-    Mark { commit: bool },
-}
-
 #[derive(Debug)]
 pub struct Coordinator {
-    boot_id: u128,
-    states: HashMap<String, State>,
-    ids_by_producer: HashMap<i64, String>,
+    pub(super) boot_id: u128,
+    pub(super) states: HashMap<String, State>,
+    pub(super) ids_by_producer: HashMap<i64, String>,
     /// When each open transaction times out.
     deadlines: BTreeSet<(Timestamp, String)>,
     /// The ids held by a [`Closing`], and whether it commits.
-    closing: HashMap<String, bool>,
-}
-
-impl State {
-    fn deadline(&self) -> Option<Timestamp> {
-        match self.phase {
-            Phase::Open { since, .. } => Some(since + self.timeout),
-            _ => None,
-        }
-    }
-
-    fn partitions(&self) -> impl Iterator<Item = Partition> {
-        let open = match &self.phase {
-            Phase::Open { partitions, .. } => Some(partitions),
-            _ => None,
-        };
-        open.into_iter().flatten().copied()
-    }
-
-    fn covers(&self, partition: &Partition) -> bool {
-        matches!(&self.phase, Phase::Open { partitions, .. } if partitions.contains(partition))
-    }
-
-    /// Aborted under an epoch that no producer holds.
-    fn fenced(&self) -> Self {
-        let mut next = self.clone();
-        next.producer.epoch = next.producer.epoch.saturating_add(1);
-        next.predecessor = None;
-        next.phase = Phase::Ended { committed: false };
-        next
-    }
+    pub(super) closing: HashMap<String, bool>,
+    /// The sum of [`State::partition_count`].
+    partition_count: usize,
 }
 
 impl Coordinator {
@@ -93,15 +60,18 @@ impl Coordinator {
             ids_by_producer: HashMap::new(),
             deadlines: BTreeSet::new(),
             closing: HashMap::new(),
+            partition_count: 0,
         }
     }
 
     pub fn apply(&mut self, id: String, state: Option<State>) {
         if let Some(old) = self.states.remove(&id) {
+            self.partition_count -= old.partition_count();
             self.ids_by_producer.remove(&old.producer.id);
             (old.deadline()).map(|deadline| self.deadlines.remove(&(deadline, id.clone())));
         }
         if let Some(state) = state {
+            self.partition_count += state.partition_count();
             self.ids_by_producer.insert(state.producer.id, id.clone());
             (self.deadlines).extend(state.deadline().map(|deadline| (deadline, id.clone())));
             self.states.insert(id, state);
@@ -119,7 +89,7 @@ impl Coordinator {
     ) -> Result<Init, TxnError> {
         let old = self.states.get(id);
         match old {
-            None if self.states.len() >= MAX_TRANSACTIONAL_IDS => return Err(TxnError::TooMany),
+            None if self.states.len() >= MAX_TRANSACTIONAL_IDS => return Err(TxnError::TooManyIds),
             Some(_) if self.closing.contains_key(id) => return Err(TxnError::Busy),
             Some(old) if current.is_some() && current == old.predecessor => {
                 return Ok(Init::Repeated(old.producer));
@@ -178,12 +148,20 @@ impl Coordinator {
         } else if added.iter().all(|partition| state.covers(partition)) {
             return Ok(None);
         }
+        let partitions: BTreeSet<_> = state.partitions().chain(added.iter().copied()).collect();
+        // At the limit, the producers that are already here carry on.
+        let growth = partitions.len() - state.partitions().count();
+        if self.partition_count + growth > MAX_PARTITIONS
+            && partitions.len() > state.committed_count()
+        {
+            return Err(TxnError::TooManyPartitions);
+        }
         let phase = Phase::Open {
             since: match state.phase {
                 Phase::Open { since, .. } => since,
                 _ => now,
             },
-            partitions: state.partitions().chain(added.iter().copied()).collect(),
+            partitions,
         };
         Ok(Some(State {
             phase,
@@ -280,48 +258,5 @@ impl Coordinator {
             state.updated < cutoff && state.deadline().is_none() && !self.closing.contains_key(*id)
         });
         unused.map(|(id, _)| id.clone()).collect()
-    }
-
-    /// States that fence every producer from before the machine restarted. Such a producer cannot know
-    /// which of its records survived, so it must not be allowed to commit the rest.
-    pub fn fence_earlier_boots(&self) -> Vec<(String, State)> {
-        let boot_id = self.boot_id;
-        (self
-            .states
-            .iter()
-            .filter(|(_, state)| state.boot_id != boot_id))
-        .map(|(id, state)| {
-            (
-                id.clone(),
-                State {
-                    boot_id,
-                    ..state.fenced()
-                },
-            )
-        })
-        .collect()
-    }
-
-    /// Decides a transaction that starts at `first` in a log just recovered.
-    pub fn settle(&self, writer: Producer, partition: Partition, first: Offset) -> Settlement {
-        let state = (self.ids_by_producer.get(&writer.id)).and_then(|id| self.states.get(id));
-        // An id that has since run out of epochs has a new producer id, so all of them are searched.
-        let commit = (self
-            .states
-            .values()
-            .filter_map(|state| state.last_commit.as_ref()))
-        .filter(|commit| commit.producer_id == writer.id)
-        .any(|commit| {
-            commit
-                .ends
-                .iter()
-                .any(|(it, end)| *it == partition && first < *end)
-        });
-        if !commit
-            && state.is_some_and(|state| state.producer == writer && state.covers(&partition))
-        {
-            return Settlement::LeaveOpen;
-        }
-        Settlement::Mark { commit }
     }
 }

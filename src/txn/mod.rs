@@ -5,12 +5,14 @@
 //! other request for it is told to retry.
 
 mod coordinator;
+mod recovery;
 mod state;
 #[cfg(test)]
 mod tests;
 
-use coordinator::MAX_TRANSACTIONAL_IDS;
-pub use coordinator::{Closing, Coordinator, Init, Settlement};
+pub use coordinator::{Closing, Coordinator, Init};
+use coordinator::{MAX_PARTITIONS, MAX_TRANSACTIONAL_IDS};
+pub use recovery::Settlement;
 pub use state::{Entry, Partition, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,5 +28,7 @@ pub enum TxnError {
     #[error("no transaction that allows this is open")]
     WrongPhase,
     #[error("the engine holds its limit of {MAX_TRANSACTIONAL_IDS} transactional ids")]
-    TooMany,
+    TooManyIds,
+    #[error("transactions span the engine's limit of {MAX_PARTITIONS} partitions in all")]
+    TooManyPartitions,
 }

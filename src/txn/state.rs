@@ -41,8 +41,49 @@ pub(super) enum Phase {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Commit {
     pub producer_id: i64,
-    /// Each partition's end when the commit was asked for. The producer's records below it are committed.
+    /// Each partition, in order, with its end when the commit was asked for.
+    /// The producer's records below it are committed.
     pub ends: Vec<(Partition, Offset)>,
+}
+
+impl State {
+    pub(super) fn deadline(&self) -> Option<Timestamp> {
+        match self.phase {
+            Phase::Open { since, .. } => Some(since + self.timeout),
+            _ => None,
+        }
+    }
+
+    pub(super) fn partitions(&self) -> impl Iterator<Item = Partition> {
+        let open = match &self.phase {
+            Phase::Open { partitions, .. } => Some(partitions),
+            _ => None,
+        };
+        open.into_iter().flatten().copied()
+    }
+
+    pub(super) fn covers(&self, partition: &Partition) -> bool {
+        matches!(&self.phase, Phase::Open { partitions, .. } if partitions.contains(partition))
+    }
+
+    /// Aborted under an epoch that no producer holds.
+    pub(super) fn fenced(&self) -> Self {
+        let mut next = self.clone();
+        next.producer.epoch = next.producer.epoch.saturating_add(1);
+        next.predecessor = None;
+        next.phase = Phase::Ended { committed: false };
+        next
+    }
+
+    /// How many partitions its last commit spanned.
+    pub(super) fn committed_count(&self) -> usize {
+        self.last_commit.as_ref().map_or(0, |it| it.ends.len())
+    }
+
+    /// How many partitions it names, in its open transaction and its last commit.
+    pub(super) fn partition_count(&self) -> usize {
+        self.partitions().count() + self.committed_count()
+    }
 }
 
 /// One record of the topic.

@@ -101,7 +101,10 @@ fn a_commit_decides_the_records_before_it_and_none_after() {
     for (first, commit) in [(4, true), (5, false)] {
         assert_eq!(
             coordinator.settle(producer, PARTITION, first),
-            Settlement::Mark { commit }
+            Settlement::Mark {
+                commit,
+                held: Some("a".into())
+            }
         );
     }
 }
@@ -124,4 +127,24 @@ fn entries_round_trip_and_mutated_or_newer_ones_do_no_harm() {
     }
     value[0] += 1;
     assert_eq!(Entry::decode(&key, Some(&value)), None);
+}
+
+#[test]
+fn past_the_limit_on_partitions_a_producer_may_only_do_as_much_as_before() {
+    let mut coordinator = Coordinator::new(0);
+    let producer = init(&mut coordinator, None, 7).unwrap().producer;
+    let all: Vec<_> = (0..=MAX_PARTITIONS as i32)
+        .map(|it| (PARTITION.0, it))
+        .collect();
+    for _ in 0..2 {
+        assert_eq!(
+            coordinator.add("a", producer, &all, NOW),
+            Err(TxnError::TooManyPartitions)
+        );
+        let opened = coordinator.add("a", producer, &all[1..], NOW).unwrap();
+        coordinator.apply("a".into(), opened);
+        let closing = coordinator.end("a", producer, true, |_| Some(5), NOW);
+        coordinator.apply("a".into(), closing.unwrap().map(|it| it.state));
+        coordinator.release("a");
+    }
 }

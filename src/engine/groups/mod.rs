@@ -65,23 +65,15 @@ impl Groups {
     }
 
     /// Gives the time at which to call again.
-    pub(super) fn tick(&self, engine: &Engine) -> Option<Timestamp> {
+    pub(super) fn tick(&self, engine: &Engine) -> Timestamp {
         let mut state = self.0.lock();
         state.catch_up(engine);
         state.tend(engine, Coordinator::tick);
-        Some(state.coordinator.next_deadline())
-    }
-
-    pub(super) fn topic_changed(&self, engine: &Engine, topic: &Topic) {
-        self.refresh_topic(engine, &topic.name);
-    }
-
-    pub(super) fn topic_deleted(&self, engine: &Engine, topic: &Topic) {
-        self.refresh_topic(engine, &topic.name);
+        state.coordinator.next_deadline()
     }
 
     /// Looks the topic up under the lock, since news of two changes may arrive in either order.
-    fn refresh_topic(&self, engine: &Engine, name: &TopicName) {
+    pub(super) fn refresh_topic(&self, engine: &Engine, name: &TopicName) {
         self.0.lock().tend(engine, |coordinator, step| {
             coordinator.set_topic(name, engine.topic(name).as_deref().map(info), step);
         });
@@ -89,7 +81,7 @@ impl Groups {
 
     pub(super) fn end_transaction(
         &self,
-        _: &Engine,
+
         producer_id: i64,
         committed: bool,
         write_marker: impl FnOnce() -> Result<(), Error>,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{Rig, orders};
 use crate::{
     disk::SimulatedDisk,
-    engine::{Engine, block_on},
-    format::batch::{Builder, Producer},
+    engine::{Engine, MAX_PARTITIONS, block_on},
+    format::batch::{Builder, Codec, Producer},
     group::{Caller, CommitRequest, PartitionCommit},
     model::{Isolation, OFFSETS_TOPIC, Timestamp, TopicPartition},
     wire::ErrorCode,
@@ -186,4 +186,75 @@ fn a_long_poll_ends_at_an_append_and_at_the_topics_deletion() {
     };
     ends_after(0, &|| rig.fill(1));
     ends_after(1, &|| rig.delete_topic("orders").unwrap());
+}
+
+#[test]
+fn the_engines_own_topics_do_not_count_towards_the_limit() {
+    let rig = Rig::new();
+    let fits = |partitions| rig.check_new_topic("wide", Some(partitions), &[]).is_ok();
+    assert!(fits(MAX_PARTITIONS as i32) && !fits(MAX_PARTITIONS as i32 + 1));
+}
+
+#[test]
+fn compaction_spares_records_for_the_min_compaction_lag() {
+    let rig = Rig::with_orders(&[
+        ("cleanup.policy", "compact"),
+        ("min.compaction.lag.ms", "1000"),
+    ]);
+    for value in ["1", "2"] {
+        rig.append(&orders(), &rig.batch(Builder::new(), "k", Some(value)))
+            .unwrap();
+    }
+    rig.fill(10);
+    for (millis, left) in [(999, 2), (1, 1)] {
+        rig.advance(Duration::from_millis(millis));
+        rig.clean().unwrap();
+        assert_eq!(rig.keys().len(), left);
+    }
+}
+
+#[test]
+fn the_max_compaction_lag_rolls_and_compacts_a_log_that_is_hardly_dirty() {
+    for (lag, left) in [("1000", 2), ("100000", 3)] {
+        let rig = Rig::with_orders(&[
+            ("cleanup.policy", "compact"),
+            ("min.cleanable.dirty.ratio", "1"),
+            ("max.compaction.lag.ms", lag),
+        ]);
+        let write = || {
+            rig.append(&orders(), &rig.batch(Builder::new(), "k", Some("v")))
+                .unwrap()
+        };
+        write();
+        rig.fill(6);
+        rig.clean().unwrap();
+        write();
+        rig.advance(Duration::from_millis(1_001));
+        write();
+        rig.clean().unwrap();
+        assert_eq!(rig.keys().len(), left, "with a lag of {lag}");
+    }
+}
+
+#[test]
+fn log_append_time_replaces_the_producers_stamps() {
+    let rig = Rig::with_orders(&[("message.timestamp.type", "LogAppendTime")]);
+    let (topic, now) = (rig.topic("orders").unwrap(), rig.now());
+    for codec in [Codec::None, Codec::Snappy] {
+        let mut builder = Builder::new().compressed(codec);
+        for time in [Timestamp(5), now + Duration::from_hours(2)] {
+            builder.push(time, None, Some(b"v"), &[]);
+        }
+        let appended = rig.append_foreign(&topic, 0, &builder.finish()).unwrap();
+        assert_eq!(appended.time, Some(now));
+    }
+    let rig = rig.after_kill();
+    let stamps = rig
+        .try_read(&orders())
+        .unwrap()
+        .into_iter()
+        .map(|it| it.timestamp);
+    assert_eq!(stamps.collect::<Vec<_>>(), [Some(now); 4]);
+    assert_eq!(rig.offset_at(&orders(), Timestamp(6)), Ok(Some((0, now))));
+    assert_eq!(rig.offset_at(&orders(), Timestamp(now.0 + 1)), Ok(None));
 }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{Rig, TIMEOUT, orders};
 use crate::{
+    disk::Fault,
     format::batch::{Builder, Producer},
+    model::RecordKind,
     wire::ErrorCode,
 };
 
@@ -136,4 +138,33 @@ fn an_unused_transactional_id_expires() {
         Err(ErrorCode::InvalidProducerIdMapping)
     );
     assert_eq!(rig.keys(), ["a"]);
+}
+
+#[test]
+fn a_start_on_a_full_disk_serves_reads_and_writes_the_markers_it_owes_later() {
+    for commit in [true, false] {
+        let rig = Rig::with_orders(&[]);
+        rig.append(&orders(), &rig.batch(Builder::new(), "plain", None))
+            .unwrap();
+        let producer = begin(&rig, "a");
+        rig.sync().unwrap();
+        if commit {
+            end(&rig, "a", producer, true).unwrap();
+        }
+        let disk = rig.disk.after_power_cut(0);
+        disk.fail_after(0, Fault::Full);
+        let rig = Rig::open(disk, rig.now()).unwrap();
+        rig.tick();
+        assert_eq!(rig.keys(), ["plain"]);
+
+        // A successor's records would become part of the transaction that is still open in the log.
+        rig.disk.repair();
+        let early = rig.init_producer(Some("a"), TIMEOUT, None);
+        assert_eq!(early.unwrap_err().code, ErrorCode::ConcurrentTransactions);
+        rig.tick();
+        end(&rig, "a", begin(&rig, "a"), !commit).unwrap();
+        assert_eq!(rig.keys(), ["plain", "a"]);
+        let second_record = &rig.try_read(&orders()).unwrap()[1];
+        assert_eq!(second_record.kind == RecordKind::Data, commit);
+    }
 }

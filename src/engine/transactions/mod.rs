@@ -1,17 +1,17 @@
-//! Carries out the transaction coordinator's decisions.
-//!
-//! A commit goes: sync the records, write the decision, sync it, write the markers. So the decision is never
-//! more durable than the records, nor a marker than the decision, and start-up can finish what a crash cut off.
+//! Carries out the transaction coordinator's decisions: producer ids, open transactions, and their stored state.
 
-use std::{mem, ops::Range, time::Duration};
+mod ending;
 
+use std::{ops::Range, time::Duration};
+
+use ending::Owed;
 use parking_lot::{Mutex, RwLock};
 
 use super::{Engine, Error, Internal, Result};
 use crate::{
-    format::batch::{Producer, marker},
+    format::batch::Producer,
     model::TopicPartition,
-    txn::{Closing, Coordinator, Entry, Init, Partition, Settlement, State, TxnError},
+    txn::{Coordinator, Entry, Init, Partition, State, TxnError},
     wire::ErrorCode,
 };
 
@@ -24,7 +24,7 @@ pub(super) struct Transactions {
     coordinator: RwLock<Coordinator>,
     reserved_ids: Mutex<Range<i64>>,
     /// Decided, but the disk refused a marker. The clock tries again.
-    unfinished: Mutex<Vec<(String, Closing)>>,
+    unfinished: Mutex<Vec<Owed>>,
 }
 
 impl Transactions {
@@ -158,84 +158,6 @@ impl Engine {
         }
     }
 
-    /// A commit is durable when this returns, whatever `--sync` says.
-    pub fn end_transaction(&self, id: &str, producer: Producer, commit: bool) -> Result<()> {
-        let log_end =
-            |(topic, partition)| Some(self.topic_by_id(topic)?.log(partition).ok()?.bounds().end);
-        let closing = (self.transactions.coordinator.write()).end(
-            id,
-            producer,
-            commit,
-            log_end,
-            self.now(),
-        )?;
-        match closing {
-            Some(closing) => self.close_transaction(id, closing),
-            // The decision may be one that a killed process wrote and did not sync.
-            None => self.sync_entries(),
-        }
-    }
-
-    fn close_transaction(&self, id: &str, closing: Closing) -> Result<()> {
-        // All logs, which covers the records that the transaction read and the last commit's markers too.
-        let records_synced = if closing.commit {
-            self.sync().map_err(unavailable)
-        } else {
-            Ok(())
-        };
-        let mut coordinator = self.transactions.coordinator.write();
-        records_synced
-            .and_then(|()| self.write_state(&mut coordinator, id, Some(closing.state.clone())))
-            .inspect_err(|_| coordinator.release(id))?;
-        drop(coordinator);
-        self.write_markers(id, closing)
-    }
-
-    fn write_markers(&self, id: &str, mut closing: Closing) -> Result<()> {
-        let mut attempt = || -> Result<()> {
-            if closing.commit {
-                self.sync_entries()?;
-            }
-            while let Some(&partition) = closing.unmarked.last() {
-                self.write_marker(partition, closing.state.producer, closing.commit)?;
-                closing.unmarked.pop();
-            }
-            Ok(())
-        };
-        let outcome = attempt();
-        match outcome {
-            Ok(()) => self.transactions.coordinator.write().release(id),
-            Err(_) => self
-                .transactions
-                .unfinished
-                .lock()
-                .push((id.into(), closing)),
-        }
-        outcome.map_err(unavailable)
-    }
-
-    fn write_marker(
-        &self,
-        (topic, partition): Partition,
-        producer: Producer,
-        commit: bool,
-    ) -> Result<()> {
-        let Some(topic) = self.topic_by_id(topic) else {
-            return Ok(());
-        };
-        let write =
-            || match self.append_own(&topic, partition, &marker(producer, commit, self.now())) {
-                Err(deleted) if deleted.code == ErrorCode::UnknownTopicOrPartition => Ok(()),
-                written => written.map(drop),
-            };
-        if topic.id == Internal::Offsets.id() {
-            self.groups
-                .end_transaction(self, producer.id, commit, write)
-        } else {
-            write()
-        }
-    }
-
     fn write_state(
         &self,
         coordinator: &mut Coordinator,
@@ -257,18 +179,6 @@ impl Engine {
     fn sync_entries(&self) -> Result<()> {
         self.sync_internal(Internal::Transactions)
             .map_err(unavailable)
-    }
-
-    pub(super) fn time_out_transactions(&self) -> Result<()> {
-        let unfinished = mem::take(&mut *self.transactions.unfinished.lock());
-        let overdue = self.transactions.coordinator.write().time_out(self.now());
-        let retried =
-            (unfinished.into_iter()).map(|(id, closing)| self.write_markers(&id, closing));
-        let aborted =
-            (overdue.into_iter()).map(|(id, closing)| self.close_transaction(&id, closing));
-        // Every one is tried, since each holds its id until it is.
-        let outcomes: Vec<_> = retried.chain(aborted).collect();
-        outcomes.into_iter().collect()
     }
 
     pub(super) fn expire_transactional_ids(&self) -> Result<()> {
@@ -305,31 +215,10 @@ impl Engine {
             }
             Ok(())
         })?;
-
-        // These are derived again at every start, so they need not be written, and a full disk cannot stop them.
-        for (id, state) in coordinator.fence_earlier_boots() {
-            coordinator.apply(id, Some(state));
-        }
-        let mut markers = Vec::new();
-        for topic in self.topics() {
-            for (log, partition) in topic.logs.iter().zip(0..) {
-                for (producer, first) in log.open_transactions() {
-                    let partition = (topic.id, partition);
-                    if let Settlement::Mark { commit } =
-                        coordinator.settle(producer, partition, first)
-                    {
-                        markers.push((partition, producer, commit));
-                    }
-                }
-            }
-        }
+        coordinator.fence_earlier_boots();
         drop(coordinator);
-        if !markers.is_empty() {
-            self.sync_entries()?;
-        }
-        (markers.into_iter()).try_for_each(|(partition, producer, commit)| {
-            self.write_marker(partition, producer, commit)
-        })
+        self.end_interrupted_transactions();
+        Ok(())
     }
 }
 
