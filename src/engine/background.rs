@@ -129,7 +129,7 @@ impl Engine {
                 outcome = outcome.and(expired.map_err(Error::from));
             }
         }
-        // On a full disk the checkpoint fails, and removing what it already covers is the way out.
+        // On a full disk the checkpoint fails, and removing files is the way out.
         outcome = outcome.and(self.sync()).and(self.checkpoint());
         for log in topics.iter().flat_map(|topic| &topic.logs) {
             outcome = outcome.and(log.remove_expired_files().map_err(Error::from));

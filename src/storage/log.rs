@@ -43,7 +43,7 @@ pub(super) struct State {
     pub aborted: Vec<Aborted>,
     pub cleaned: Cleaned,
     pub synced_end: Offset,
-    /// The end that the checkpoint has. Only segments below it are removed or rewritten.
+    /// The end that the checkpoint has. Only segments below it are rewritten.
     pub recorded_end: Offset,
     /// The base of the newest segment whose name is durable.
     pub named_up_to: Option<Offset>,

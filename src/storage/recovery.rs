@@ -7,6 +7,7 @@ use super::{
     checkpoint::Recorded,
     error::IoContext,
     log::State,
+    producers::Producers,
     segment::{Facts, Segment, SegmentName, View, remove_files},
 };
 use crate::{
@@ -41,6 +42,10 @@ impl Recovery<'_> {
             named_up_to: recorded.segments.last().map(|last| last.name.base),
             ..State::default()
         };
+        // Retention has removed batches that the checkpoint never saw, and they may have ended transactions.
+        if names.first().is_some_and(|first| first.base > durable_end) {
+            state.producers = Producers::default();
+        }
         let mut discarded = Vec::new();
         let mut torn = false;
         for (index, name) in names.iter().enumerate() {

@@ -73,7 +73,7 @@ impl Log {
         Ok(())
     }
 
-    /// Removes the files that lie below both the start and the checkpoint.
+    /// Removes the files that lie below the start. Needs no checkpoint, for which a full disk has no room.
     pub fn remove_expired_files(self: &Arc<Self>) -> Result<()> {
         loop {
             let mut state = self.state.lock();
@@ -81,7 +81,7 @@ impl Log {
             let [oldest, successor, ..] = &state.segments[..] else {
                 return Ok(());
             };
-            if oldest.facts.next > state.start.min(state.recorded_end)
+            if oldest.facts.next > state.start
                 || state.named_up_to < Some(successor.facts.name.base)
             {
                 return Ok(());

@@ -123,10 +123,11 @@ fn after_a_failed_sync_nothing_is_acknowledged_and_reads_go_on() {
 }
 
 #[test]
-fn retention_frees_space_on_a_full_disk() {
+fn retention_frees_space_on_a_full_disk_even_beyond_the_checkpoint() {
     let rig = Rig::with_orders(&[("retention.bytes", "1")]);
-    rig.fill(20);
+    rig.fill(2);
     rig.checkpoint().unwrap();
+    rig.fill(18);
     rig.disk.fail_after(0, Fault::Full);
     assert!(rig.clean().is_err());
     assert_eq!(rig.files("orders", "log").len(), 1);

@@ -168,3 +168,22 @@ fn a_start_on_a_full_disk_serves_reads_and_writes_the_markers_it_owes_later() {
         assert_eq!(second_record.kind == RecordKind::Data, commit);
     }
 }
+
+#[test]
+fn a_marker_that_retention_removed_before_a_checkpoint_does_not_commit_the_next_transaction() {
+    let rig = Rig::with_orders(&[("retention.bytes", "1")]);
+    let producer = begin(&rig, "a");
+    rig.checkpoint().unwrap();
+    end(&rig, "a", producer, true).unwrap();
+    rig.fill(6);
+    rig.add_to_transaction("a", producer, &[orders()]).unwrap();
+    write(&rig, producer, 1, "undecided").unwrap();
+    rig.disk.fail_after(0, Fault::Full);
+    assert!(rig.clean().is_err());
+    assert_eq!(rig.files("orders", "log").len(), 1);
+
+    let rig = rig.after_kill();
+    assert!(rig.keys().is_empty());
+    end(&rig, "a", producer, true).unwrap();
+    assert_eq!(rig.keys(), ["undecided"]);
+}
