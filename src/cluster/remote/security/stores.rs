@@ -33,7 +33,9 @@ impl Store {
         password: Option<&str>,
         purpose: Purpose,
     ) -> Result<Self, String> {
-        if contents.starts_with(JKS_MAGIC) {
+        if contents.is_empty() {
+            Err("it is empty".into())
+        } else if contents.starts_with(JKS_MAGIC) {
             Self::from_jks(contents, password, purpose)
         } else if contents.starts_with(JCEKS_MAGIC) {
             Err("JCEKS is not supported; convert it with keytool -importkeystore -deststoretype pkcs12".into())
@@ -53,7 +55,7 @@ impl Store {
 
     /// Does not go by lines: a properties file joins those of an inline PEM value.
     fn from_pem(text: &str, purpose: Purpose) -> Result<Self, String> {
-        let mut store = Self::default();
+        let (mut store, mut converter) = (Self::default(), None);
         for section in text.split("-----BEGIN ").skip(1) {
             let (label, rest) = section.split_once("-----").unwrap_or_default();
             let (body, _) = rest
@@ -67,6 +69,8 @@ impl Store {
             };
             match purpose {
                 _ if label == "CERTIFICATE" => store.certificates.push(der()?.into()),
+                _ if label == "TRUSTED CERTIFICATE" => converter = Some("openssl x509"),
+                _ if label == "PKCS7" => converter = Some("openssl pkcs7 -print_certs"),
                 Purpose::Identity { key_password } if label.ends_with("PRIVATE KEY") => {
                     if body.contains("Proc-Type:") {
                         return Err("its key has OpenSSL's legacy encryption; convert it with openssl pkcs8 -topk8".into());
@@ -79,7 +83,12 @@ impl Store {
                 _ => {}
             }
         }
-        Ok(store)
+        match converter.filter(|_| store.certificates.is_empty()) {
+            Some(command) => Err(format!(
+                "its certificates are not plain PEM; convert them with {command}"
+            )),
+            None => Ok(store),
+        }
     }
 
     fn from_pkcs12(contents: &[u8], password: &str, purpose: Purpose) -> Result<Self, String> {

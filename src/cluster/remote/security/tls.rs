@@ -117,13 +117,14 @@ fn trusted_in(
     path: Option<&str>,
     password: Option<&str>,
 ) -> Result<Option<Vec<CertificateDer<'static>>>, String> {
-    Ok(match path {
-        None | Some("probe") => None,
-        Some(folder) if Path::new(folder).is_dir() => {
-            Some(rustls_native_certs::load_certs_from_paths(None, Some(Path::new(folder))).certs)
-        }
-        Some(file) => Some(from_file(file, password, Purpose::Trust)?.certificates),
-    })
+    let Some(path) = path.filter(|path| *path != "probe") else {
+        return Ok(None);
+    };
+    let expanded = files::expand(Path::new(path));
+    Ok(Some(match expanded.is_dir() {
+        true => rustls_native_certs::load_certs_from_paths(None, Some(&expanded)).certs,
+        false => from_file(path, password, Purpose::Trust)?.certificates,
+    }))
 }
 
 /// The client's certificate and key, which may come from one store or from two places.

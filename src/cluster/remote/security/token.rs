@@ -77,10 +77,7 @@ impl Tokens {
     async fn fetch(&self) -> Result<(SecretString, Duration), String> {
         let (token, lifetime) = match &self.issuer {
             Issuer::Given(source) => (source.resolve(keys::TOKEN).await?, None),
-            Issuer::File(path) => (
-                String::from_utf8_lossy(&files::read(path)?).as_ref().into(),
-                None,
-            ),
+            Issuer::File(path) => (files::read_secret(path)?.into(), None),
             Issuer::Oidc(oidc) => oidc.fetch().await?,
         };
         let token = token.expose_secret().trim();

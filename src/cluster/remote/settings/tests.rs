@@ -43,6 +43,14 @@ async fn each_mistake_is_named_before_anything_connects() {
             "security.protocol=SSL\nssl.ca.pem=hunter2",
             "not PEM, JKS or readable PKCS#12",
         ),
+        (
+            "security.protocol=SSL\nssl.ca.location=/dev/null",
+            "/dev/null: it is empty",
+        ),
+        (
+            "security.protocol=SSL\nssl.ca.pem=-----BEGIN PKCS7-----AA==-----END PKCS7-----",
+            "openssl pkcs7 -print_certs",
+        ),
     ] {
         let error = settings(format!("{SASL}{lines}").as_bytes())
             .await

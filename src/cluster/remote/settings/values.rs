@@ -70,11 +70,7 @@ fn provide(class: &str, reference: &str) -> Result<String, String> {
     let path = Path::new(path);
     match class.rsplit('.').next() {
         Some("EnvVarConfigProvider") => variable(name),
-        Some("DirectoryConfigProvider") => {
-            Ok(String::from_utf8_lossy(&files::read(&path.join(name))?)
-                .trim()
-                .to_owned())
-        }
+        Some("DirectoryConfigProvider") => files::read_secret(&path.join(name)),
         Some("FileConfigProvider") => {
             let mut file = Properties::from_file(path).map_err(|error| error.0)?;
             match file.0.remove(keys::canonical(name)) {
@@ -95,7 +91,7 @@ mod tests {
     #[tokio::test]
     async fn declared_providers_fill_their_placeholders() {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("secrets"), "word=from-file\n").unwrap();
+        std::fs::write(folder.path().join("secrets"), "\u{feff}word=from-file\r\n").unwrap();
         let folder = folder.path().display();
         let text = format!(
             "config.providers.f.class=org.apache.kafka.common.config.provider.FileConfigProvider\n\
