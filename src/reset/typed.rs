@@ -77,10 +77,10 @@ pub fn time(text: &str, now: Timestamp) -> Result<Timestamp, String> {
         return Ok(now);
     }
     let span = words.strip_suffix("ago").or(words.strip_prefix('-'));
-    // The span parser would read `14:30:00` as fourteen and a half hours.
+    // The span parser would read `14:30:00` as fourteen and a half hours, and `+1h` as `1h`.
     if let Some(span) = parse_span(span.unwrap_or(&words))
         .ok()
-        .filter(|_| !words.contains(':'))
+        .filter(|_| !words.contains([':', '+']))
     {
         return Ok(now - span);
     }
@@ -233,7 +233,16 @@ mod tests {
                 "{text}"
             );
         }
-        for text in ["", "utc", "5", "2026-02-30", "25:00", "12:00 CST", "soon"] {
+        for text in [
+            "",
+            "utc",
+            "5",
+            "2026-02-30",
+            "25:00",
+            "12:00 CST",
+            "soon",
+            "+1h",
+        ] {
             assert!(time(text, NOON).is_err(), "{text}");
         }
     }

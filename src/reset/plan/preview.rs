@@ -39,13 +39,18 @@ impl Display for Movement {
 }
 
 impl Step {
+    /// Consumers take a negative commit for none.
+    fn position(&self) -> Option<Offset> {
+        self.old_offset().filter(|offset| *offset >= 0)
+    }
+
     /// The offsets between the old commit and the new, as far as the log holds them.
     pub(in crate::reset) fn crossed(&self) -> Option<std::ops::Range<Offset>> {
         let within = |offset: Offset| {
             self.bounds
                 .map_or(offset, |b| offset.min(b.end).max(b.start))
         };
-        let (old, new) = (within(self.old_offset()?), within(self.new_offset()?));
+        let (old, new) = (within(self.position()?), within(self.new_offset()?));
         Some(old.min(new)..old.max(new))
     }
 
@@ -53,7 +58,7 @@ impl Step {
         let count = self
             .crossed()
             .map_or(0, |range| range.end.abs_diff(range.start));
-        match (self.old_offset(), self.new_offset()) {
+        match (self.position(), self.new_offset()) {
             (_, None) => Movement::Deletes,
             (None, Some(_)) => Movement::Starts,
             (old, new) if new < old => Movement::Replays(count),

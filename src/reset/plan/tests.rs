@@ -80,6 +80,17 @@ async fn the_preview_tells_the_consequences() {
 }
 
 #[tokio::test]
+async fn a_negative_commit_is_no_position_to_skip_from() {
+    let cluster = FakeCluster::new();
+    cluster.state().store("audit", &orders(0), -1, None);
+    let plan = plan(&cluster, "audit", on_group(Target::Latest)).await;
+    assert_eq!(
+        plan.unwrap().consequences(),
+        ["Sets a first commit on 1 partition."]
+    );
+}
+
+#[tokio::test]
 async fn time_to_catch_up_follows_the_worst_partition() {
     let changer = FakeCluster::new().changer(Guards::default(), &SimulatedDisk::new());
     for (consumed, outlook) in [(2.0, "about 1m30s"), (1.0, "never"), (50.0, "unknown")] {
