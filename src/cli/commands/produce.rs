@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::{Context as _, bail};
 use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
 use futures_util::future::join_all;
 use tokio::sync::mpsc;
 
@@ -91,6 +92,9 @@ fn read_lines(
         {
             break;
         }
+        if number == 1 {
+            strip_byte_order_mark(&mut line)?;
+        }
         let line_size = line.len() + RECORD_OVERHEAD;
         let record = parse(line, separator);
         if record.is_err() || size + line_size > MAX_LINE_BYTES {
@@ -105,6 +109,16 @@ fn read_lines(
                 break;
             }
         }
+    }
+    Ok(())
+}
+
+/// Values are bytes, so nothing is converted; but UTF-16 would be split in mid-character.
+fn strip_byte_order_mark(first_line: &mut Vec<u8>) -> anyhow::Result<()> {
+    match Encoding::for_bom(first_line) {
+        Some((encoding, length)) if encoding == UTF_8 => drop(first_line.drain(..length)),
+        Some(_) => bail!("the input is UTF-16; pipe it through `iconv -f UTF-16 -t UTF-8`"),
+        None => {}
     }
     Ok(())
 }

@@ -34,6 +34,18 @@ fn lines_come_back_as_they_went_in() {
 }
 
 #[test]
+fn a_file_from_windows_loses_its_byte_order_mark_or_is_refused() {
+    let home = Home::new();
+    let produce = words("produce --topic notes");
+    home.run_with_input(&produce, "\u{feff}one\r\ntwo\r\n").ok();
+    assert_cmd::Command::from_std(home.command(&produce))
+        .write_stdin(b"\xff\xfea\0\r\0\n\0")
+        .assert()
+        .code(1);
+    assert_eq!(run(&home, "consume --topic notes").ok(), "one\ntwo\n");
+}
+
+#[test]
 fn a_key_keeps_to_its_partition_and_a_bad_line_says_how_far_it_got() {
     let home = Home::new();
     run(&home, "topic create keyed --partitions 4").ok();
