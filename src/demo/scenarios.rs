@@ -265,7 +265,7 @@ pub const SCENARIOS: &[Scenario] = &[
                 ..ANALYTICS
             },
             GroupPlan {
-                commit_interval: Some(seconds(3)),
+                commit_interval: Some(seconds(2)),
                 ..AUDIT
             },
             BILLING,

@@ -1,6 +1,8 @@
 //! Each drill, played in real time, gets the diagnosis that it is there to show.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
+
+use parking_lot::Mutex;
 
 use super::*;
 use crate::{
@@ -16,6 +18,8 @@ struct Drill {
     monitor: Monitor,
     demo: Demo,
     folder: tempfile::TempDir,
+    /// The evidence of each problem shown while the test was waiting.
+    alarms: Mutex<BTreeSet<(GroupId, String)>>,
 }
 
 impl Drill {
@@ -29,19 +33,23 @@ impl Drill {
             monitor,
             demo,
             folder,
+            alarms: Mutex::default(),
         }
     }
 
     async fn until(&self, group: &str, holds: impl Fn(&GroupView) -> bool) -> Arc<View> {
         let mut feed = self.monitor.feed();
+        let mut latest = Arc::<View>::default();
         let shown = feed.wait_for(|feed| {
-            let view = feed.view.as_ref();
-            view.and_then(|view| view.group(group)).is_some_and(&holds)
+            latest = feed.view.clone().unwrap_or_default();
+            let problems = latest.groups.iter().filter(|group| group.is_problem());
+            let alarms = problems.map(|group| (group.id.clone(), group.evidence.clone()));
+            self.alarms.lock().extend(alarms);
+            latest.group(group).is_some_and(&holds)
         });
-        let in_time = tokio::time::timeout(PATIENCE, shown).await.is_ok();
-        let view = self.monitor.feed().borrow().view.clone().unwrap();
-        assert!(in_time, "gave up on {:#?}", view.group(group));
-        view
+        let in_time = matches!(tokio::time::timeout(PATIENCE, shown).await, Ok(Ok(_)));
+        assert!(in_time, "gave up on {:#?}", latest.group(group));
+        latest
     }
 
     async fn until_called(&self, group: &str, verdict: Verdict) {
@@ -106,8 +114,25 @@ async fn a_hot_partition_is_called_skew() {
 #[tokio::test]
 async fn an_open_transaction_is_not_blamed_on_the_consumer() {
     let drill = Drill::start("open-transaction");
-    let is_held = |group: &GroupView| group.partitions[1].lag.status() == "open_transaction";
-    drill.until("billing", is_held).await;
+    let names_it = |group: &GroupView| group.evidence.contains("held back by an open transaction");
+    let view = drill.until("billing", names_it).await;
+    let held = &view.group("billing").unwrap().partitions[1];
+    assert_eq!(held.lag.status(), "open_transaction");
+    drill.finish();
+}
+
+#[tokio::test]
+async fn look_alikes_raise_no_alarm() {
+    let drill = Drill::start("false-alarms");
+    drill.until_called("archive", Verdict::Draining).await;
+    // By the second burst, every threshold has had time to pass.
+    let is_bursting = |group: &GroupView| group.total.lag > Some(1_000);
+    let is_over = |group: &GroupView| group.total.lag == Some(0);
+    for _ in 0..2 {
+        drill.until("analytics", is_bursting).await;
+        drill.until("analytics", is_over).await;
+    }
+    assert_eq!(*drill.alarms.lock(), BTreeSet::new());
     drill.finish();
 }
 
