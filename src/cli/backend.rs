@@ -68,10 +68,7 @@ impl Context {
     pub async fn connect_to(&self, name: &str) -> anyhow::Result<Connection> {
         let named = self.config.clusters.get(name);
         let named = named.ok_or_else(|| self.no_such_cluster(name))?;
-        let mut properties = Properties::default();
-        if let Some(file) = &named.command_config {
-            properties = Properties::from_file(&self.paths.beside_config(file))?;
-        }
+        let properties = self.command_config(named)?;
         let properties = properties.overlay(named.properties.clone());
         let remote = self.remote(named.bootstrap_servers.as_deref(), properties);
         let cluster = remote.await.with_context(|| format!("cluster {name}"))?;
@@ -95,9 +92,23 @@ impl Context {
             .await?;
         // Reaching a guarded cluster by its address must not get around its guards.
         let clusters = self.config.clusters.iter();
-        let same = clusters.filter(|(_, named)| named.has_any_of(hosts));
+        let same = clusters.filter(|(_, named)| self.has_any_of(named, hosts));
         let guards = self.guarded_by(same.map(|(name, named)| (name.as_str(), named)));
         Ok(self.connection(hosts.clone(), cluster, guards))
+    }
+
+    fn command_config(&self, named: &NamedCluster) -> anyhow::Result<Properties> {
+        Ok(match &named.command_config {
+            Some(file) => Properties::from_file(&self.paths.beside_config(file))?,
+            None => Properties::default(),
+        })
+    }
+
+    fn has_any_of(&self, named: &NamedCluster, hosts: &str) -> bool {
+        // One cluster's broken file must not keep anyone from the others.
+        let properties = self.command_config(named).unwrap_or_default();
+        let properties = properties.overlay(named.properties.clone());
+        properties.start_from_any_of(named.bootstrap_servers.as_deref(), hosts)
     }
 
     pub(super) async fn remote(

@@ -45,18 +45,6 @@ pub struct NamedCluster {
     pub protected: bool,
 }
 
-impl NamedCluster {
-    /// Whether one of these comma-separated brokers is among its bootstrap servers.
-    pub fn has_any_of(&self, hosts: &str) -> bool {
-        let own = self.bootstrap_servers.iter().flat_map(|own| own.split(','));
-        own.map(str::trim).any(|own| {
-            hosts
-                .split(',')
-                .any(|host| host.trim().eq_ignore_ascii_case(own))
-        })
-    }
-}
-
 impl Config {
     /// The defaults, if there is no such file.
     pub fn load(path: &Path) -> anyhow::Result<Self> {

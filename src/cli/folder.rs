@@ -9,7 +9,7 @@ use anyhow::bail;
 
 use super::{
     Connection, Context,
-    commands::serve::{engine_options, open_and_listen},
+    engine::{engine_options, open_and_listen},
 };
 use crate::{
     cluster::{embedded::Embedded, remote::Properties},

@@ -5,6 +5,7 @@ mod change;
 mod commands;
 mod config;
 mod context;
+mod engine;
 pub mod exit;
 mod folder;
 mod options;
@@ -38,6 +39,11 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    if cli.command.is_some() && cli.dashboard != commands::dashboard::Args::default() {
+        let advice =
+            "--theme, --ascii and --interval go after the name of a command that takes them";
+        return Err(exit::Usage(advice.to_owned()).into());
+    }
     let context = Context::new(cli.options)?;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()

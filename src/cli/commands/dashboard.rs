@@ -15,7 +15,7 @@ use crate::{
 const IN_PROCESS_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Shared by every command that opens the dashboard.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[group(id = "dashboard")]
 pub struct Args {
     /// A built-in theme, or one from the themes folder beside config.toml

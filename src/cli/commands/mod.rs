@@ -17,7 +17,7 @@ mod produce;
 mod record;
 mod replay;
 mod reset;
-pub mod serve;
+mod serve;
 mod skip;
 mod topic;
 mod undo;

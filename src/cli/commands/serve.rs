@@ -1,4 +1,4 @@
-//! `lagtop serve`, and the opening of the engine that other commands share with it.
+//! `lagtop serve`: the engine without a screen.
 
 use std::{
     io::{self, Write},
@@ -6,22 +6,15 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{anyhow, bail};
-
 use super::{export::Exporter, watching::Watching};
 use crate::{
     cli::{
         Context,
+        engine::open_and_listen,
         exit::{Usage, interrupted},
-        note,
-        options::SyncMode,
     },
     cluster::embedded::Embedded,
-    engine::{self, Engine, Settings},
-    server::{ListenError, ListenOptions, Listener, Server},
 };
-
-const DEFAULT_ADDRESS: &str = "127.0.0.1:9092";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -60,63 +53,4 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     drop(server);
     engine.close()?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// Opens the data folder and serves it, as the flags and `config.toml` say. Drop the server, then close the engine.
-pub fn open_and_listen(context: &Context) -> anyhow::Result<(Arc<Engine>, Server)> {
-    let (flags, options) = (&context.options, engine_options(context)?);
-    // Comes before the port, which that other lagtop probably holds too.
-    if let Some(address) = engine::served_at(&options.folder) {
-        bail!(
-            "another lagtop already serves {} on {address}. Run `lagtop` to watch it, or choose another folder with --data-dir",
-            options.folder.display()
-        );
-    }
-    let listener = Listener::bind(&ListenOptions {
-        listen: flags.listen.as_deref().unwrap_or(DEFAULT_ADDRESS).into(),
-        allow_remote: flags.allow_remote,
-        advertise: flags.advertise.clone(),
-    })
-    .map_err(|error| match error {
-        ListenError::Address { .. } | ListenError::BeyondLoopback(_) => {
-            Usage(error.to_string()).into()
-        }
-        other => anyhow!(other),
-    })?;
-    let engine = Engine::open(options)?;
-    let server = listener.serve(engine.clone());
-    if !server.address().ip().is_loopback() {
-        note(format_args!(
-            "warning: the engine has no authentication, so whoever can reach {} can read, write and delete its data",
-            server.address()
-        ));
-    }
-    Ok((engine, server))
-}
-
-/// The data folder, with the `[engine]` table of `config.toml` and `--sync`.
-pub fn engine_options(context: &Context) -> anyhow::Result<engine::Options> {
-    let mut options = engine::Options::new(&context.paths.data);
-    configure(&mut options.settings, "", &context.config.engine).map_err(|error| {
-        anyhow!(
-            "[engine] in {}: {error}",
-            context.paths.config_file.display()
-        )
-    })?;
-    if let Some(mode) = context.options.sync {
-        options.settings.sync_always = mode == SyncMode::Always;
-    }
-    Ok(options)
-}
-
-/// Kafka's names have dots, which TOML reads as nested tables unless the name is quoted. Both work.
-fn configure(settings: &mut Settings, prefix: &str, table: &toml::Table) -> Result<(), String> {
-    table.iter().try_for_each(|(key, value)| {
-        let name = format!("{prefix}{key}");
-        match value {
-            toml::Value::Table(nested) => configure(settings, &format!("{name}."), nested),
-            toml::Value::String(text) => settings.set(&name, text),
-            other => settings.set(&name, &other.to_string()),
-        }
-    })
 }

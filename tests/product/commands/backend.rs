@@ -20,6 +20,11 @@ fn flags_that_choose_two_clusters_are_wrong_usage() {
 }
 
 #[test]
+fn a_dashboard_flag_before_a_command_is_not_passed_over() {
+    run(&Home::new(), "--theme light demo").fails_with(2, "go after the name");
+}
+
+#[test]
 fn a_named_clusters_guards_hold_by_name_and_by_address() {
     let home = shop(100);
     let server = home.serve();
@@ -55,6 +60,36 @@ fn a_named_clusters_guards_hold_by_name_and_by_address() {
     )
     .ok();
     assert_eq!(commits(&home, "billing"), [100, 100]);
+}
+
+#[test]
+fn guards_hold_however_the_address_is_spelt_and_wherever_it_is_written() {
+    let home = shop(100);
+    let server = home.serve();
+    let address = &server.address;
+    let line = format!("bootstrap.servers=PLAINTEXT://{address}");
+    std::fs::write(home.path().join("prod.properties"), line).unwrap();
+    for setting in [
+        format!("bootstrap_servers = '{address}'"),
+        format!("properties.bootstrap.servers = '{address}'"),
+        "command_config = '~/prod.properties'".to_owned(),
+    ] {
+        home.write_config(&format!("[clusters.prod]\nread_only = true\n{setting}"));
+        for hosts in [address.clone(), format!("plaintext://{address}/")] {
+            run(&home, &format!("{FORWARD} -b {hosts}")).fails_with(1, "read_only in");
+        }
+    }
+}
+
+#[test]
+fn a_folder_of_authorities_may_be_named_from_home() {
+    let home = Home::new();
+    let server = home.serve();
+    std::fs::create_dir(home.path().join("certs")).unwrap();
+    let settings = "security.protocol=SSL\nssl.ca.location=~/certs";
+    std::fs::write(home.path().join("tls"), settings).unwrap();
+    let report = format!("lag -b {} --command-config tls", server.address);
+    run(&home, &report).fails_with(1, "found no certificate to trust");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use java_properties::{LineContent, PropertiesIter};
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{files, keys, source::Source};
+use super::{Address, files, keys, source::Source};
 use crate::{
     cluster::ClusterError,
     model::{document, text},
@@ -33,6 +33,18 @@ impl Properties {
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.set(keys::TIMEOUT, Source::Text(timeout.as_millis().to_string()));
         self
+    }
+
+    /// Whether the bootstrap list, `own` or else the one written here, has a broker of `hosts`, however
+    /// each is spelt. It runs no command and resolves no name.
+    pub fn start_from_any_of(&self, own: Option<&str>, hosts: &str) -> bool {
+        let written = match self.0.get(keys::BOOTSTRAP) {
+            Some(Source::Text(list)) => list,
+            _ => "",
+        };
+        let [own, hosts] = [own.unwrap_or(written), hosts]
+            .map(|list| Address::parse_list(&list.to_lowercase()).unwrap_or_default());
+        own.iter().any(|address| hosts.contains(address))
     }
 
     pub(in crate::cluster::remote) fn parse(contents: &[u8]) -> Result<Self, String> {
