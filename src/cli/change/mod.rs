@@ -66,6 +66,10 @@ pub async fn run_showing(
     print(&export.map_or_else(|| show::plans(&plans), |export| export(&plans)))?;
     for plan in &plans {
         describe(plan, flags, plans.len() > 1);
+        // Nobody needs to stop a group to export its offsets.
+        if plan.is_blocked() && !flags.execute && flags.mode() == Mode::Now && export.is_none() {
+            note(explain(&Error::HasMembers(plan.occupants())));
+        }
     }
     if !flags.execute {
         note("Dry run: nothing was changed. Add --execute to apply it.");
@@ -137,8 +141,6 @@ fn describe(plan: &Plan, flags: &ChangeFlags, is_one_of_many: bool) {
         if !plan.members.is_empty() {
             note(format_args!("{}. {EVICTION_WARNING}", plan.occupants()));
         }
-    } else if plan.is_blocked() && !flags.execute && flags.mode() == Mode::Now {
-        note(explain(&Error::HasMembers(plan.occupants())));
     }
 }
 
@@ -195,8 +197,10 @@ async fn apply(
     }
     match changed[..] {
         [] => {}
-        [id] => note(format_args!("`lagtop undo {id}` takes it back.")),
-        _ => note("`lagtop undo` takes them all back."),
+        [id] => note(format_args!(
+            "`lagtop undo {id} --execute` on the same cluster takes it back."
+        )),
+        _ => note("`lagtop undo --execute` on the same cluster takes them all back."),
     }
     Ok(status)
 }
@@ -247,6 +251,9 @@ pub fn confirm(
     }
     match guards.allow(name, typed.as_deref()) {
         Ok(()) => Ok(typed),
+        Err(_) if let Some(typed) = typed => {
+            anyhow::bail!("{typed:?} is not {name:?}; nothing was changed")
+        }
         Err(error) => {
             anyhow::bail!("{error}, at a terminal or with --confirm; nothing was changed")
         }
