@@ -16,6 +16,8 @@ const WIDE: u16 = 170;
 /// Two borders and a row of titles.
 const TABLE_CHROME: u16 = 3;
 const LOWEST_CHART: u16 = 6;
+const DETAIL_HEIGHT: u16 = 12;
+const MEMBER_HEIGHT: u16 = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
@@ -91,12 +93,27 @@ impl Layout {
             _ if state.viewer.is_some() => layout.records(),
             Tab::Groups => layout.overview(state),
             Tab::Heatmap => layout.history(state),
-            Tab::Topics => layout.list_and_details(state.view.topics.len(), 12, 55),
-            Tab::Members => layout.list_and_details(usize::MAX, 8, 100),
+            Tab::Topics => {
+                layout.list_and_details(state.view.topics.len(), DETAIL_HEIGHT, 55);
+                let partitions = state.lists.topic_partitions.rows().len();
+                layout.chart_below_details(state, table_height(partitions));
+            }
+            Tab::Members => {
+                // In steps, so that the panes stand still while a member comes and goes.
+                let members = state.lists.members.rows().len().next_multiple_of(8);
+                layout.list_and_details(members, MEMBER_HEIGHT, 100);
+                layout.chart_below_details(state, MEMBER_HEIGHT.max(body.height / 5));
+                (layout.detail, layout.side) = split_columns(layout.detail, 38, WIDE);
+            }
             Tab::Rebalances => {
                 layout.list_and_details(state.view.rebalances.len(), (body.height / 3).max(9), 48)
             }
-            Tab::Journal => layout.list_and_details(state.lists.journal.rows().len(), 12, 100),
+            Tab::Journal => {
+                let changes = &state.lists.journal;
+                layout.list_and_details(changes.rows().len(), DETAIL_HEIGHT, 100);
+                let rows = changes.selected().map_or(0, |entry| entry.rows.len());
+                layout.chart_below_details(state, table_height(rows + 2));
+            }
         }
         layout
     }
@@ -167,12 +184,19 @@ impl Layout {
         let height = self.body.height;
         if height >= 14 {
             let main = table_height(rows).clamp(
-                height / 3,
+                height / 4,
                 (height / 2).max(height.saturating_sub(detail_height)),
             );
             let (main, rest) = split_rows(self.body, main);
             self.main = main;
             (self.detail, self.side) = split_columns(rest, detail_percent, TWO_ABREAST);
+        }
+    }
+
+    /// Gives the rows that the details do not need to the lag of the group that they concern.
+    fn chart_below_details(&mut self, state: &State, detail_height: u16) {
+        if self.detail.height >= detail_height + LOWEST_CHART && state.charted_group().is_some() {
+            (self.detail, self.chart) = split_rows(self.detail, detail_height);
         }
     }
 

@@ -58,7 +58,7 @@ pub fn main_pane(canvas: &mut Canvas, state: &State, area: Rect) -> Rect {
     if !state.filter.value().is_empty() {
         narrowing.push(format!("matching \"{}\"", printable(state.filter.value())));
     }
-    if state.only_problems {
+    if state.shows_only_problems() {
         narrowing.push("only problems".to_owned());
     }
     canvas.caption(
@@ -104,7 +104,7 @@ pub fn hint(theme: &Theme, key: impl Into<String>, does: impl Into<String>) -> L
 /// What an empty list says: `otherwise`, unless it is the filter that emptied it.
 pub fn empty_list(canvas: &mut Canvas, state: &State, area: Rect, otherwise: &str) {
     let theme = canvas.theme;
-    let lines = match (state.filter.value(), state.only_problems) {
+    let lines = match (state.filter.value(), state.shows_only_problems()) {
         ("", false) => vec![theme.muted(otherwise.to_owned()).into()],
         (filter, _) => vec![
             match filter {

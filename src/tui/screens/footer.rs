@@ -166,6 +166,8 @@ fn offered(state: &State) -> Vec<(u8, &'static [Action])> {
         }
         Mark | Commit | Reset | Skip | Undo => state.can_change(),
         Records => !state.is_replay(),
+        Sort => !state.pane().sort_keys().is_empty(),
+        Problems => state.tab != Tab::Journal,
         _ => true,
     });
     hints

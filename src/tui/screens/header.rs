@@ -154,9 +154,13 @@ fn freshness(theme: &Theme, state: &State) -> Line<'static> {
             ("▶ replay", theme.mark, format!("{}x", playback.speed))
         }
         Some(playback) if playback.at >= playback.end => {
-            ("■ replay", theme.mark, "ended".to_owned())
+            ("■ replay", theme.mark, format!("{}x ended", playback.speed))
         }
-        Some(_) => ("■ replay", theme.mark, "paused".to_owned()),
+        Some(playback) => (
+            "■ replay",
+            theme.mark,
+            format!("{}x paused", playback.speed),
+        ),
         None if state.feed.view.is_none() && state.feed.error.is_some() => {
             ("× offline", theme.critical, String::new())
         }

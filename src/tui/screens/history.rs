@@ -59,6 +59,15 @@ pub fn draw_beside_groups(canvas: &mut Canvas, state: &State, layout: &Layout, g
     draw_heatmap(canvas, state, layout.heatmap, group, margin);
 }
 
+/// Below the details of a topic, a member or a change.
+pub fn draw_below_details(canvas: &mut Canvas, state: &State, pane: Rect) {
+    if let Some(group) = state.charted_group() {
+        let name = format!("Lag of {}", group.id);
+        let inner = canvas.pane(pane, chrome::title(canvas.theme, &name, [span_fact(state)]));
+        draw_chart(canvas, state, pane, inner, group, SCALE_WIDTH);
+    }
+}
+
 pub fn span_fact(state: &State) -> String {
     format!("last {}", human::span(state.window().span))
 }

@@ -2,7 +2,7 @@
 
 use ratatui::{layout::Rect, text::Span};
 
-use super::{chrome, preview};
+use super::{chrome, history, preview};
 use crate::{
     model::{human, text::printable},
     reset::{Entry, Held, Outcome, Row},
@@ -104,6 +104,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
         );
         canvas.caption(layout.detail, Corner::BottomRight, theme.muted(more));
     }
+    history::draw_below_details(canvas, state, layout.chart);
 }
 
 fn status(theme: &Theme, entry: &Entry) -> Span<'static> {

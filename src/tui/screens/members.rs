@@ -2,7 +2,7 @@
 
 use ratatui::{layout::Rect, text::Line};
 
-use super::chrome;
+use super::{chrome, history, partitions};
 use crate::{
     lag::{GroupView, MemberView},
     model::{Member, human},
@@ -53,6 +53,8 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
     .draw(canvas, inner);
     chrome::position(canvas, layout.main, &list.cursor, height);
     draw_details(canvas, layout.detail, selected);
+    partitions::draw_for_member(canvas, state, layout.side, selected.0, &selected.1.member);
+    history::draw_below_details(canvas, state, layout.chart);
 }
 
 pub fn draw_for_group(canvas: &mut Canvas, area: Rect, group: &GroupView) {
@@ -141,10 +143,11 @@ fn columns<'a>(theme: &'a Theme) -> Vec<Column<'a, Row<'a>>> {
 
 fn draw_details(canvas: &mut Canvas, area: Rect, (group, row): Row) {
     let (theme, member) = (canvas.theme, &row.member);
-    let facts = [
-        group.id.to_string(),
-        human::counted(member.assignment.len(), "partition"),
-    ];
+    let owned = match member.assignment.len() {
+        0 if group.state.is_rebalancing() => "rebalancing".to_owned(),
+        count => human::counted(count, "partition"),
+    };
+    let facts = [group.id.to_string(), owned];
     let inner = canvas.pane(area, chrome::title(theme, &name(group, member), facts));
     let topics = member.subscription.as_ref().map(|topics| {
         topics

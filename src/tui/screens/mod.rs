@@ -1,6 +1,7 @@
 //! Draws the state, and changes nothing. One file for each pane or view.
 
 mod change;
+mod change_words;
 mod chrome;
 mod dialogs;
 mod footer;

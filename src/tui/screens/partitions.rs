@@ -1,5 +1,7 @@
 //! The selected group: its verdict with the evidence, and its partitions.
 
+use std::cmp::Reverse;
+
 use ratatui::{
     layout::Rect,
     text::{Line, Span},
@@ -8,7 +10,7 @@ use ratatui::{
 use super::{chrome, groups, members};
 use crate::{
     lag::{GroupView, Lag, PartitionView, Severity, Verdict},
-    model::{GroupKind, Timestamp, Unknown, human},
+    model::{GroupKind, Member, Timestamp, Unknown, human},
     tui::{
         layout::Layout,
         state::{SortKey, State},
@@ -22,6 +24,8 @@ use crate::{
         },
     },
 };
+
+type Row<'a> = &'a PartitionView;
 
 pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupView) {
     let theme = canvas.theme;
@@ -119,21 +123,64 @@ pub fn diagnosis(
 }
 
 fn draw_table(canvas: &mut Canvas, state: &State, area: Rect, group: &GroupView) {
-    let theme = canvas.theme;
     let list = &state.lists.partitions;
     let visible = list.visible(area.height.saturating_sub(1)).iter();
     let rows: Vec<&PartitionView> = visible
         .filter_map(|partition| group.partition(partition))
         .collect();
-    let now = state.view.taken_at;
-    type Row<'a> = &'a PartitionView;
-    let columns = vec![
+    let theme = canvas.theme;
+    let mut columns = columns(state, group);
+    columns.insert(
+        0,
         Column::words("", 0, 1, |row: &Row| {
             match state.marks.contains(&row.partition) {
                 true => tinted("✓", theme.mark),
                 false => Span::raw(""),
             }
         }),
+    );
+    let table = Table {
+        columns,
+        rows,
+        cursor: Some(&list.cursor),
+        focused: state.in_detail,
+    };
+    table.draw(canvas, area);
+}
+
+/// The partitions that one member owns, problems first.
+pub fn draw_for_member(
+    canvas: &mut Canvas,
+    state: &State,
+    area: Rect,
+    group: &GroupView,
+    member: &Member,
+) {
+    let theme = canvas.theme;
+    let inner = canvas.pane(area, chrome::title(theme, "Partitions", []));
+    let owned = member.assignment.iter();
+    let mut rows: Vec<_> = owned.filter_map(|it| group.partition(it)).collect();
+    if rows.is_empty() {
+        return canvas.centered(inner, vec![theme.muted("None assigned").into()]);
+    }
+    rows.sort_by_key(|row| Reverse(row.is_problem()));
+    let room = usize::from(inner.height.saturating_sub(1));
+    if rows.len() > room {
+        let more = format!("{} more", rows.split_off(room).len());
+        canvas.caption(area, Corner::BottomRight, theme.muted(more));
+    }
+    let table = Table {
+        columns: columns(state, group),
+        rows,
+        cursor: None,
+        focused: false,
+    };
+    table.draw(canvas, inner);
+}
+
+fn columns<'a>(state: &'a State, group: &'a GroupView) -> Vec<Column<'a, Row<'a>>> {
+    let (theme, now) = (state.themes.current(), state.view.taken_at);
+    vec![
         Column::name("PARTITION", 0, 10, |row: &Row| {
             theme.partition(&row.partition)
         })
@@ -168,17 +215,10 @@ fn draw_table(canvas: &mut Canvas, state: &State, area: Rect, group: &GroupView)
             Some(owner) => theme.text(members::name(group, owner)),
             None => theme.unknown(),
         }),
-        Column::words("NOTE", 7, 28, |row: &Row| {
+        Column::words("NOTE", 7, 28, move |row: &Row| {
             theme.muted(note(row, now).unwrap_or_default())
         }),
-    ];
-    let table = Table {
-        columns,
-        rows,
-        cursor: Some(&list.cursor),
-        focused: state.in_detail,
-    };
-    table.draw(canvas, area);
+    ]
 }
 
 /// The reason for an unknown lag says more than the verdict "unknown".

@@ -5,7 +5,7 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::chrome;
+use super::{chrome, history};
 use crate::{
     lag::{OffsetsTopicHealth, TopicView, Total},
     model::{Bounds, GroupId, OFFSETS_TOPIC, Unknown, human},
@@ -31,6 +31,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
         return chrome::empty_list(canvas, state, inner, "No topics yet");
     };
     draw_topics(canvas, state, layout.main);
+    history::draw_below_details(canvas, state, layout.chart);
     let health = state.view.offsets_topic.as_ref();
     let is_offsets_topic = topic.name.as_str() == OFFSETS_TOPIC;
     match health {
@@ -43,8 +44,8 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
     match health {
         Some(health) if is_offsets_topic => draw_health(canvas, layout.side, health),
         Some(health) if layout.side.height >= 14 => {
-            let height =
-                cells(topic.groups.len() + 3).clamp(layout.side.height / 3, layout.side.height / 2);
+            let least = layout.detail.height.min(layout.side.height / 2);
+            let height = cells(topic.groups.len() + 3).clamp(least, layout.side.height / 2);
             draw_readers(
                 canvas,
                 state,
@@ -92,7 +93,8 @@ fn draw_topics(canvas: &mut Canvas, state: &State, area: Rect) {
             theme.count(row.topic.partitions.len())
         }),
         Column::number("RECORDS", 1, 6, |row: &Row| {
-            theme.scaled(row.records.map(|count| count as f64), theme.text)
+            let is_partial = row.topic.partitions.iter().any(Result::is_err);
+            theme.sum(row.records, is_partial, theme.text)
         })
         .sorts_by(SortKey::Size),
         Column::number("SIZE", 4, 6, |row: &Row| theme.bytes(row.topic.size_bytes)),
@@ -101,12 +103,10 @@ fn draw_topics(canvas: &mut Canvas, state: &State, area: Rect) {
         })
         .sorts_by(SortKey::Rate),
         Column::number("WORST LAG", 0, 6, |row: &Row| {
-            let worst = row
-                .groups
-                .iter()
-                .map(|(_, total)| *total)
-                .max_by_key(|total| total.lag);
-            theme.total(worst.unwrap_or_default(), theme.bright)
+            let totals = || row.groups.iter().map(|(_, total)| total);
+            let worst = totals().filter_map(|total| total.lag).max();
+            let is_partial = totals().any(|total| total.unknown_partitions > 0);
+            theme.sum(worst, is_partial, theme.bright)
         })
         .sorts_by(SortKey::Lag),
         Column::words("RETENTION", 5, 13, |row: &Row| {

@@ -251,6 +251,29 @@ impl State {
         Some((group, member))
     }
 
+    /// The group that the selected row concerns; of a topic's readers, the one in most trouble.
+    pub fn charted_group(&self) -> Option<&GroupView> {
+        let lists = &self.lists;
+        self.view.group(match self.tab {
+            Tab::Groups | Tab::Heatmap => lists.groups.selected()?,
+            Tab::Topics => {
+                // Healthy readers rank alike, or the chart would change at every poll.
+                let is_problem = |id: &str| self.view.group(id).is_some_and(GroupView::is_problem);
+                let readers = self.topic(lists.topics.selected()?)?.groups.iter().rev();
+                let worst = readers.max_by_key(|(id, total)| is_problem(id).then_some(total.lag));
+                &worst?.0
+            }
+            Tab::Members => &lists.members.selected()?.0,
+            Tab::Rebalances => &lists.rebalances.selected()?.rebalance.group,
+            Tab::Journal => &lists.journal.selected()?.group,
+        })
+    }
+
+    /// The journal lists every change, whatever has become of its group.
+    pub fn shows_only_problems(&self) -> bool {
+        self.only_problems && self.tab != Tab::Journal
+    }
+
     pub fn is_replay(&self) -> bool {
         self.source.guards.is_none()
     }

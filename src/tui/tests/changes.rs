@@ -176,8 +176,10 @@ async fn guards_refuse_or_ask_for_the_name() {
         protected: true,
     });
     assert_eq!(desk.work("R e y b i l l enter").await.commits(), UNTOUCHED);
+    desk.shows("that is not the group's name");
+    assert!(!desk.press("i").screen().contains("that is not"));
     assert_eq!(
-        desk.work("i n g enter").await.commits(),
+        desk.work("n g enter").await.commits(),
         [Some(10), Some(10), None]
     );
 }

@@ -3,10 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use insta::assert_snapshot;
+use ratatui::style::{Color, Modifier};
 
 use super::{Desk, text_of};
 use crate::{
-    lag::View,
+    lag::{View, simulation},
     model::Unknown,
     monitor::{Feed, Playback},
     reset::{
@@ -30,6 +31,7 @@ async fn every_other_screen() {
     for (name, keys, width, height) in [
         ("topics", "2", 120, 36),
         ("members", "3", 80, 24),
+        ("members_wide", "3", 200, 50),
         ("rebalances", "4", 120, 36),
         ("heatmap", "5", 80, 24),
         ("records", "v", 80, 24),
@@ -142,6 +144,63 @@ fn a_recording_shows_where_it_stands() {
     ] {
         desk.shows(text);
     }
+}
+
+#[test]
+fn a_replay_that_stops_at_an_incident_selects_its_group() {
+    let mut desk = Desk::incidents();
+    let mut view = simulation::view_after(&simulation::incidents());
+    let at = view.taken_at;
+    let archiver = view.groups.iter_mut().find(|it| &*it.id == "archiver");
+    archiver.unwrap().since = at;
+    assert_ne!(desk.selected_group(), "archiver");
+    desk.send(Event::Feed(Feed {
+        view: Some(Arc::new(view)),
+        playback: Some(Playback {
+            start: at,
+            end: at + Duration::from_mins(4),
+            at,
+            playing: false,
+            speed: 4,
+            cut_off: false,
+        }),
+        ..Feed::default()
+    }));
+    assert_eq!(desk.selected_group(), "archiver");
+    desk.shows("replay 4x paused");
+}
+
+#[test]
+fn a_topics_sums_say_when_they_are_partial() {
+    let mut desk = Desk::new(Guards::default());
+    let mut cluster = desk.cluster.state();
+    cluster.orders().partitions[2] = Err(Unknown::Unavailable("no leader".into()));
+    cluster.store("audit", &orders(2), 10, None);
+    drop(cluster);
+    desk.poll();
+    desk.press("2").shows("≥180");
+    desk.shows("≥100");
+}
+
+#[tokio::test]
+async fn the_journal_claims_no_order_or_narrowing_that_it_lacks() {
+    let screen = Desk::incidents().work("! 6").await.screen();
+    assert!(
+        screen.contains("No changes on this cluster yet"),
+        "{screen}"
+    );
+    for text in ["only problems", "! problems", "s sort"] {
+        assert!(!screen.contains(text), "{screen}");
+    }
+}
+
+#[test]
+fn a_clusters_badge_outlasts_a_dialog() {
+    let mut desk = Desk::incidents();
+    desk.state.source.color = Some(Color::Red);
+    let buffer = desk.press("R").buffer();
+    let badge = buffer.content.iter().find(|cell| cell.fg == Color::Red);
+    assert!(badge.unwrap().modifier.contains(Modifier::REVERSED));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Turns an event into the next state and a list of effects. Pure: no clock, no terminal, no network.
 
 mod actions;
+mod applying;
 mod change;
 mod copy;
 mod dialogs;
@@ -20,6 +21,7 @@ use super::{
     state::{Page, PageRequest, Pane, Question, Source, State, Summary, Tab},
 };
 use crate::{
+    lag::GroupView,
     model::{GroupId, Timestamp},
     monitor::{Control, Feed},
     reset::{self, Applied, Consent, Listing, Plan, Progress},
@@ -105,8 +107,8 @@ pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
             change::planned(state, &question, plan);
             Vec::new()
         }
-        Event::Progress(progress) => change::progressed(state, progress),
-        Event::Applied(outcome) => change::applied(state, outcome),
+        Event::Progress(progress) => applying::progressed(state, progress),
+        Event::Applied(outcome) => applying::applied(state, outcome),
     };
     effects.extend(settle(state));
     effects.extend(reread_journal(state));
@@ -136,6 +138,23 @@ fn show_newest_view(state: &mut State) {
     state.summary = Summary::of(&state.view);
     state.relist();
     viewer::follow_log(state);
+    if state
+        .feed
+        .playback
+        .is_some_and(|playback| !playback.playing)
+    {
+        select_incident(state);
+    }
+}
+
+/// A replay that stops at an incident shows the group that it is about.
+fn select_incident(state: &mut State) {
+    let view = Arc::clone(&state.view);
+    let is_new = |group: &GroupView| group.since == view.taken_at && group.is_problem();
+    let groups = &mut state.lists.groups;
+    if groups.select_where(|id| view.group(id).is_some_and(is_new)) {
+        state.relist_details();
+    }
 }
 
 fn show_journal(state: &mut State, listing: Result<Listing, reset::Error>) {

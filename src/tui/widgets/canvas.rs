@@ -147,7 +147,7 @@ impl Canvas<'_> {
             let cell = &mut self.buffer[position];
             let faded = self.theme.faded(cell.fg, 0.5);
             if faded == cell.fg {
-                cell.modifier = Modifier::DIM;
+                cell.modifier = Modifier::DIM | (cell.modifier & Modifier::REVERSED);
             }
             cell.fg = faded;
             cell.bg = self.theme.faded(cell.bg, 0.5);

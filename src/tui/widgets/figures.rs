@@ -52,8 +52,12 @@ impl Theme {
 
     /// "At least", where some partitions are not in the sum.
     pub fn total(&self, total: Total, color: Color) -> Line<'static> {
-        let mut line = self.scaled(total.lag.map(|lag| lag as f64), color);
-        if total.lag.is_some() && total.unknown_partitions > 0 {
+        self.sum(total.lag, total.unknown_partitions > 0, color)
+    }
+
+    pub fn sum(&self, sum: Option<u64>, is_partial: bool, color: Color) -> Line<'static> {
+        let mut line = self.scaled(sum.map(|sum| sum as f64), color);
+        if sum.is_some() && is_partial {
             line.spans.insert(0, self.muted("≥"));
         }
         line
