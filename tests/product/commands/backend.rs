@@ -1,6 +1,7 @@
 //! Which cluster a command reaches, and what `config.toml` lets it do there.
 
 use super::*;
+use crate::support::terminal::Terminal;
 
 const FORWARD: &str = "reset --group billing --all-topics --to-latest --execute";
 
@@ -60,6 +61,28 @@ fn a_named_clusters_guards_hold_by_name_and_by_address() {
     )
     .ok();
     assert_eq!(commits(&home, "billing"), [100, 100]);
+}
+
+#[test]
+fn a_protected_cluster_asks_for_the_name_at_a_terminal() {
+    let home = shop(100);
+    let server = home.serve();
+    home.write_config(&format!(
+        "[clusters.prod]\nbootstrap_servers = '{}'\nprotected = true",
+        server.address
+    ));
+    for (typed, answer, status, offset) in [
+        ("biling\r", "\"biling\" is not \"billing\"", 1, 40),
+        ("billing\r", "changed and read back", 0, 100),
+    ] {
+        let mut terminal = Terminal::start(&home, &words(&format!("{FORWARD} --cluster prod")));
+        terminal
+            .sees(&["Type billing"])
+            .press(typed)
+            .sees(&[answer]);
+        assert_eq!(terminal.ends(), status);
+        assert_eq!(commits(&home, "billing"), [offset; 2]);
+    }
 }
 
 #[test]

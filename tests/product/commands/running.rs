@@ -62,6 +62,12 @@ fn a_running_group_is_previewed_refused_and_moved_once_it_stops() {
         preview.stderr.contains("--when-empty") && preview.code == Some(0),
         "{preview:#?}"
     );
+    let backup = run(
+        &home,
+        "reset --all-groups --all-topics --to-current --export",
+    );
+    assert!(!backup.stderr.contains("Stop them"), "{backup:#?}");
+    assert!(backup.ok().starts_with("billing,orders,0,"));
     run(&home, REWIND).fails_with(1, "billing has 1 member: billing-1");
     run(&home, &format!("{REWIND} --when-empty --timeout 300ms"))
         .fails_with(1, "gave up after 300ms");
