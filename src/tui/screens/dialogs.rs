@@ -41,6 +41,9 @@ pub fn quit(canvas: &mut Canvas, state: &State, layout: &Layout) {
             plan.group
         ));
     }
+    if sentences.is_empty() {
+        sentences.push("The other programs have left, so quitting cuts nobody off.".to_owned());
+    }
     let width = layout.body.width.min(60);
     let mut lines = Vec::new();
     for sentence in sentences {

@@ -195,6 +195,15 @@ async fn the_journal_claims_no_order_or_narrowing_that_it_lacks() {
 }
 
 #[test]
+fn the_question_before_quitting_outlasts_its_reason() {
+    let mut desk = Desk::incidents();
+    desk.send(Event::Tick(2));
+    desk.press("q").shows("The engine stops with the dashboard");
+    desk.send(Event::Tick(0));
+    desk.shows("The other programs have left");
+}
+
+#[test]
 fn a_clusters_badge_outlasts_a_dialog() {
     let mut desk = Desk::incidents();
     desk.state.source.color = Some(Color::Red);
