@@ -95,7 +95,7 @@ impl Remote {
                     .as_ref()
                     .is_err_and(|miss| match miss.retry {
                         Retry::Never => false,
-                        Retry::Once => attempt == 0,
+                        Retry::Once | Retry::Smaller => attempt == 0,
                         Retry::Soon | Retry::Later if E::IS_CHANGE => Instant::now() < deadline,
                         Retry::Soon => attempt < MAX_READ_RETRIES,
                         Retry::Later => false,

@@ -17,6 +17,8 @@ pub enum Retry {
     Never,
     /// The broker could not be asked, and another may have taken over.
     Once,
+    /// As `Once`, but the reply may also have been too large for one side to take.
+    Smaller,
     /// Something has just moved.
     Soon,
     /// An election is needed. A change waits for it; a poll does not.

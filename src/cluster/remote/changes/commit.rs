@@ -70,7 +70,7 @@ impl CommitOffsets<'_> {
         let refuse = |why: String| Ok(Err(Refusal::Other(why)));
         let deadline = Instant::now() + MAX_WAIT_FOR_STABLE;
         let group = loop {
-            match describe(broker, &[&Wanted::by_name(self.group)])
+            match describe(broker, &[&Wanted::by_name(self.group)], 1)
                 .await?
                 .remove(0)
             {
@@ -108,9 +108,9 @@ impl CommitOffsets<'_> {
         let leave = (!evicted.is_empty())
             .then(|| lease.send(&self.leave_request(evicted)))
             .transpose()?;
-        let before = Query::send(&mut lease, &group)?;
+        let before = Query::send(&mut lease, &group, 1)?;
         let commit = lease.send(&self.commit_request())?;
-        let after = Query::send(&mut lease, &group)?;
+        let after = Query::send(&mut lease, &group, 1)?;
 
         if let Some(leave) = leave {
             // Whether the members left shows in the commit's own outcome.
@@ -162,7 +162,7 @@ impl CommitOffsets<'_> {
     }
 
     async fn refuse(&self, broker: &Broker, refusal: Refusal) -> Result<Vec<CommitOutcome>, Miss> {
-        let held = commits::fetch(self.remote, broker, &[self.group])
+        let held = commits::fetch(self.remote, broker, &[self.group], 1)
             .await?
             .remove(0);
         let outcome = |new: &NewOffset| CommitOutcome {

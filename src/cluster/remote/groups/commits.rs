@@ -18,16 +18,15 @@ const FIRST_BATCHED_VERSION: i16 = 8;
 /// A large poll is cut in this many requests, so that one reply is decoded while the next is being made.
 const REQUESTS_PER_POLL: usize = 4;
 const MIN_GROUPS_PER_REQUEST: usize = 100;
-/// Keeps a reply within the frame limit.
-const MAX_GROUPS_PER_REQUEST: usize = 2_500;
 
 pub async fn fetch(
     remote: &Remote,
     broker: &Broker,
     groups: &[&GroupId],
+    most_per_request: usize,
 ) -> Result<Outcomes<Vec<Commit>>, Miss> {
     let mut lease = broker.lease().await?;
-    let query = Query::send(&mut lease, groups)?;
+    let query = Query::send(&mut lease, groups, most_per_request)?;
     query.receive(remote, &mut lease).await
 }
 
@@ -39,12 +38,17 @@ pub struct Query<'a> {
 
 impl<'a> Query<'a> {
     /// A broker that cannot batch gets one request for each group, pipelined.
-    pub fn send(lease: &mut Lease, groups: &'a [&'a GroupId]) -> Result<Self, Miss> {
+    pub fn send(
+        lease: &mut Lease,
+        groups: &'a [&'a GroupId],
+        most_per_request: usize,
+    ) -> Result<Self, Miss> {
         let batched = lease.supports(ApiKey::OffsetFetch, FIRST_BATCHED_VERSION);
         let share = groups
             .len()
             .div_ceil(REQUESTS_PER_POLL)
-            .clamp(MIN_GROUPS_PER_REQUEST, MAX_GROUPS_PER_REQUEST);
+            .max(MIN_GROUPS_PER_REQUEST)
+            .min(most_per_request);
         let send = |groups: &'a [&'a GroupId]| {
             let entry = |group: &&GroupId| {
                 OffsetFetchRequestGroup::default().with_group_id(wire::string(group))

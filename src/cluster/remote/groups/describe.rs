@@ -16,9 +16,6 @@ use crate::{
     wire::{self, ApiKey, KafkaString, messages::*},
 };
 
-/// Keeps a reply within the frame limit.
-const MAX_GROUPS_PER_REQUEST: usize = 2_500;
-
 pub struct Wanted {
     pub id: GroupId,
     /// What this poll's listing said, if it named the group.
@@ -75,6 +72,7 @@ enum Protocol {
 pub async fn describe(
     broker: &Broker,
     groups: &[&Wanted],
+    most_per_request: usize,
 ) -> Result<Outcomes<GroupSnapshot>, Miss> {
     let from_listing = |group: &&Wanted| {
         group
@@ -104,7 +102,7 @@ pub async fn describe(
                 ) && (groups[index].likely_protocol() == protocol) == as_listed
             };
             let due: Vec<_> = (0..groups.len()).filter(is_due).collect();
-            for chunk in due.chunks(MAX_GROUPS_PER_REQUEST) {
+            for chunk in due.chunks(most_per_request) {
                 let ids = chunk
                     .iter()
                     .map(|&index| wire::string(&groups[index].id))

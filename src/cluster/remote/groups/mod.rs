@@ -22,6 +22,9 @@ use crate::{
     model::{GroupId, GroupKind, GroupSnapshot, GroupState, OFFSETS_TOPIC, Unknown},
 };
 
+/// Keeps the reply for groups of usual size within the frame limit.
+const MAX_GROUPS_PER_REQUEST: usize = 2_500;
+
 /// The groups of the last complete poll. They keep their rows while their coordinator is away.
 pub type Roster = HashMap<GroupId, GroupKind>;
 
@@ -88,6 +91,20 @@ impl Remote {
     }
 }
 
+/// Asks about ever fewer groups in a request, while the replies may be too large.
+async fn shrinking<T, F>(groups: usize, ask: impl Fn(usize) -> F) -> Result<T, Miss>
+where
+    F: Future<Output = Result<T, Miss>>,
+{
+    let mut most = groups.clamp(1, MAX_GROUPS_PER_REQUEST);
+    loop {
+        match ask(most).await {
+            Err(miss) if miss.retry == Retry::Smaller && most > 1 => most = most.div_ceil(8),
+            outcome => return outcome,
+        }
+    }
+}
+
 struct ReadGroups<'a>(&'a Remote);
 
 #[async_trait]
@@ -106,8 +123,8 @@ impl Errand for ReadGroups<'_> {
     ) -> Result<Outcomes<GroupSnapshot>, Miss> {
         let ids: Vec<_> = groups.iter().map(|group| &group.id).collect();
         let (commits, described) = tokio::join!(
-            commits::fetch(self.0, broker, &ids),
-            describe::describe(broker, groups)
+            shrinking(ids.len(), |most| commits::fetch(self.0, broker, &ids, most)),
+            shrinking(ids.len(), |most| describe::describe(broker, groups, most))
         );
         let answers = groups.iter().zip(commits?).zip(described?);
         let assemble = |((wanted, commits), described): (

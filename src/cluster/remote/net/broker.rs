@@ -45,6 +45,7 @@ struct State {
     node: Option<i32>,
     idle: Vec<Connection>,
     ever_reached: bool,
+    ever_answered: bool,
     silent: Option<Miss>,
     revived_at: Option<Instant>,
     throttled_until: Option<Instant>,
@@ -112,8 +113,12 @@ impl Broker {
                 return Ok(connection);
             }
         }
-        let connection = Connection::open(&self.address, &self.settings).await?;
-        self.state.lock().ever_reached = true;
+        let mut connection = Connection::open(&self.address, &self.settings).await?;
+        let mut state = self.state.lock();
+        state.ever_reached = true;
+        if state.ever_answered {
+            connection.assume_working();
+        }
         Ok(connection)
     }
 
@@ -140,14 +145,7 @@ impl Broker {
                 "; the cluster advertises this address, so if the broker is up, check its advertised.listeners"
             };
         }
-        let miss = Miss::unavailable(
-            why,
-            if fault.is_outage() {
-                Retry::Once
-            } else {
-                Retry::Never
-            },
-        );
+        let miss = Miss::unavailable(why, fault.retry());
         if matches!(fault, Fault::Silent(_)) && state.silent.is_none() {
             state.silent = Some(miss.clone());
             state.idle.clear();
@@ -229,6 +227,7 @@ impl Lease<'_> {
         let patience = self.timeout + self.broker.throttle().min(self.timeout);
         let response = self.connection().receive(pending, patience).await;
         let response = response.map_err(|fault| self.broker.failed(&fault))?;
+        self.broker.state.lock().ever_answered = true;
         let throttle = R::throttle(&response).min(MAX_THROTTLE);
         if !throttle.is_zero() {
             tracing::info!(

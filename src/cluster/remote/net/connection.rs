@@ -122,6 +122,11 @@ impl Connection {
         Ok(())
     }
 
+    /// These settings have served before, so a hang-up is no sign of a missing login.
+    pub fn assume_working(&mut self) {
+        self.stage = Stage::Working;
+    }
+
     pub fn is_reusable(&self) -> bool {
         self.last_sent == self.last_answered
     }

@@ -6,7 +6,10 @@ use rustls::{AlertDescription, CertificateError};
 
 use super::DialError;
 use crate::{
-    cluster::remote::settings::{Settings, keys},
+    cluster::remote::{
+        miss::Retry,
+        settings::{Settings, keys},
+    },
     model::human,
     wire::{ApiKey, WireError},
 };
@@ -47,6 +50,16 @@ impl Fault {
                 | Self::Dial(DialError::Resolve | DialError::Connect(_))
                 | Self::Broken(Stage::Working, WireError::Io(_))
         )
+    }
+
+    pub fn retry(&self) -> Retry {
+        match self {
+            Self::Broken(Stage::Working, WireError::Io(_) | WireError::FrameSize { .. }) => {
+                Retry::Smaller
+            }
+            _ if self.is_outage() => Retry::Once,
+            _ => Retry::Never,
+        }
     }
 
     /// A sentence whose subject is `broker`.

@@ -61,6 +61,19 @@ async fn more_groups_cost_no_more_requests() {
 }
 
 #[tokio::test]
+async fn replies_that_are_too_large_are_asked_for_in_parts() {
+    let mock = Mock::start(1, 400).await;
+    let hang_up_on_large = |key, frame: &mut Vec<u8>, _| {
+        if matches!(key, ApiKey::OffsetFetch | ApiKey::DescribeGroups) && frame.len() > 1_000 {
+            frame.clear();
+        }
+    };
+    mock.world.lock().tamper = Some(Box::new(hang_up_on_large));
+    assert!(is_whole(&poll(&mock.client().await).await, 400));
+    assert!(mock.world.lock().count(ApiKey::OffsetFetch) > 40);
+}
+
+#[tokio::test]
 async fn a_broker_that_cannot_batch_gets_its_requests_pipelined() {
     let mock = Mock::start(1, 50).await;
     let remote = mock
