@@ -63,6 +63,7 @@ fn main() -> Outcome {
     consume(&engine, |_| Ok(()))?;
     let written = invoices(&engine, Isolation::ReadUncommitted)?.len();
     let committed = invoices(&engine, Isolation::ReadCommitted)?.len();
-    println!("sent 100, wrote {written} invoices, committed {committed}");
+    let aborted = written - committed;
+    println!("sent 100 payments; {committed} invoices were committed, and {aborted} aborted");
     Ok(())
 }
