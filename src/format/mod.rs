@@ -4,6 +4,9 @@
 //! and allocates no more than its input justifies.
 
 pub mod batch;
+mod checksum;
 pub mod events;
 pub mod member;
 pub mod offsets_topic;
+
+pub use checksum::checksum;

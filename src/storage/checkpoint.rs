@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     disk::{Access, Disk},
+    format,
     model::{Offset, Timestamp, TopicId},
 };
 
@@ -74,7 +75,7 @@ impl Frame {
     fn encode(&self, path: &Path) -> Result<Vec<u8>> {
         let body =
             (postcard::to_stdvec(self).map_err(std::io::Error::other)).cannot("encode", path)?;
-        let (length, checksum) = (body.len() as u32, crc32c::crc32c(&body));
+        let (length, checksum) = (body.len() as u32, format::checksum(&[&body]));
         Ok([&length.to_be_bytes()[..], &checksum.to_be_bytes(), &body].concat())
     }
 
@@ -82,7 +83,7 @@ impl Frame {
     fn decode(bytes: &mut &[u8]) -> Option<Self> {
         let (length, checksum) = (bytes.try_get_u32().ok()?, bytes.try_get_u32().ok()?);
         let body = bytes.split_off(..length as usize)?;
-        (crc32c::crc32c(body) == checksum).then(|| postcard::from_bytes(body).ok())?
+        (format::checksum(&[body]) == checksum).then(|| postcard::from_bytes(body).ok())?
     }
 }
 

@@ -10,6 +10,7 @@ use bytes::{Buf, BufMut};
 use super::walk::Walk;
 use crate::{
     disk::{Access, Disk},
+    format,
     model::{Offset, Timestamp},
 };
 
@@ -38,11 +39,11 @@ impl Entry {
         output.put_i64(self.offset);
         output.put_u64(self.position);
         output.put_i64(self.latest_before.0);
-        output.put_u32(crc32c::crc32c(&output[start..]));
+        output.put_u32(format::checksum(&[&output[start..]]));
     }
 
     fn decode(mut bytes: &[u8]) -> Option<Self> {
-        let checksum = crc32c::crc32c(&bytes[..ENTRY_BYTES - 4]);
+        let checksum = format::checksum(&[&bytes[..ENTRY_BYTES - 4]]);
         let entry = Self {
             offset: bytes.get_i64(),
             position: bytes.get_u64(),

@@ -1,7 +1,10 @@
 //! The fixed 61 bytes that open a batch, and the view of a whole batch.
 
 use super::{BatchError, Codec};
-use crate::model::{Offset, Timestamp};
+use crate::{
+    format,
+    model::{Offset, Timestamp},
+};
 
 pub const HEADER_BYTES: usize = 61;
 
@@ -117,7 +120,7 @@ impl Header {
     }
 
     fn checksum(&self, body: &[u8]) -> [u8; 4] {
-        crc32c::crc32c_append(crc32c::crc32c(&self.0[ATTRIBUTES..]), body).to_be_bytes()
+        format::checksum(&[&self.0[ATTRIBUTES..], body]).to_be_bytes()
     }
 
     /// Makes the length and the checksum fit `body`.

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Consumer, Member};
 use crate::{
-    format::offsets_topic::{Change, GroupEpoch, TargetAssignment, TargetEpoch},
+    format::{
+        self,
+        offsets_topic::{Change, GroupEpoch, TargetAssignment, TargetEpoch},
+    },
     group::{
         Catalog, Context,
         assignors::{self, PartitionCounts, Subscriber},
@@ -102,9 +105,8 @@ fn partition_counts(subscribers: &[Subscriber], topics: &Catalog) -> PartitionCo
 
 fn fingerprint(counts: &PartitionCounts, topics: &Catalog) -> i64 {
     let read = counts.keys().filter_map(|name| topics.get(name));
-    let checksum = read.fold(0, |checksum, topic| {
-        let checksum = crc32c::crc32c_append(checksum, &topic.id.0);
-        crc32c::crc32c_append(checksum, &topic.partitions.to_be_bytes())
-    });
-    checksum.into()
+    let bytes: Vec<u8> = read
+        .flat_map(|topic| topic.id.0.into_iter().chain(topic.partitions.to_be_bytes()))
+        .collect();
+    format::checksum(&[&bytes]).into()
 }

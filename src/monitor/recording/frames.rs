@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut};
 
 use super::RecordingError;
-use crate::{disk::File, lag::Thresholds, model::Timestamp};
+use crate::{disk::File, format, lag::Thresholds, model::Timestamp};
 
 const MAGIC: &[u8; 10] = b"lagtop-rec";
 const VERSION: u16 = 1;
@@ -35,7 +35,7 @@ impl Frame {
         checked.put_i64(self.time.0);
         checked.put_u8(self.kind as u8);
         checked.put_slice(&self.body);
-        [&crc32c::crc32c(&checked).to_be_bytes()[..], &checked].concat()
+        [&format::checksum(&[&checked]).to_be_bytes()[..], &checked].concat()
     }
 
     /// The frame at `position` and the position after it, or `None` if no sound frame is there.
@@ -63,7 +63,7 @@ impl Frame {
         }
         let mut body = vec![0; length as usize];
         file.read_at(body_at, &mut body)?;
-        let is_sound = crc32c::crc32c_append(crc32c::crc32c(&header[4..]), &body) == checksum;
+        let is_sound = format::checksum(&[&header[4..], &body]) == checksum;
         let kind = [Kind::Thresholds, Kind::Whole, Kind::Changes, Kind::Failure]
             .into_iter()
             .find(|known| *known as u8 == kind);

@@ -6,6 +6,7 @@
 //! ```
 
 use super::Entry;
+use crate::format;
 
 const MAGIC: &str = "lagtop journal ";
 const VERSION: u32 = 1;
@@ -13,7 +14,7 @@ const VERSION: u32 = 1;
 pub(super) fn encode(entry: &Entry) -> Vec<u8> {
     let json =
         serde_json::to_string(entry).expect("an entry holds only strings and numbers") + "\n";
-    let checksum = crc32c::crc32c(json.as_bytes());
+    let checksum = format::checksum(&[json.as_bytes()]);
     format!("{MAGIC}{VERSION} {checksum:08x}\n{json}").into_bytes()
 }
 
@@ -29,7 +30,7 @@ pub(super) fn decode(id: u64, file: &[u8]) -> Result<Entry, String> {
         }
         _ => return Err(damaged()),
     }
-    if fields.next() != Some(&format!("{:08x}", crc32c::crc32c(json.as_bytes()))) {
+    if fields.next() != Some(&format!("{:08x}", format::checksum(&[json.as_bytes()]))) {
         return Err(damaged());
     }
     let entry = serde_json::from_str(json).map_err(|_| damaged())?;
