@@ -20,7 +20,8 @@ const GAP_INTERVALS: u32 = 3;
 #[derive(Clone, Debug)]
 pub struct Analyzer {
     thresholds: Thresholds,
-    groups: BTreeMap<GroupId, GroupTrack>,
+    /// Boxed, because the map leaves half its slots empty.
+    groups: BTreeMap<GroupId, Box<GroupTrack>>,
     logs: Logs,
     slots: Slots,
     history: History,
@@ -155,7 +156,7 @@ impl Analyzer {
             let track = self
                 .groups
                 .entry(group.id.clone())
-                .or_insert_with(|| GroupTrack::new(self.slots.take(true, now), now));
+                .or_insert_with(|| Box::new(GroupTrack::new(self.slots.take(true, now), now)));
             found.extend(track.deduce_rebalances(group, observation));
         }
         found.sort_by_key(|rebalance| rebalance.finished_at);

@@ -262,7 +262,7 @@ fn a_group_behind_a_lost_broker_stays_with_its_last_lag() {
         billing.partitions[3].lag,
         Lag::Unknown(Unknown::Unavailable("broker 2 did not answer".into()))
     );
-    assert!(billing.partitions[3].last_known.unwrap().0 > 4_000);
+    assert!(billing.partitions[3].last_known.as_ref().unwrap().0 > 4_000);
 }
 
 #[test]

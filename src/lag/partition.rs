@@ -133,7 +133,10 @@ impl PartitionTrack {
             bounds,
             committed,
             position: None,
-            last_known: self.last_known.filter(|_| matches!(lag, Lag::Unknown(_))),
+            last_known: self
+                .last_known
+                .filter(|_| matches!(lag, Lag::Unknown(_)))
+                .map(Box::new),
             compacted: false,
             abandoned: false,
             owner: None,

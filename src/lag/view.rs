@@ -221,8 +221,8 @@ pub struct PartitionView {
     /// The next offset that an in-process owner will read.
     pub position: Option<Offset>,
     pub lag: Lag,
-    /// While the lag is unavailable: its last value, and when that was seen.
-    pub last_known: Option<(u64, Timestamp)>,
+    /// While the lag is unavailable: its last value, and when that was seen. Boxed, being rare.
+    pub last_known: Option<Box<(u64, Timestamp)>>,
     /// The topic is compacted, so the lag is "at most".
     pub compacted: bool,
     /// The group's members no longer subscribe to this topic.

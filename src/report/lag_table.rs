@@ -1,12 +1,11 @@
 //! The report for people: the dashboard's partition rows, then a line for each group.
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
-use super::{Report, Section, Table, table::OrDash};
+use super::{Report, Section, Table};
 use crate::model::human::counted;
+
+const UNKNOWN: &str = "-";
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let mut headings = vec![
@@ -26,41 +25,51 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     }
     let mut partitions = Table::new(&headings);
     let mut groups = Table::new(&["GROUP", "TYPE", "STATE", ">MEMBERS", ">LAG", "NOTE"]);
+    let [a, b, c, d, e] = &mut [itoa::Buffer::new(); 5];
     for section @ Section { group, rows, total } in &report.groups {
         for row in rows {
-            let cells: [&dyn Display; 10] = [
-                &group.id.as_str(),
-                &row.partition.topic.as_str(),
-                &row.partition.partition,
-                &OrDash(row.bounds.map(|bounds| bounds.start)),
-                &OrDash(row.committed),
-                &OrDash(row.bounds.map(|bounds| bounds.end)),
-                &OrDash(row.lag.records()),
-                &OrDash(row.age),
-                &OrDash(group.owner(row).map(|member| &member.client_id)),
-                &row.remark().unwrap_or_default(),
+            let (age, remark) = (
+                row.age
+                    .filter(|_| report.with_ages)
+                    .map(|age| age.to_string()),
+                row.remark(),
+            );
+            let cells = [
+                group.id.as_str(),
+                row.partition.topic.as_str(),
+                a.format(row.partition.partition),
+                number(b, row.bounds.map(|bounds| bounds.start)),
+                number(c, row.committed),
+                number(d, row.bounds.map(|bounds| bounds.end)),
+                number(e, row.lag.records()),
+                age.as_deref().unwrap_or(UNKNOWN),
+                group.owner(row).map_or(UNKNOWN, |member| &member.client_id),
+                remark.as_deref().unwrap_or_default(),
             ];
+            let skipped = usize::from(!report.with_ages);
             partitions.row(
-                (0..)
-                    .zip(cells)
-                    .filter(|(column, _)| report.with_ages || *column != AGE_COLUMN)
-                    .map(|(_, cell)| cell),
+                cells[..AGE_COLUMN]
+                    .iter()
+                    .chain(&cells[AGE_COLUMN + skipped..]),
             );
         }
-        let members = OrDash(group.member_count());
-        let cells: [&dyn Display; 6] = [
-            &group.id.as_str(),
-            &group.kind.label(),
-            &group.state.label(),
-            &members,
-            &OrDash(total.lag),
+        groups.row([
+            group.id.as_str(),
+            group.kind.label(),
+            group.state.label(),
+            number(a, group.member_count()),
+            number(b, total.lag),
             &note(section),
-        ];
-        groups.row(cells);
+        ]);
     }
     partitions.write(out)?;
     writeln!(out)?;
     groups.write(out)
+}
+
+/// `format!` would take a fifth of a large report's time.
+fn number(digits: &mut itoa::Buffer, value: Option<impl itoa::Integer>) -> &str {
+    value.map_or(UNKNOWN, |value| digits.format(value))
 }
 
 fn note(Section { group, total, .. }: &Section) -> String {

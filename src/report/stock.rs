@@ -1,10 +1,13 @@
 //! The layout of `kafka-consumer-groups --describe`, for scripts that already parse it.
 
-use std::io::{self, Write};
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Report, Section, table::OrDash};
+use super::{Report, Section};
 use crate::{lag::PartitionView, model::text::printable};
 
 const MIN_WIDTH: usize = 15;
@@ -54,4 +57,16 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A value, or `-` when it is not known.
+struct OrDash<T>(Option<T>);
+
+impl<T: Display> Display for OrDash<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.0 {
+            Some(value) => value.fmt(f),
+            None => f.pad("-"),
+        }
+    }
 }

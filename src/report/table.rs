@@ -1,9 +1,6 @@
 //! Plain text in aligned columns. Cells are escaped here, so any text may be passed in.
 
-use std::{
-    fmt::{Display, Write as _},
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
@@ -40,22 +37,19 @@ impl Table {
     }
 
     /// Missing cells are blank.
-    pub fn row<C: Display>(&mut self, cells: impl IntoIterator<Item = C>) {
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
         let mut cells = cells.into_iter();
         for (column_width, _) in &mut self.columns {
-            let start = self.text.len();
-            if let Some(cell) = cells.next() {
-                let _ = write!(self.text, "{cell}");
-            }
-            let mut width = self.text.len() - start;
-            if !self.text.as_bytes()[start..]
-                .iter()
-                .all(|byte| matches!(byte, b' '..=b'~'))
-            {
-                let escaped = printable(&self.text[start..]).into_owned();
-                width = escaped.width();
-                self.text.replace_range(start.., &escaped);
-            }
+            let cell = cells.next();
+            let cell = cell.as_ref().map_or("", AsRef::as_ref);
+            let width = if cell.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+                self.text.push_str(cell);
+                cell.len()
+            } else {
+                let escaped = printable(cell);
+                self.text.push_str(&escaped);
+                escaped.width()
+            };
             *column_width = width.max(*column_width);
             self.text.push(CELL_END.into());
         }
@@ -71,8 +65,10 @@ impl Table {
                 let length = rest.bytes().take_while(|byte| *byte != CELL_END).count();
                 let cell = &rest[..length];
                 let padding = column_width - if is_ascii { length } else { cell.width() };
-                line.resize(column_start + if right_aligned { padding } else { 0 }, b' ');
-                line.extend_from_slice(cell.as_bytes());
+                if !cell.is_empty() {
+                    line.resize(column_start + if right_aligned { padding } else { 0 }, b' ');
+                    line.extend_from_slice(cell.as_bytes());
+                }
                 column_start += length + padding + GUTTER;
                 rest = &rest[length + 1..];
             }
@@ -80,17 +76,5 @@ impl Table {
             out.write_all(b"\n")?;
         }
         Ok(())
-    }
-}
-
-/// A value, or `-` when it is not known.
-pub struct OrDash<T>(pub Option<T>);
-
-impl<T: Display> Display for OrDash<T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match &self.0 {
-            Some(value) => value.fmt(f),
-            None => f.pad("-"),
-        }
     }
 }

@@ -69,6 +69,8 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
             ));
         }
     }
+    // The process ends here, and freeing each row would only delay that.
+    std::mem::forget(view);
     Ok(ExitCode::SUCCESS)
 }
 

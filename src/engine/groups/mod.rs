@@ -81,7 +81,6 @@ impl Groups {
 
     pub(super) fn end_transaction(
         &self,
-
         producer_id: i64,
         committed: bool,
         write_marker: impl FnOnce() -> Result<(), Error>,

@@ -249,7 +249,7 @@ pub fn lag(theme: &Theme, row: &PartitionView) -> Line<'static> {
 /// What the figures of a row do not say.
 fn note(row: &PartitionView, now: Timestamp) -> Option<String> {
     let mut notes = Vec::from_iter(row.remark());
-    notes.extend(row.last_known.map(|(lag, seen)| {
+    notes.extend(row.last_known.as_deref().map(|&(lag, seen)| {
         format!(
             "lag was {} {} ago",
             human::exact(lag),
