@@ -55,13 +55,14 @@ func roundTripper(address string, request kmsg.Request) func() []byte {
 }
 
 // timeBareFetch prints the seconds that each batched OffsetFetch takes to come back.
-func timeBareFetch(address string, groups, rounds int) {
+func timeBareFetch(address string, groups, rounds int, pause time.Duration) {
 	request := &kmsg.OffsetFetchRequest{Version: 8}
 	for group := range groups {
 		request.Groups = append(request.Groups, kmsg.OffsetFetchRequestGroup{Group: groupName(group)})
 	}
 	fetch := roundTripper(address, request)
 	for range rounds {
+		time.Sleep(pause)
 		began := time.Now()
 		fetch()
 		fmt.Println(time.Since(began).Seconds())

@@ -16,10 +16,11 @@ import (
 )
 
 const usage = `usage: load ADDRESS fill TOPIC PARTITIONS RECORDS_EACH RECORD_BYTES
+       load ADDRESS delete TOPIC
        load ADDRESS groups TOPIC PARTITIONS GROUPS OFFSET
        load ADDRESS lag
        load ADDRESS ready TOPIC RECORDS
-       load ADDRESS bare GROUPS ROUNDS
+       load ADDRESS bare GROUPS ROUNDS PAUSE_MS
        load ADDRESS push TOPIC RECORDS RECORD_BYTES
        load ADDRESS pull TOPIC RECORDS
        load ADDRESS commits TOPIC CONSUMERS SECONDS
@@ -50,6 +51,8 @@ func main() {
 	switch os.Args[2] {
 	case "fill":
 		fill(client, args[0], number(1), number(2), number(3))
+	case "delete":
+		check(must(kadm.NewClient(client).DeleteTopics(ctx, args[0])).Error())
 	case "groups":
 		seedGroups(kadm.NewClient(client), args[0], number(1), number(2), number(3))
 	case "lag":
@@ -57,7 +60,7 @@ func main() {
 	case "ready":
 		awaitRecords(address, args[0], int64(number(1)))
 	case "bare":
-		timeBareFetch(address, number(0), number(1))
+		timeBareFetch(address, number(0), number(1), time.Duration(number(2))*time.Millisecond)
 	case "push":
 		push(address, args[0], number(1), number(2))
 	case "pull":

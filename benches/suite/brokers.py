@@ -111,6 +111,7 @@ class Kafka(Broker):
             "log.dirs": f"{self.folder}/data",
             "offsets.topic.replication.factor": "1",
             "group.initial.rebalance.delay.ms": "0",
+            "log.segment.delete.delay.ms": "0",
             # The engine's durability: acknowledged once in the kernel, and synced within a second.
             "log.flush.interval.ms": "1000",
             "log.flush.scheduler.interval.ms": "1000",

@@ -4,7 +4,7 @@ import statistics
 
 from .brokers import CACHE, LAGTOP, Kafka
 from .measure import cpu_seconds, medians, memory_mib, row, run
-from .reports import steady_poll
+from .reports import poll_row
 from .terminal import Terminal
 
 IDLE_SECONDS = 10
@@ -55,10 +55,8 @@ def large() -> None:
         dashboard = [LAGTOP, "-b", kafka.address]
         for groups in (1_000, 10_000):
             kafka.load("groups", "orders", 10, groups, 40)
-            kafka.load("bare", groups, 30)
             work = f"Dashboard, {groups:,} groups x 10 partitions"
-            bare = statistics.median(map(float, kafka.load("bare", groups, 11).split()))
-            row(f"{work}: one refresh", "s", steady_poll(kafka, 5, 1), "the bare OffsetFetch reply", bare)
+            poll_row(f"{work}: one refresh", kafka, groups, 7, 1)
             with Terminal(dashboard, kafka.environment) as terminal:
                 terminal.until(b"orders")
                 delays = []

@@ -7,7 +7,7 @@ import time
 import urllib.request
 
 from .brokers import CACHE, LAGTOP, Broker, Kafka, free_port, kafka_tool
-from .measure import median, row, run, seconds
+from .measure import median, medians, row, run, seconds
 
 GROUPS, PARTITIONS, RECORDS, COMMIT = 1000, 50, 100, 40
 
@@ -40,6 +40,14 @@ def steady_poll(broker: Broker, polls: int, interval: float) -> float:
     return statistics.median(durations)
 
 
+def poll_row(work: str, broker: Broker, groups: int, polls: int, interval: float) -> None:
+    """The bare request goes out at the same pace, since a pause leaves the processor's caches cold."""
+    broker.load("bare", groups, 30, 0)
+    ours = steady_poll(broker, polls, interval)
+    bare = map(float, broker.load("bare", groups, polls, round(interval * 1000)).split())
+    row(work, "s", ours, "the bare OffsetFetch reply", statistics.median(bare))
+
+
 def report() -> None:
     with Kafka() as kafka:
         lag = [LAGTOP, "lag", "-b", kafka.address]
@@ -61,21 +69,20 @@ def report() -> None:
             "--all-groups",
         )
         librdkafka = [str(CACHE / "python/bin/python"), "librdkafka_lag.py", kafka.address]
-        peers = {
-            "kafka-consumer-groups": median(3, lambda: seconds(stock)),
-            "librdkafka's admin calls": median(7, lambda: float(run(librdkafka))),
-            "franz-go's kadm": median(11, lambda: seconds(kafka.load_command("lag"))),
-        }
-        ours = median(21, lambda: seconds(lag, kafka.environment))
-        for peer, theirs in peers.items():
-            row("`lagtop lag`, 1,000 groups x 50 partitions", "s", ours, peer, theirs)
+
+        # Taking turns spreads the machine's slow spells over all four.
+        def turns() -> list[float]:
+            return [
+                seconds(stock),
+                float(run(librdkafka)),
+                median(5, lambda: seconds(kafka.load_command("lag"))),
+                median(5, lambda: seconds(lag, kafka.environment)),
+            ]
+
+        *theirs, ours = medians(7, turns)
+        peers = ["kafka-consumer-groups", "librdkafka's admin calls", "franz-go's kadm"]
+        for peer, their in zip(peers, theirs, strict=True):
+            row("`lagtop lag`, 1,000 groups x 50 partitions", "s", ours, peer, their)
         row("`lagtop lag`, 100 groups x 50 partitions", "s", tenth)
 
-        bare = statistics.median(map(float, kafka.load("bare", GROUPS, 41).split()))
-        row(
-            "Steady poll, 1,000 groups x 50 partitions",
-            "s",
-            steady_poll(kafka, 9, 0.5),
-            "the bare OffsetFetch reply",
-            bare,
-        )
+        poll_row("Steady poll, 1,000 groups x 50 partitions", kafka, GROUPS, 15, 0.5)

@@ -1,6 +1,5 @@
 """A million records into a broker and out again, with three clients, and the kernel's cost of doing so."""
 
-import mmap
 import os
 import re
 import socket
@@ -16,7 +15,7 @@ from .measure import children_cpu_seconds, cpu_seconds, median, medians, row, ru
 RECORDS, RECORD_BYTES = 1_000_000, 1024
 GIB_EACH_WAY = RECORDS * RECORD_BYTES / (1 << 30)
 PACED_RECORDS_PER_SECOND = 10_000
-ROUNDS = 3
+ROUNDS = 5
 
 # Records per second: produced, then consumed.
 Client = Callable[[Broker, str], tuple[float, float]]
@@ -62,20 +61,17 @@ WORKS = [
 ]
 
 
-def touch_free_memory() -> None:
-    """A virtual machine gets a page from its host on first use, which can cost ten times the copy into it."""
-    mmap.mmap(-1, 2 * RECORDS * RECORD_BYTES, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
-
-
 def one_round(broker: Broker, client: Client) -> list[float]:
     topic = f"load-{time.monotonic_ns()}"
     broker.load("fill", topic, 1, 0, 0)
-    touch_free_memory()
     by_broker, by_client = cpu_seconds(broker.process.pid), children_cpu_seconds()
     rates = client(broker, topic)
     # The last sync belongs to this round.
     time.sleep(2)
     spent = [cpu_seconds(broker.process.pid) - by_broker, children_cpu_seconds() - by_client]
+    # The next round reuses these pages. A virtual machine's host charges dearly for new ones.
+    broker.load("delete", topic)
+    time.sleep(1)
     return [*rates, *(cpu / GIB_EACH_WAY for cpu in spent)]
 
 
@@ -91,7 +87,6 @@ def kernel_floor() -> float:
             while server.recv_into(buffer):
                 pass
 
-    touch_free_memory()
     with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryFile(buffering=0) as file:
         threading.Thread(target=client, args=[listener.getsockname()]).start()
         with listener.accept()[0] as connection:
