@@ -1,7 +1,8 @@
-//! Typed identifiers. Names are shared strings, because a snapshot repeats each one many times.
+//! Typed identifiers. Names are shared strings one pointer wide, because a snapshot repeats each many times.
 
-use std::{borrow::Borrow, cmp::Ordering, fmt, ops::Deref, sync::Arc};
+use std::{borrow::Borrow, cmp::Ordering, fmt, ops::Deref};
 
+use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
 
 /// Where groups keep their offsets and state.
@@ -15,10 +16,9 @@ pub type Offset = i64;
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, Default, Eq, Hash, Serialize, Deserialize)]
-        #[allow(clippy::derived_hash_with_manual_eq, reason = "equality is still that of the text")]
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
-        pub struct $name(Arc<str>);
+        pub struct $name(ArcStr);
 
         impl $name {
             /// The name as it was given. It may hold control characters.
@@ -40,15 +40,9 @@ macro_rules! name {
         }
 
         /// Most comparisons are of a name with its own clone, which needs no look at the text.
-        impl PartialEq for $name {
-            fn eq(&self, other: &Self) -> bool {
-                Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
-            }
-        }
-
         impl Ord for $name {
             fn cmp(&self, other: &Self) -> Ordering {
-                if Arc::ptr_eq(&self.0, &other.0) {
+                if ArcStr::ptr_eq(&self.0, &other.0) {
                     Ordering::Equal
                 } else {
                     self.0.cmp(&other.0)
