@@ -3,12 +3,14 @@
 package main
 
 import (
+	"bufio"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"log"
 	"net"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -24,10 +26,14 @@ const (
 
 type connection struct {
 	socket net.Conn
+	reader *bufio.Reader
 	reply  []byte
 }
 
-func dial(address string) *connection { return &connection{socket: must(net.Dial("tcp", address))} }
+func dial(address string) *connection {
+	socket := must(net.Dial("tcp", address))
+	return &connection{socket: socket, reader: bufio.NewReader(socket)}
+}
 
 func encode(request kmsg.Request) []byte {
 	return kmsg.NewRequestFormatter().AppendRequest(nil, request, 1)
@@ -36,10 +42,10 @@ func encode(request kmsg.Request) []byte {
 // receive returns the next reply after its correlation id. It is valid until the next call.
 func (c *connection) receive() []byte {
 	var length [4]byte
-	must(io.ReadFull(c.socket, length[:]))
+	must(io.ReadFull(c.reader, length[:]))
 	size := int(binary.BigEndian.Uint32(length[:]))
 	c.reply = slices.Grow(c.reply[:0], size)[:size]
-	must(io.ReadFull(c.socket, c.reply))
+	must(io.ReadFull(c.reader, c.reply))
 	return c.reply[4:]
 }
 
@@ -71,6 +77,8 @@ func timeBareFetch(address string, groups, rounds int, pause time.Duration) {
 
 // countCommits prints commits per second. Each consumer has a group and a connection, and awaits each reply.
 func countCommits(address, topic string, consumers int, span time.Duration) {
+	// Idle threads spin, and would take the core that the broker needs.
+	runtime.GOMAXPROCS(1)
 	var commits atomic.Int64
 	deadline := time.Now().Add(span)
 	inParallel(consumers, func(consumer int) {

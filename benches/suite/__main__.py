@@ -11,6 +11,7 @@ SECTIONS: dict[str, Callable[[], None]] = {
     "large": dashboards.large,
     "start": engine.start,
     "wire": wire.wire,
+    "latency": engine.latency,
     "commits": engine.commits,
     "library": engine.library,
     "restart": restarts.restart,

@@ -1,10 +1,13 @@
-"""The engine beside Apache Kafka: start, commits and the library."""
+"""The engine beside Apache Kafka: start, commits, latency and the library."""
 
 import time
 from collections.abc import Callable, Sequence
 
 from .brokers import Broker, Engine, Kafka
-from .measure import median, medians, memory_mib, row, run
+from .measure import children_cpu_seconds, cpu_seconds, median, medians, memory_mib, row, run
+
+COMMIT_SECONDS = 3
+PACED_RECORDS_PER_SECOND = 10_000
 
 
 def compare(works: Sequence[tuple[str, str]], figures: Callable[[type[Broker]], Sequence[float]]) -> None:
@@ -28,9 +31,28 @@ def commits() -> None:
             broker.load("fill", "orders", 1, 1, 1)
             broker.load("groups", "orders", 1, 100, 0)
             broker.load("commits", "orders", 100, 20 if kind is Kafka else 1)
-            return [median(3, lambda: float(broker.load("commits", "orders", 100, 3)))]
 
-    compare([("Offset commits, 100 consumers", "commits/s")], figures)
+            def once() -> list[float]:
+                by_broker, by_client = cpu_seconds(broker.process.pid), children_cpu_seconds()
+                rate = float(broker.load("commits", "orders", 100, COMMIT_SECONDS))
+                spent = [cpu_seconds(broker.process.pid) - by_broker, children_cpu_seconds() - by_client]
+                return [rate, *(cpu / (rate * COMMIT_SECONDS) * 1000 for cpu in spent)]
+
+            return medians(5, once)
+
+    costs = [(f"Offset commits: {side} CPU per 1,000", "s") for side in ("broker", "client")]
+    compare([("Offset commits, 100 consumers", "commits/s"), *costs], figures)
+
+
+def latency() -> None:
+    def figures(kind: type[Broker]) -> list[float]:
+        with kind() as broker:
+            broker.load("fill", "paced", 1, 0, 0)
+            paced = ["latency", "paced", PACED_RECORDS_PER_SECOND]
+            broker.load(*paced, 30 if kind is Kafka else 1)
+            return [median(5, lambda: float(broker.load(*paced, 4)))]
+
+    compare([("Produce latency at 10,000 records/s, p99", "s")], figures)
 
 
 def library() -> None:

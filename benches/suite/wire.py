@@ -14,7 +14,6 @@ from .measure import children_cpu_seconds, cpu_seconds, median, medians, row, ru
 
 RECORDS, RECORD_BYTES = 1_000_000, 1024
 GIB_EACH_WAY = RECORDS * RECORD_BYTES / (1 << 30)
-PACED_RECORDS_PER_SECOND = 10_000
 ROUNDS = 5
 
 # Records per second: produced, then consumed.
@@ -108,10 +107,8 @@ def wire() -> None:
                 one_round(broker, client)
                 return medians(ROUNDS, lambda: one_round(broker, client))
 
-            loaded = [figure for client in CLIENTS.values() for figure in measured(client)]
-            broker.load("fill", "paced", 1, 0, 0)
-            return [*loaded, float(broker.load("latency", "paced", PACED_RECORDS_PER_SECOND, 10))]
+            return [figure for client in CLIENTS.values() for figure in measured(client)]
 
     works = [(f"{client}: {work}", unit) for client in CLIENTS for work, unit in WORKS]
-    compare([*works, ("Produce latency at 10,000 records/s, p99", "s")], figures)
+    compare(works, figures)
     row("No broker, only the system calls: CPU per GiB in and out", "s", median(ROUNDS, kernel_floor))
