@@ -152,7 +152,7 @@ impl Engine {
                 let bytes = rest.split_to(size);
                 // Decoding stops early where a batch would take much memory.
                 while from < header.next_offset() {
-                    let decoded = batch::decode(&bytes, &[], from, usize::MAX)?;
+                    let decoded = batch::decode_verified(&bytes, &[], from, usize::MAX)?;
                     from = decoded.next;
                     (decoded.records.into_iter())
                         .try_for_each(|record| visit(record, producer_id))?;
