@@ -99,7 +99,7 @@ impl Analyzer {
             topics::add_group(&mut topics, &view);
             groups.push(view);
         }
-        self.remember(&groups, rebalances, moment);
+        self.remember_rebalances(&groups, rebalances, moment);
         self.history.push(&frame);
         self.resets.extend(
             observation
@@ -169,7 +169,12 @@ impl Analyzer {
         found
     }
 
-    fn remember(&mut self, groups: &[GroupView], rebalances: Vec<Arc<Rebalance>>, moment: Moment) {
+    fn remember_rebalances(
+        &mut self,
+        groups: &[GroupView],
+        rebalances: Vec<Arc<Rebalance>>,
+        moment: Moment,
+    ) {
         for rebalance in rebalances {
             let group = groups
                 .binary_search_by(|group| group.id.cmp(&rebalance.group))

@@ -66,12 +66,10 @@ impl Frame {
         }
     }
 
-    /// A series that began in this poll may lie past the end.
+    /// A partition first seen in this poll may lie past the end. Groups have their slots before the frame is made.
     fn set(&mut self, series: Series, lag: u64) {
         let slot = series.slot as usize;
         if series.of_group {
-            self.groups
-                .resize(self.groups.len().max(slot + 1), f32::NAN);
             self.groups[slot] = lag as f32;
         } else {
             self.partitions
