@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from .brokers import Broker, Engine, Kafka
-from .measure import children_cpu_seconds, cpu_seconds, median, medians, memory_mib, row, run
+from .measure import cpu_meter, median, medians, memory_mib, row, run
 
 COMMIT_SECONDS = 3
 PACED_RECORDS_PER_SECOND = 10_000
@@ -33,10 +33,9 @@ def commits() -> None:
             broker.load("commits", "orders", 100, 20 if kind is Kafka else 1)
 
             def once() -> list[float]:
-                by_broker, by_client = cpu_seconds(broker.process.pid), children_cpu_seconds()
+                spent = cpu_meter(broker.process.pid)
                 rate = float(broker.load("commits", "orders", 100, COMMIT_SECONDS))
-                spent = [cpu_seconds(broker.process.pid) - by_broker, children_cpu_seconds() - by_client]
-                return [rate, *(cpu / (rate * COMMIT_SECONDS) * 1000 for cpu in spent)]
+                return [rate, *(cpu / (rate * COMMIT_SECONDS) * 1000 for cpu in spent())]
 
             return medians(5, once)
 

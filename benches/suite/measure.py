@@ -42,10 +42,15 @@ def cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def children_cpu_seconds() -> float:
-    """Of the child processes that have ended."""
-    times = os.times()
-    return times.children_user + times.children_system
+def cpu_meter(broker_pid: int) -> Callable[[], list[float]]:
+    """Gives the CPU seconds spent since this call: by the broker, and by the clients that have ended."""
+
+    def read() -> list[float]:
+        times = os.times()
+        return [cpu_seconds(broker_pid), times.children_user + times.children_system]
+
+    before = read()
+    return lambda: [now - then for now, then in zip(read(), before, strict=True)]
 
 
 def figure(value: float, unit: str) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from .brokers import Broker, kafka_tool
 from .engine import compare
-from .measure import children_cpu_seconds, cpu_seconds, median, medians, row, run, seconds
+from .measure import cpu_meter, median, medians, row, run, seconds
 
 RECORDS, RECORD_BYTES = 1_000_000, 1024
 GIB_EACH_WAY = RECORDS * RECORD_BYTES / (1 << 30)
@@ -63,15 +63,15 @@ WORKS = [
 def one_round(broker: Broker, client: Client) -> list[float]:
     topic = f"load-{time.monotonic_ns()}"
     broker.load("fill", topic, 1, 0, 0)
-    by_broker, by_client = cpu_seconds(broker.process.pid), children_cpu_seconds()
+    spent = cpu_meter(broker.process.pid)
     rates = client(broker, topic)
     # The last sync belongs to this round.
     time.sleep(2)
-    spent = [cpu_seconds(broker.process.pid) - by_broker, children_cpu_seconds() - by_client]
+    costs = [cpu / GIB_EACH_WAY for cpu in spent()]
     # The next round reuses these pages. A virtual machine's host charges dearly for new ones.
     broker.load("delete", topic)
     time.sleep(1)
-    return [*rates, *(cpu / GIB_EACH_WAY for cpu in spent)]
+    return [*rates, *costs]
 
 
 def kernel_floor() -> float:
