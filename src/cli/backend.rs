@@ -6,12 +6,14 @@ use anyhow::{Context as _, anyhow};
 
 use super::{Context, config::NamedCluster, folder::Need};
 use crate::{
-    cluster::{
-        Cluster,
-        remote::{Properties, Remote},
+    common::model::text::closest,
+    watch::{
+        cluster::{
+            Cluster,
+            remote::{Properties, Remote},
+        },
+        reset::{Changer, Guards},
     },
-    model::text::closest,
-    reset::{Changer, Guards},
 };
 
 /// A cluster, with what the flags and `config.toml` say about it.

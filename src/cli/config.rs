@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context as _, anyhow};
 use serde::Deserialize;
 
-use crate::{cluster::remote::Properties, lag::Thresholds, model::document::from_toml};
+use crate::watch::{cluster::remote::Properties, document::from_toml, lag::Thresholds};
 
 const VERSION: u32 = 1;
 
@@ -25,9 +25,9 @@ pub struct Config {
 
     pub verdicts: Thresholds,
 
-    pub dashboard: crate::tui::Config,
+    pub dashboard: crate::watch::tui::Config,
 
-    pub keys: crate::tui::Keys,
+    pub keys: crate::watch::tui::Keys,
 }
 
 /// One `[clusters.NAME]` table.

@@ -5,7 +5,7 @@ use std::{ops::Deref, sync::Arc};
 use parking_lot::Mutex;
 
 use super::{config::Config, exit::Usage, folder::Opened, options::Options, paths::Paths};
-use crate::reset::{Guards, Journal};
+use crate::watch::reset::{Guards, Journal};
 
 /// Cheap to clone.
 #[derive(Clone)]

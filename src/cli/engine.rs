@@ -5,8 +5,9 @@ use std::sync::Arc;
 use anyhow::{anyhow, bail};
 
 use super::{Context, exit::Usage, note, options::SyncMode};
-use crate::{
-    engine::{self, Engine, Settings},
+use crate::broker::{
+    engine,
+    engine::{Engine, Settings},
     server::{ListenError, ListenOptions, Listener, Server},
 };
 

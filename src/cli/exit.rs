@@ -6,7 +6,7 @@ use std::{
     process::ExitCode,
 };
 
-use crate::model::text::printable;
+use crate::common::model::text::printable;
 
 /// The command line was wrong.
 const USAGE: u8 = 2;

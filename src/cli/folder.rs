@@ -12,9 +12,13 @@ use super::{
     engine::{engine_options, open_and_listen},
 };
 use crate::{
-    cluster::{embedded::Embedded, remote::Properties},
-    engine::{self, Engine, OpenError},
-    server::Server,
+    broker::{
+        engine,
+        engine::{Engine, OpenError},
+        server::Server,
+    },
+    cli::embedded::Embedded,
+    watch::cluster::remote::Properties,
 };
 
 /// How long to wait for another command to finish with the folder.

@@ -5,6 +5,8 @@ mod change;
 mod commands;
 mod config;
 mod context;
+mod demo;
+pub mod embedded;
 mod engine;
 pub mod exit;
 mod folder;

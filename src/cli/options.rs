@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use crate::model::human::parse_span;
+use crate::common::model::human::parse_span;
 
 const CLUSTER: &str = "Which cluster";
 const ENGINE: &str = "Embedded engine";

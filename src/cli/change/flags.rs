@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::{
-    model::human::parse_span,
-    reset::{DEFAULT_WATCH, Mode},
+    common::model::human::parse_span,
+    watch::reset::{DEFAULT_WATCH, Mode},
 };
 
 #[derive(Debug, clap::Args)]

@@ -17,8 +17,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Connection, exit, note};
 use crate::{
-    model::{human::span, text::printable},
-    reset::{
+    common::model::{human::span, text::printable},
+    watch::reset::{
         Applied, Changer, Consent, EVICTION_WARNING, Entry, Error, Guards, Live, Mode, Plan,
         Request, Tracker,
     },

@@ -6,8 +6,8 @@ use indicatif::{MultiProgress, ProgressBar};
 
 use crate::{
     cli::note,
-    model::GroupId,
-    reset::{Progress, Tracker},
+    common::model::GroupId,
+    watch::reset::{Progress, Tracker},
 };
 
 #[derive(Default)]

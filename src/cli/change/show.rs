@@ -3,10 +3,12 @@
 use std::fmt::Display;
 
 use crate::{
-    cluster::Stored,
-    model::{Bounds, Offset, Record, human::exact, text::printable},
-    report::Table,
-    reset::{Entry, Plan, Step},
+    common::model::{Bounds, Offset, Record, human::exact, text::printable},
+    watch::{
+        cluster::Stored,
+        report::Table,
+        reset::{Entry, Plan, Step},
+    },
 };
 
 const BAR_CELLS: i128 = 20;

@@ -11,11 +11,16 @@ use super::{
 };
 use crate::{
     cli::{Context, exit},
-    cluster::{Cluster, Scope},
-    lag::{Severity, Verdict},
-    model::human::parse_span,
-    monitor::{Monitor, look},
-    report::gate::{self, Finding, Outcome},
+    common::model::human::parse_span,
+    watch::{
+        cluster::{Cluster, Scope},
+        lag::{Severity, Verdict},
+        monitor::{Monitor, look},
+        report::{
+            gate,
+            gate::{Finding, Outcome},
+        },
+    },
 };
 
 #[derive(Debug, clap::Args)]

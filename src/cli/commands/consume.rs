@@ -14,11 +14,13 @@ use serde_json::{Value, json};
 use super::topic;
 use crate::{
     cli::{Connection, Context},
-    cluster::Read,
-    model::{
+    common::model::{
         Bounds, Isolation, Offset, Record, RecordKind, Timestamp, TopicPartition, text::printable,
     },
-    reset::{TopicSelection, typed},
+    watch::{
+        cluster::Read,
+        reset::{TopicSelection, typed},
+    },
 };
 
 const PARTITIONS_PER_READ: usize = 32;

@@ -7,8 +7,10 @@ use async_trait::async_trait;
 
 use crate::{
     cli::{Connection, Context},
-    monitor::{Monitor, Settings},
-    tui::{ClusterOpener, Config, Dashboard, Session, parse_color},
+    watch::{
+        monitor::{Monitor, Settings},
+        tui::{ClusterOpener, Config, Dashboard, Session, parse_color},
+    },
 };
 
 /// Polling an engine in this process costs next to nothing, so it is done more often.

@@ -3,12 +3,9 @@
 use std::{collections::BTreeSet, process::ExitCode};
 
 use crate::{
-    cli::{
-        Context,
-        change::{self, ChangeFlags},
-    },
-    model::GroupId,
-    reset::{Action, Request},
+    cli::{Context, change, change::ChangeFlags},
+    common::model::GroupId,
+    watch::reset::{Action, Request},
 };
 
 #[derive(Debug, clap::Args)]

@@ -3,12 +3,9 @@
 use std::process::ExitCode;
 
 use crate::{
-    cli::{
-        Context,
-        change::{self, ChangeFlags},
-    },
-    model::GroupId,
-    reset::{Action, Request, Selection, TopicSelection, typed},
+    cli::{Context, change, change::ChangeFlags},
+    common::model::GroupId,
+    watch::reset::{Action, Request, Selection, TopicSelection, typed},
 };
 
 #[derive(Debug, clap::Args)]

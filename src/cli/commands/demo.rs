@@ -11,15 +11,18 @@ use super::dashboard;
 use crate::{
     cli::{
         Context,
+        demo::{Controls, Crew, Demo, SCENARIOS, Scenario},
+        embedded::Embedded,
         exit::{Usage, interrupted},
     },
-    cluster::{Cluster, embedded::Embedded},
-    demo::{Controls, Crew, Demo, SCENARIOS, Scenario},
-    lag::Thresholds,
-    model::GroupId,
-    monitor::{Monitor, Settings},
-    reset::{Changer, Journal},
-    tui::{DemoAction, DemoControls, Session},
+    common::model::GroupId,
+    watch::{
+        cluster::Cluster,
+        lag::Thresholds,
+        monitor::{Monitor, Settings},
+        reset::{Changer, Journal},
+        tui::{DemoAction, DemoControls, Session},
+    },
 };
 
 const NAME: &str = "demo";

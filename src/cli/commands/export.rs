@@ -8,10 +8,12 @@ use tokio::net::TcpListener;
 use super::watching::{Watching, report_outages};
 use crate::{
     cli::{Context, exit},
-    cluster::Cluster,
-    model::GroupId,
-    monitor::{Monitor, Settings},
-    report::serve_metrics,
+    common::model::GroupId,
+    watch::{
+        cluster::Cluster,
+        monitor::{Monitor, Settings},
+        report::serve_metrics,
+    },
 };
 
 #[derive(Debug, clap::Args)]

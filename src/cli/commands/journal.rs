@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     cli::{Context, change::show, note},
-    reset::{Entry, Side},
+    watch::reset::{Entry, Side},
 };
 
 #[derive(Debug, clap::Args)]

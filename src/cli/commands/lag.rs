@@ -9,11 +9,13 @@ use anyhow::bail;
 
 use crate::{
     cli::{Context, note},
-    cluster::{Cluster, Scope},
-    lag::View,
-    model::{GroupId, TopicName, text::closest},
-    monitor::look,
-    report::{Format, Report},
+    common::model::{GroupId, TopicName, text::closest},
+    watch::{
+        cluster::{Cluster, Scope},
+        lag::View,
+        monitor::look,
+        report::{Format, Report},
+    },
 };
 
 const OUTPUT_BUFFER_BYTES: usize = 64 << 10;

@@ -3,8 +3,8 @@
 use std::{io::Write, time::Duration};
 
 use crate::{
-    model::{GroupId, human::parse_span, text::printable},
-    report::gate::{Finding, Limits, Outcome},
+    common::model::{GroupId, human::parse_span, text::printable},
+    watch::report::gate::{Finding, Limits, Outcome},
 };
 
 #[derive(Debug, clap::Args)]

@@ -13,11 +13,13 @@ use tokio::sync::mpsc;
 
 use super::topic;
 use crate::{
+    broker::client::partition_of_key,
     cli::{Connection, Context, note},
-    client::partition_of_key,
-    cluster::{NewRecord, NewTopic},
-    model::{TopicPartition, human::counted},
-    reset::{TopicSelection, typed},
+    common::model::{TopicPartition, human::counted},
+    watch::{
+        cluster::{NewRecord, NewTopic},
+        reset::{TopicSelection, typed},
+    },
 };
 
 /// A record this long still fits Kafka's default limit for a batch.

@@ -7,8 +7,8 @@ use anyhow::Context as _;
 use super::watching::{Watching, report_outages};
 use crate::{
     cli::{Context, exit, note},
-    model::{GroupId, human},
-    monitor::{Monitor, recording::Tape},
+    common::model::{GroupId, human},
+    watch::monitor::{Monitor, recording::Tape},
 };
 
 #[derive(Debug, clap::Args)]

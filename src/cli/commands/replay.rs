@@ -7,8 +7,10 @@ use anyhow::Context as _;
 use super::dashboard;
 use crate::{
     cli::Context,
-    monitor::{Monitor, recording::Recording},
-    tui::Session,
+    watch::{
+        monitor::{Monitor, recording::Recording},
+        tui::Session,
+    },
 };
 
 #[derive(Debug, clap::Args)]

@@ -11,21 +11,17 @@ use std::{
 use anyhow::{Context as _, anyhow, bail};
 
 use crate::{
-    cli::{
-        Connection, Context,
-        change::{self, ChangeFlags},
-        exit::Usage,
-        note,
-    },
-    cluster::Scope,
-    model::{
+    cli::{Connection, Context, change, change::ChangeFlags, exit::Usage, note},
+    common::model::{
         GroupId, Offset, Timestamp,
         human::{counted, parse_span},
     },
-    reset::{
-        Action, Plan, Request, Selection, Target, TopicSelection, keeps_offsets,
-        offsets_csv::{self, OffsetFile},
-        typed,
+    watch::{
+        cluster::Scope,
+        reset::{
+            Action, Plan, Request, Selection, Target, TopicSelection, keeps_offsets, offsets_csv,
+            offsets_csv::OffsetFile, typed,
+        },
     },
 };
 

@@ -7,13 +7,11 @@ use std::{
 };
 
 use super::{export::Exporter, watching::Watching};
-use crate::{
-    cli::{
-        Context,
-        engine::open_and_listen,
-        exit::{Usage, interrupted},
-    },
-    cluster::embedded::Embedded,
+use crate::cli::{
+    Context,
+    embedded::Embedded,
+    engine::open_and_listen,
+    exit::{Usage, interrupted},
 };
 
 #[derive(Debug, clap::Args)]

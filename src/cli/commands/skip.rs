@@ -3,12 +3,9 @@
 use std::{num::NonZeroUsize, process::ExitCode};
 
 use crate::{
-    cli::{
-        Context,
-        change::{self, ChangeFlags},
-    },
-    model::{GroupId, Offset, TopicPartition},
-    reset::{Action, Request, typed},
+    cli::{Context, change, change::ChangeFlags},
+    common::model::{GroupId, Offset, TopicPartition},
+    watch::reset::{Action, Request, typed},
 };
 
 #[derive(Debug, clap::Args)]

@@ -6,10 +6,12 @@ use anyhow::{Context as _, bail};
 
 use crate::{
     cli::{Connection, Context, change, note},
-    cluster::{NewTopic, Scope},
-    model::{Snapshot, TopicName, TopicPartition, TopicSnapshot, human::counted},
-    report::Table,
-    reset::{TopicSelection, select_topics},
+    common::model::{Snapshot, TopicName, TopicPartition, TopicSnapshot, human::counted},
+    watch::{
+        cluster::{NewTopic, Scope},
+        report::Table,
+        reset::{TopicSelection, select_topics},
+    },
 };
 
 #[derive(Debug, clap::Args)]

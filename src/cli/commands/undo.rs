@@ -3,12 +3,8 @@
 use std::process::ExitCode;
 
 use crate::{
-    cli::{
-        Context,
-        change::{self, ChangeFlags},
-        note,
-    },
-    reset::Request,
+    cli::{Context, change, change::ChangeFlags, note},
+    watch::reset::Request,
 };
 
 #[derive(Debug, clap::Args)]

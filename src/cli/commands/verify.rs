@@ -9,13 +9,18 @@ use std::{
 use anyhow::bail;
 
 use crate::{
-    cli::{Context, exit::Usage, note},
-    disk::RealDisk,
-    model::{
-        human::{counted, exact},
-        text::printable,
+    broker::{
+        storage,
+        storage::{Finding, StorageError},
     },
-    storage::{self, Finding, StorageError},
+    cli::{Context, exit::Usage, note},
+    common::{
+        disk::RealDisk,
+        model::{
+            human::{counted, exact},
+            text::printable,
+        },
+    },
 };
 
 #[derive(Debug, clap::Args)]

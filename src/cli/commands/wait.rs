@@ -10,10 +10,15 @@ use super::{
 };
 use crate::{
     cli::{Context, exit, note},
-    lag::{CatchUp, View},
-    model::{GroupId, human, text::printable},
-    monitor::Monitor,
-    report::gate::{self, Backlog, Finding, Outcome},
+    common::model::{GroupId, human, text::printable},
+    watch::{
+        lag::{CatchUp, View},
+        monitor::Monitor,
+        report::{
+            gate,
+            gate::{Backlog, Finding, Outcome},
+        },
+    },
 };
 
 #[derive(Debug, clap::Args)]

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use crate::{
     cli::{Context, note},
-    cluster::Scope,
-    model::{EVENTS_TOPIC, GroupId, OFFSETS_TOPIC},
-    monitor::{Monitor, Settings},
-    tui::Config,
+    common::model::{EVENTS_TOPIC, GroupId, OFFSETS_TOPIC},
+    watch::{
+        cluster::Scope,
+        monitor::{Monitor, Settings},
+        tui::Config,
+    },
 };
 
 #[derive(Debug, Default, clap::Args)]

@@ -6,9 +6,11 @@ use parking_lot::Mutex;
 
 use super::*;
 use crate::{
-    lag::{GroupView, Verdict, View},
-    model::TopicPartition,
-    reset::{Action, Consent, Guards, Mode, Request, Tracker},
+    common::model::TopicPartition,
+    watch::{
+        lag::{GroupView, Verdict, View},
+        reset::{Action, Consent, Guards, Mode, Request, Tracker},
+    },
 };
 
 const PATIENCE: Duration = Duration::from_secs(90);

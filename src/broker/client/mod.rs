@@ -1,0 +1,20 @@
+//! The library's public API: an engine in this process, with producers and consumers.
+//!
+//! Every call blocks, and none needs an async runtime. No type of tokio or of the wire codec appears here.
+
+mod consumer;
+mod engine;
+mod error;
+mod listener;
+mod producer;
+mod record;
+
+pub use bytes::Bytes;
+pub use consumer::{Assignor, Consumer, ConsumerBuilder, OffsetReset, RebalanceListener};
+pub use engine::Engine;
+pub use error::{Error, ErrorKind, Result};
+pub(crate) use producer::partition_of_key;
+pub use producer::{Producer, Transaction, TransactionalProducer};
+pub use record::{NewRecord, Record};
+
+pub use crate::common::model::{Header, Isolation, Offset, Timestamp, TopicName, TopicPartition};

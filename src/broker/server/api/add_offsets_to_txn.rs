@@ -1,0 +1,17 @@
+//! AddOffsetsToTxn. All groups share one partition of offsets, so the group makes no difference.
+
+use super::{Call, Outcome};
+use crate::common::{format::batch::Producer, wire::messages::*};
+
+pub async fn handle(mut call: Call<'_>) -> Outcome {
+    let request: AddOffsetsToTxnRequestData = call.request()?;
+    let producer = Producer {
+        id: request.producer_id,
+        epoch: request.producer_epoch,
+    };
+    let added =
+        (call.engine).add_offsets_to_transaction(request.transactional_id.as_str(), producer);
+    call.reply(
+        &AddOffsetsToTxnResponseData::default().with_error_code(call.transaction_code(&added, 2)),
+    )
+}

@@ -1,0 +1,172 @@
+//! One request as its handler sees it, and the small conversions that many handlers share.
+
+use std::{
+    collections::{HashMap, HashSet},
+    hash::Hash,
+    sync::Arc,
+};
+
+use bytes::{Bytes, BytesMut};
+use tokio::sync::Semaphore;
+
+use super::Outcome;
+use crate::{
+    broker::{
+        engine,
+        engine::{Engine, LEADER_EPOCH},
+        server::{
+            Endpoint, Shared,
+            budget::Tab,
+            connection::{Hangup, Peer},
+        },
+    },
+    common::{
+        model::Isolation,
+        wire,
+        wire::{ErrorCode, KafkaString, Message, RequestHeader},
+    },
+};
+
+pub struct Call<'a> {
+    pub engine: &'a Arc<Engine>,
+    pub version: i16,
+    pub client_id: &'a str,
+    pub client_host: &'a str,
+    pub(super) broker: &'a Endpoint,
+    pub(super) shared: &'a Shared,
+    pub(super) header: &'a RequestHeader,
+    pub(super) body: Bytes,
+}
+
+/// A whole frame in parts, none of them empty. No parts, no reply.
+#[derive(Default)]
+pub struct Reply {
+    pub parts: Vec<Bytes>,
+    /// How much of it is on the heap rather than in a map.
+    pub allocated_bytes: usize,
+}
+
+impl Reply {
+    pub(super) fn encode(request: &RequestHeader, response: &impl Message) -> Outcome {
+        let mut buffer = BytesMut::with_capacity(128);
+        wire::encode_response(&mut buffer, request, response)?;
+        Ok(Self {
+            allocated_bytes: buffer.len(),
+            parts: vec![buffer.freeze()],
+        })
+    }
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(
+        shared: &'a Shared,
+        peer: &'a Peer,
+        header: &'a RequestHeader,
+        body: Bytes,
+    ) -> Self {
+        Self {
+            engine: &shared.engine,
+            version: header.version,
+            client_id: header.client_id.as_str(),
+            client_host: &peer.host,
+            broker: &peer.broker,
+            shared,
+            header,
+            body,
+        }
+    }
+
+    pub fn request<R: Message>(&mut self) -> Result<R, Hangup> {
+        Ok(R::decode(&mut self.body, self.version)?)
+    }
+
+    /// Keep it until the reply is made.
+    pub fn tab(&self) -> Tab<'a> {
+        Tab::new(&self.shared.budget)
+    }
+
+    pub fn reply(&self, response: &impl Message) -> Outcome {
+        Reply::encode(self.header, response)
+    }
+
+    /// Runs work that syncs, off the runtime's workers.
+    pub(super) async fn syncing<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Engine) -> T + Send + 'static,
+    ) -> Result<T, Hangup> {
+        self.blocking(&self.shared.syncing, work).await
+    }
+
+    pub(super) async fn blocking<T: Send + 'static>(
+        &self,
+        lane: &Arc<Semaphore>,
+        work: impl FnOnce(&Engine) -> T + Send + 'static,
+    ) -> Result<T, Hangup> {
+        let (turn, engine) = (lane.clone().acquire_owned().await, self.engine.clone());
+        let task = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&engine)
+        });
+        Ok(task.await.map_err(engine::Error::from)?)
+    }
+
+    /// The code for a transaction request, in which `PRODUCER_FENCED` exists only from some version on.
+    pub(super) fn transaction_code<T>(
+        &self,
+        outcome: &Result<T, engine::Error>,
+        fenced_since: i16,
+    ) -> i16 {
+        let Err(error) = outcome else { return 0 };
+        self.engine.complain(error);
+        match error.code {
+            ErrorCode::ProducerFenced if self.version < fenced_since => {
+                ErrorCode::InvalidProducerEpoch.code()
+            }
+            code => code.code(),
+        }
+    }
+}
+
+pub(super) fn code<T>(outcome: &Result<T, engine::Error>) -> i16 {
+    outcome.as_ref().err().map_or(0, |error| error.code.code())
+}
+
+pub(super) fn message<T>(outcome: &Result<T, engine::Error>) -> Option<KafkaString> {
+    outcome
+        .as_ref()
+        .err()
+        .map(|error| wire::string(&error.message))
+}
+
+pub(super) fn isolation(level: i8) -> Isolation {
+    if level == 1 {
+        Isolation::ReadCommitted
+    } else {
+        Isolation::ReadUncommitted
+    }
+}
+
+/// A client that knows a later leader epoch has been talking to another cluster.
+pub(super) fn check_leader_epoch(known: i32) -> Result<(), engine::Error> {
+    if known > LEADER_EPOCH {
+        return Err(engine::Error::new(
+            ErrorCode::UnknownLeaderEpoch,
+            "unknown leader epoch",
+        ));
+    }
+    Ok(())
+}
+
+/// The keys that occur more than once, which Kafka refuses in many requests.
+pub(super) fn repeated<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> HashSet<K> {
+    let mut counts = HashMap::new();
+    keys.for_each(|key| *counts.entry(key).or_insert(0) += 1);
+    (counts
+        .into_iter()
+        .filter_map(|(key, count)| (count > 1).then_some(key)))
+    .collect()
+}
+
+pub(super) fn invalid_request(message: &str) -> engine::Error {
+    engine::Error::new(ErrorCode::InvalidRequest, message)
+}

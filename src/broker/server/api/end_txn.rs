@@ -1,0 +1,21 @@
+//! EndTxn. The reply comes after the markers are written, so the next transaction never has to wait.
+
+use super::{Call, Outcome};
+use crate::{
+    broker::engine::Engine,
+    common::{format::batch::Producer, wire::messages::*},
+};
+
+pub async fn handle(mut call: Call<'_>) -> Outcome {
+    let request: EndTxnRequestData = call.request()?;
+    let (id, epoch) = (request.producer_id, request.producer_epoch);
+    let end = move |engine: &Engine| {
+        engine.end_transaction(
+            request.transactional_id.as_str(),
+            Producer { id, epoch },
+            request.committed,
+        )
+    };
+    let ended = call.syncing(end).await?;
+    call.reply(&EndTxnResponseData::default().with_error_code(call.transaction_code(&ended, 2)))
+}

@@ -1,0 +1,175 @@
+//! What one log knows of its producers: their last batches, and their open and aborted transactions.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Result, StorageError};
+use crate::common::{
+    format::batch::{AbortedTransaction, Batch, Header, Producer},
+    model::{Offset, RecordKind, Timestamp},
+};
+
+/// As many as a Kafka producer may have in flight.
+const REMEMBERED_BATCHES: usize = 5;
+/// Past this, the producer that has been silent longest is forgotten early.
+const MAX_PRODUCERS: usize = 10_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Producers {
+    known: BTreeMap<i64, Known>,
+    /// The first offset of each producer's open transaction.
+    open: BTreeMap<i64, Offset>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Known {
+    epoch: i16,
+    last_seen: Timestamp,
+    recent: VecDeque<Written>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Written {
+    first_sequence: i32,
+    next_sequence: i32,
+    offset: Offset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Aborted {
+    pub producer_id: i64,
+    pub first: Offset,
+    pub marker: Offset,
+    /// The last stable offset just after the marker. No later entry starts below it.
+    pub stable_after: Offset,
+}
+
+/// Sequence numbers wrap from `i32::MAX` to 0.
+fn next_sequence(header: &Header) -> i32 {
+    let last = (header.base_sequence()).wrapping_add(header.last_offset_delta());
+    last.wrapping_add(1) & i32::MAX
+}
+
+impl Producers {
+    /// Whether the batch may be appended. For a retry of one that is in the log, gives its offset.
+    pub fn check(&self, header: &Header) -> Result<Option<Offset>> {
+        // The engine's own batches have no sequence; the transaction coordinator has vouched for them.
+        let Some(producer) = header.producer().filter(|_| header.base_sequence() >= 0) else {
+            return Ok(None);
+        };
+        // As in Kafka, a producer that may have been forgotten starts where it likes.
+        let Some(known) = self.known.get(&producer.id) else {
+            return Ok(None);
+        };
+        if producer.epoch < known.epoch {
+            return Err(StorageError::StaleEpoch);
+        }
+        let (found, mut expected) = (header.base_sequence(), 0);
+        if producer.epoch == known.epoch {
+            for written in &known.recent {
+                if (written.first_sequence, written.next_sequence) == (found, next_sequence(header))
+                {
+                    return Ok(Some(written.offset));
+                }
+                expected = written.next_sequence;
+            }
+        }
+        if found != expected {
+            return Err(StorageError::OutOfSequence { expected, found });
+        }
+        if !header.is_transactional() && self.open.contains_key(&producer.id) {
+            return Err(StorageError::OutsideTransaction);
+        }
+        Ok(None)
+    }
+
+    /// Takes in a batch of the log, and returns the transaction that it aborts, if any.
+    pub fn apply(&mut self, batch: &Batch, now: Timestamp) -> Option<Aborted> {
+        let header = &batch.header;
+        let producer = header.producer()?;
+        self.remember(producer, header, now);
+        if !header.is_control() {
+            if header.is_transactional() {
+                self.open.entry(producer.id).or_insert(header.base_offset());
+            }
+            return None;
+        }
+        let first = self.open.remove(&producer.id)?;
+        (batch.marker_kind() == Some(RecordKind::AbortMarker)).then(|| Aborted {
+            producer_id: producer.id,
+            first,
+            marker: header.base_offset(),
+            stable_after: self.first_open().unwrap_or(header.next_offset()),
+        })
+    }
+
+    fn remember(&mut self, producer: Producer, header: &Header, now: Timestamp) {
+        if self.known.len() >= MAX_PRODUCERS && !self.known.contains_key(&producer.id) {
+            let idle = (self.known.iter()).filter(|(id, _)| !self.open.contains_key(id));
+            if let Some((&oldest, _)) = idle.min_by_key(|(_, known)| known.last_seen) {
+                self.known.remove(&oldest);
+            }
+        }
+        let known = self.known.entry(producer.id).or_default();
+        known.last_seen = now;
+        if producer.epoch > known.epoch {
+            known.epoch = producer.epoch;
+            known.recent.clear();
+        }
+        if header.base_sequence() >= 0 {
+            if known.recent.len() == REMEMBERED_BATCHES {
+                known.recent.pop_front();
+            }
+            known.recent.push_back(Written {
+                first_sequence: header.base_sequence(),
+                next_sequence: next_sequence(header),
+                offset: header.base_offset(),
+            });
+        }
+    }
+
+    pub fn first_open(&self) -> Option<Offset> {
+        self.open.values().min().copied()
+    }
+
+    /// Each open transaction's producer and first offset.
+    pub fn open_transactions(&self) -> Vec<(Producer, Offset)> {
+        let producer = |id| Producer {
+            id,
+            epoch: self.known.get(&id).map_or(0, |known| known.epoch),
+        };
+        (self.open.iter().map(|(&id, &first)| (producer(id), first))).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.known.len()
+    }
+
+    /// Of the producers that may be forgotten.
+    pub fn times_last_seen(&self) -> impl Iterator<Item = Timestamp> {
+        let idle = (self.known.iter()).filter(|(id, _)| !self.open.contains_key(id));
+        idle.map(|(_, known)| known.last_seen)
+    }
+
+    pub fn forget_silent_since(&mut self, cutoff: Timestamp) {
+        (self.known).retain(|id, known| known.last_seen > cutoff || self.open.contains_key(id));
+    }
+}
+
+/// The transactions, out of a list in marker order, that touch the offsets from `from` up to `until`.
+pub fn overlapping(aborted: &[Aborted], from: Offset, until: Offset) -> Vec<AbortedTransaction> {
+    let mut found = Vec::new();
+    for entry in &aborted[aborted.partition_point(|entry| entry.marker < from)..] {
+        if entry.first < until {
+            found.push(AbortedTransaction {
+                producer_id: entry.producer_id,
+                first_offset: entry.first,
+            });
+        }
+        if entry.stable_after >= until {
+            break;
+        }
+    }
+    found
+}

@@ -1,0 +1,129 @@
+//! The engine in this process, as a [`Cluster`].
+//!
+//! Its calls can touch the disk, so each runs on a blocking thread. Every change to a group is synced
+//! before it is reported, whatever the engine's own setting.
+
+mod changes;
+mod reads;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::{
+    broker::engine::Engine,
+    common::model::{
+        GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition, Unknown,
+    },
+    watch::cluster::{
+        Cluster, ClusterError, CommitMode, CommitOutcome, Fetched, NewOffset, NewRecord, NewTopic,
+        Read, Refusal, Scope,
+    },
+};
+
+pub struct Embedded {
+    engine: Arc<Engine>,
+}
+
+impl Embedded {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self { engine }
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Engine) -> T + Send + 'static,
+    ) -> Result<T, ClusterError> {
+        let engine = self.engine.clone();
+        let done = tokio::task::spawn_blocking(move || work(&engine)).await;
+        done.map_err(|error| ClusterError(format!("the engine did not answer: {error}")))
+    }
+}
+
+#[async_trait]
+impl Cluster for Embedded {
+    async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError> {
+        let scope = scope.clone();
+        self.run(move |engine| reads::snapshot(engine, &scope))
+            .await
+    }
+
+    async fn offsets_at(
+        &self,
+        partitions: &[TopicPartition],
+        time: Timestamp,
+    ) -> Result<Vec<Result<Option<(Offset, Timestamp)>, Unknown>>, ClusterError> {
+        let partitions = partitions.to_vec();
+        self.run(move |engine| {
+            let find = |partition| engine.offset_at(partition, time).map_err(reads::unknown);
+            partitions.iter().map(find).collect()
+        })
+        .await
+    }
+
+    async fn read(
+        &self,
+        reads: &[Read],
+        isolation: Isolation,
+    ) -> Result<Vec<Result<Fetched, Unknown>>, ClusterError> {
+        let reads = reads.to_vec();
+        self.run(move |engine| {
+            reads
+                .iter()
+                .map(|it| reads::read(engine, it, isolation))
+                .collect()
+        })
+        .await
+    }
+
+    async fn commit(
+        &self,
+        group: &GroupId,
+        offsets: &[NewOffset],
+        mode: CommitMode,
+    ) -> Result<Vec<CommitOutcome>, ClusterError> {
+        let (group, offsets) = (group.clone(), offsets.to_vec());
+        self.run(move |engine| changes::commit(engine, &group, offsets, mode))
+            .await?
+    }
+
+    async fn delete_offsets(
+        &self,
+        group: &GroupId,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Result<(), Refusal>>, ClusterError> {
+        let (group, partitions) = (group.clone(), partitions.to_vec());
+        self.run(move |engine| changes::delete_offsets(engine, &group, &partitions))
+            .await?
+    }
+
+    async fn delete_group(&self, group: &GroupId) -> Result<Result<(), Refusal>, ClusterError> {
+        let group = group.clone();
+        self.run(move |engine| changes::delete_group(engine, &group))
+            .await?
+    }
+
+    async fn create_topic(&self, topic: &NewTopic) -> Result<Result<(), Refusal>, ClusterError> {
+        let topic = topic.clone();
+        self.run(move |engine| changes::create_topic(engine, &topic))
+            .await
+    }
+
+    async fn delete_topic(&self, topic: &TopicName) -> Result<Result<(), Refusal>, ClusterError> {
+        let topic = topic.clone();
+        self.run(move |engine| changes::delete_topic(engine, &topic))
+            .await
+    }
+
+    async fn produce(
+        &self,
+        partition: &TopicPartition,
+        records: &[NewRecord],
+    ) -> Result<Result<Offset, Refusal>, ClusterError> {
+        let (partition, records) = (partition.clone(), records.to_vec());
+        self.run(move |engine| changes::produce(engine, &partition, &records))
+            .await
+    }
+}

@@ -1,0 +1,79 @@
+//! Looking at the engine.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+
+use crate::{
+    broker::engine::{Engine, Error},
+    common::{
+        model::{GroupSnapshot, Isolation, Record, Snapshot, TopicName, Unknown},
+        wire::ErrorCode,
+    },
+    watch::cluster::{Fetched, Read, Scope},
+};
+
+pub fn snapshot(engine: &Engine, scope: &Scope) -> Snapshot {
+    let groups = engine.groups().snapshots(scope.groups.as_deref());
+    let mut names: BTreeSet<TopicName> = match &scope.topics {
+        Some(named) => named.iter().cloned().collect(),
+        None => engine.topics().iter().map(|it| it.name.clone()).collect(),
+    };
+    for topic in groups.iter().flat_map(topics_of) {
+        if !names.contains(topic) {
+            names.insert(topic.clone());
+        }
+    }
+    let mut snapshot = Snapshot {
+        taken_at: engine.now(),
+        cluster_id: Some(engine.cluster_id().to_string()),
+        brokers: 1,
+        outside_clients: Some(engine.outside_clients()),
+        groups,
+        ..Snapshot::default()
+    };
+    for name in names {
+        if let Some(topic) = engine.topic(&name) {
+            snapshot.topics.insert(name, topic.snapshot());
+        } else {
+            snapshot.unknown_topics.insert(name, Unknown::Missing);
+        }
+    }
+    snapshot
+}
+
+fn topics_of(group: &GroupSnapshot) -> impl Iterator<Item = &TopicName> {
+    let committed = group.commits.iter().map(|commit| &commit.partition);
+    let assigned = group.members.iter().flat_map(|member| &member.assignment);
+    committed.chain(assigned).map(|partition| &partition.topic)
+}
+
+pub fn read(engine: &Engine, read: &Read, isolation: Isolation) -> Result<Fetched, Unknown> {
+    let Read {
+        partition,
+        from,
+        max_records,
+        max_bytes,
+    } = read;
+    let decoded = engine.read(partition, *from, *max_records, *max_bytes, isolation);
+    let decoded = decoded.map_err(unknown)?;
+    let size = |record: &Record| {
+        [&record.key, &record.value]
+            .into_iter()
+            .flatten()
+            .map(Bytes::len)
+            .sum::<usize>()
+    };
+    Ok(Fetched {
+        bytes: decoded.records.iter().map(size).sum(),
+        records: decoded.records,
+        next: decoded.next,
+    })
+}
+
+pub fn unknown(error: Error) -> Unknown {
+    match error.code {
+        ErrorCode::UnknownTopicOrPartition => Unknown::Missing,
+        _ => Unknown::Unavailable(error.to_string().into()),
+    }
+}

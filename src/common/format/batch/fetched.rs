@@ -1,0 +1,165 @@
+//! Turns the bytes of a fetch into labelled records.
+
+use std::{borrow::Cow, cmp::Reverse, collections::HashSet};
+
+use bytes::Bytes;
+
+use super::{Batch, BatchError, MAX_DECOMPRESSED_BYTES, RawRecord, records::read_all};
+use crate::common::model::{Header, Offset, Record, RecordKind};
+
+/// One entry of the list that a `read_committed` fetch returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AbortedTransaction {
+    pub producer_id: i64,
+    pub first_offset: Offset,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Decoded {
+    /// Markers and aborted records are included and labelled. Keys and values share the input's memory.
+    pub records: Vec<Record>,
+    /// Where to read on. Compaction leaves holes, so this may be past the last record.
+    pub next: Offset,
+}
+
+/// Decodes up to `max_records` records at or after `from`. A last batch that is cut off is left out.
+///
+/// A bad batch is an error only if nothing comes before it, so a reader gets everything up to the damage.
+pub fn decode(
+    bytes: &Bytes,
+    aborted: &[AbortedTransaction],
+    from: Offset,
+    max_records: usize,
+) -> Result<Decoded, BatchError> {
+    decode_with(bytes, aborted, from, max_records, |batch| batch.verify())
+}
+
+/// As [`decode`], for batches that have just passed their checksums.
+pub fn decode_verified(
+    bytes: &Bytes,
+    aborted: &[AbortedTransaction],
+    from: Offset,
+    max_records: usize,
+) -> Result<Decoded, BatchError> {
+    decode_with(bytes, aborted, from, max_records, |_| Ok(()))
+}
+
+fn decode_with(
+    bytes: &Bytes,
+    aborted: &[AbortedTransaction],
+    from: Offset,
+    max_records: usize,
+    verify: fn(&Batch) -> Result<(), BatchError>,
+) -> Result<Decoded, BatchError> {
+    let mut decoder = Decoder {
+        bytes,
+        upcoming: aborted.to_vec(),
+        aborting: HashSet::new(),
+        max_records,
+        expanded_bytes: 0,
+        decoded: Decoded {
+            records: Vec::new(),
+            next: from,
+        },
+    };
+    (decoder.upcoming).sort_unstable_by_key(|transaction| Reverse(transaction.first_offset));
+    for batch in Batch::all(bytes) {
+        if decoder.is_full() || matches!(batch, Err(BatchError::Truncated)) {
+            break;
+        }
+        match batch.and_then(|batch| verify(&batch).and_then(|()| decoder.add(&batch))) {
+            Ok(()) => {}
+            Err(error) if decoder.decoded.next == from => return Err(error),
+            Err(_) => break,
+        }
+    }
+    Ok(decoder.decoded)
+}
+
+struct Decoder<'a> {
+    bytes: &'a Bytes,
+    /// Aborted transactions that start later, the nearest last.
+    upcoming: Vec<AbortedTransaction>,
+    /// Producers whose current transaction ends in an abort.
+    aborting: HashSet<i64>,
+    max_records: usize,
+    /// Memory that the input's size does not account for.
+    expanded_bytes: usize,
+    decoded: Decoded,
+}
+
+impl Decoder<'_> {
+    fn is_full(&self) -> bool {
+        let records = self.decoded.records.len();
+        records >= self.max_records || (records > 0 && self.expanded_bytes > MAX_DECOMPRESSED_BYTES)
+    }
+
+    fn add(&mut self, batch: &Batch) -> Result<(), BatchError> {
+        let kind = self.kind_of(batch);
+        let end = batch.header.next_offset();
+        if let Some(kind) = kind.filter(|_| end > self.decoded.next) {
+            let plain = match batch.records()?.plain {
+                Cow::Borrowed(plain) => self.bytes.slice_ref(plain),
+                Cow::Owned(plain) => {
+                    self.expanded_bytes += plain.len();
+                    plain.into()
+                }
+            };
+            for raw in read_all(batch.header, &plain) {
+                let raw = raw?;
+                if raw.offset < self.decoded.next {
+                    continue;
+                }
+                if self.is_full() {
+                    return Ok(());
+                }
+                let record = to_record(&raw, kind, &plain)?;
+                self.expanded_bytes += size_of::<Record>() + size_of_val(&record.headers[..]);
+                self.decoded.records.push(record);
+                self.decoded.next = raw.offset.saturating_add(1);
+            }
+        }
+        self.decoded.next = self.decoded.next.max(end);
+        Ok(())
+    }
+
+    /// `None` for a control batch that holds no transaction marker.
+    fn kind_of(&mut self, batch: &Batch) -> Option<RecordKind> {
+        let header = &batch.header;
+        let started = |next: &mut AbortedTransaction| next.first_offset < header.next_offset();
+        while let Some(transaction) = self.upcoming.pop_if(started) {
+            self.aborting.insert(transaction.producer_id);
+        }
+        let producer_id = header.producer().map_or(-1, |producer| producer.id);
+        if header.is_control() {
+            let kind = batch.marker_kind();
+            if kind == Some(RecordKind::AbortMarker) {
+                self.aborting.remove(&producer_id);
+            }
+            kind
+        } else if header.is_transactional() && self.aborting.contains(&producer_id) {
+            Some(RecordKind::Aborted)
+        } else {
+            Some(RecordKind::Data)
+        }
+    }
+}
+
+fn to_record(raw: &RawRecord, kind: RecordKind, plain: &Bytes) -> Result<Record, BatchError> {
+    let share = |field: Option<&[u8]>| field.map(|bytes| plain.slice_ref(bytes));
+    let mut headers = Vec::new();
+    raw.each_header(|(name, value)| {
+        headers.push(Header {
+            name: String::from_utf8_lossy(name).into_owned(),
+            value: share(value),
+        });
+    })?;
+    Ok(Record {
+        offset: raw.offset,
+        timestamp: Some(raw.timestamp).filter(|time| time.0 >= 0),
+        kind,
+        key: share(raw.key),
+        value: share(raw.value),
+        headers,
+    })
+}

@@ -1,0 +1,6 @@
+//! What the broker and the watcher both speak.
+
+pub mod disk;
+pub mod format;
+pub mod model;
+pub mod wire;

@@ -1,0 +1,19 @@
+//! The vocabulary that every other module shares. Plain data: no I/O, no clock.
+
+mod group;
+pub mod human;
+mod ids;
+mod rebalance;
+mod record;
+mod snapshot;
+pub mod text;
+mod time;
+
+pub use group::{Commit, GroupKind, GroupSnapshot, GroupState, Member};
+pub use ids::{
+    EVENTS_TOPIC, GroupId, MemberId, OFFSETS_TOPIC, Offset, TopicId, TopicName, TopicPartition,
+};
+pub use rebalance::{Cause, Certainty, MemberRef, Move, Rebalance};
+pub use record::{Header, Isolation, Record, RecordKind};
+pub use snapshot::{Bounds, Snapshot, TopicSnapshot, Unknown};
+pub use time::Timestamp;

@@ -1,0 +1,268 @@
+//! A cluster in memory with Kafka's commit rules, and switches for the ways in which they go wrong.
+//!
+//! The record at offset N is stamped N seconds after the epoch.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::{
+    common::model::*,
+    testing::disk::SimulatedDisk,
+    watch::{
+        cluster::*,
+        reset::{Changer, Guards, Journal, stored},
+    },
+};
+
+#[derive(Default)]
+pub struct State {
+    pub snapshot: Snapshot,
+    /// Offsets that hold a transaction marker, on every partition.
+    pub markers: Vec<Offset>,
+    /// Partitions on which changes are denied.
+    pub denied: Vec<TopicPartition>,
+    /// How many evictions a member wins by coming back before the commit.
+    pub races_lost: usize,
+    pub evictions: usize,
+    /// What the members commit just before the next eviction.
+    pub last_commit: Option<(TopicPartition, Offset)>,
+}
+
+impl State {
+    /// Creates the group if need be.
+    pub fn group(&mut self, id: &str) -> &mut GroupSnapshot {
+        let groups = &mut self.snapshot.groups;
+        let index = groups.partition_point(|group| group.id.as_str() < id);
+        if groups
+            .get(index)
+            .is_none_or(|group| group.id.as_str() != id)
+        {
+            let id = id.into();
+            groups.insert(
+                index,
+                GroupSnapshot {
+                    id,
+                    ..Default::default()
+                },
+            );
+        }
+        &mut groups[index]
+    }
+
+    pub fn store(
+        &mut self,
+        group: &str,
+        partition: &TopicPartition,
+        offset: Offset,
+        metadata: Option<Arc<str>>,
+    ) {
+        let commits = &mut self.group(group).commits;
+        commits.retain(|commit| commit.partition != *partition);
+        commits.push(Commit {
+            partition: partition.clone(),
+            offset,
+            metadata,
+            committed_at: None,
+        });
+        commits.sort_by(|a, b| a.partition.cmp(&b.partition));
+    }
+
+    /// Gives the group one member, which owns all of `orders`.
+    pub fn start(&mut self, group: &str) -> &mut Member {
+        let group = self.group(group);
+        group.state = GroupState::Stable;
+        group.members.push_mut(Member {
+            id: "m1".into(),
+            client_id: "worker-1".to_owned(),
+            host: "/10.0.0.7".to_owned(),
+            subscription: Some(vec!["orders".into()]),
+            assignment: (0..3).map(orders).collect(),
+            ..Member::default()
+        })
+    }
+
+    pub fn orders(&mut self) -> &mut TopicSnapshot {
+        self.snapshot.topics.entry("orders".into()).or_default()
+    }
+
+    fn has_members(&self, group: &str) -> bool {
+        self.snapshot
+            .group(group)
+            .is_some_and(|group| !group.members.is_empty())
+    }
+
+    fn check_right(&self, partition: &TopicPartition) -> Result<(), Refusal> {
+        if self.denied.contains(partition) {
+            return Err(Refusal::Unknown(Unknown::Denied(
+                "Read on the topic".into(),
+            )));
+        }
+        Ok(())
+    }
+}
+
+pub fn orders(partition: i32) -> TopicPartition {
+    TopicPartition::new("orders", partition)
+}
+
+pub fn bounds(start: Offset, end: Offset) -> Result<Bounds, Unknown> {
+    Ok(Bounds {
+        start,
+        stable: end,
+        end,
+    })
+}
+
+#[derive(Clone)]
+pub struct FakeCluster(Arc<Mutex<State>>);
+
+impl FakeCluster {
+    /// `orders` has three partitions of offsets 10 to 100. The stopped group `billing` is at 40, with
+    /// metadata, at 60, and without a commit.
+    pub fn new() -> Self {
+        let mut state = State::default();
+        state.snapshot.cluster_id = Some("fake".to_owned());
+        state.orders().id = Some(TopicId([1; 16]));
+        state.orders().partitions = vec![bounds(10, 100); 3];
+        state.store("billing", &orders(0), 40, Some("stream time".into()));
+        state.store("billing", &orders(1), 60, None);
+        Self(Arc::new(Mutex::new(state)))
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock()
+    }
+
+    pub fn changer(&self, guards: Guards, disk: &SimulatedDisk) -> Changer {
+        let journal = Journal::on(Arc::new(disk.clone()), "/journal".into());
+        Changer::new(Arc::new(self.clone()), "test".to_owned(), guards, journal)
+    }
+}
+
+#[async_trait]
+impl Cluster for FakeCluster {
+    async fn snapshot(&self, _: &Scope) -> Result<Snapshot, ClusterError> {
+        Ok(self.state().snapshot.clone())
+    }
+
+    async fn offsets_at(
+        &self,
+        partitions: &[TopicPartition],
+        time: Timestamp,
+    ) -> Result<Vec<Result<Option<(Offset, Timestamp)>, Unknown>>, ClusterError> {
+        let find = |partition| {
+            let Bounds { start, end, .. } = self.state().snapshot.bounds(partition)?;
+            let mut stamped = (start..end).map(|offset| (offset, Timestamp(offset * 1000)));
+            Ok(stamped.find(|(_, stamp)| *stamp >= time))
+        };
+        Ok(partitions.iter().map(find).collect())
+    }
+
+    async fn read(
+        &self,
+        reads: &[Read],
+        _: Isolation,
+    ) -> Result<Vec<Result<Fetched, Unknown>>, ClusterError> {
+        let state = self.state();
+        let record = |offset| Record {
+            offset,
+            timestamp: Some(Timestamp(offset * 1000)),
+            kind: match state.markers.contains(&offset) {
+                true => RecordKind::CommitMarker,
+                false => RecordKind::Data,
+            },
+            key: None,
+            value: Some(format!("value {offset}").into()),
+            headers: Vec::new(),
+        };
+        let fetch = |read: &Read| {
+            let offsets = read.from..state.snapshot.bounds(&read.partition)?.end;
+            let records: Vec<_> = offsets.take(read.max_records).map(record).collect();
+            let next = records.last().map_or(read.from, |last| last.offset + 1);
+            Ok(Fetched {
+                records,
+                next,
+                bytes: 0,
+            })
+        };
+        Ok(reads.iter().map(fetch).collect())
+    }
+
+    async fn commit(
+        &self,
+        group: &GroupId,
+        offsets: &[NewOffset],
+        mode: CommitMode,
+    ) -> Result<Vec<CommitOutcome>, ClusterError> {
+        let mut state = self.state();
+        let mut is_refused = mode == CommitMode::Stopped && state.has_members(group);
+        if mode == CommitMode::Evicting {
+            state.evictions += 1;
+            is_refused = state.evictions <= state.races_lost;
+            if let Some((partition, offset)) = state.last_commit.take() {
+                state.store(group, &partition, offset, None);
+            }
+        }
+        let commit = |new: &NewOffset| {
+            let stored = |state: &State| Ok(stored(state.snapshot.group(group), &new.partition));
+            let before = stored(&state);
+            let result = match is_refused {
+                true => Err(Refusal::GroupHasMembers),
+                false => state.check_right(&new.partition),
+            };
+            if result.is_ok() {
+                state.store(group, &new.partition, new.offset, new.metadata.clone());
+            }
+            CommitOutcome {
+                before,
+                result,
+                after: stored(&state),
+            }
+        };
+        Ok(offsets.iter().map(commit).collect())
+    }
+
+    async fn delete_offsets(
+        &self,
+        group: &GroupId,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Result<(), Refusal>>, ClusterError> {
+        let mut state = self.state();
+        let delete = |partition| {
+            state.check_right(partition)?;
+            state
+                .group(group)
+                .commits
+                .retain(|commit| commit.partition != *partition);
+            Ok(())
+        };
+        Ok(partitions.iter().map(delete).collect())
+    }
+
+    async fn delete_group(&self, group: &GroupId) -> Result<Result<(), Refusal>, ClusterError> {
+        let mut state = self.state();
+        if state.has_members(group) {
+            return Ok(Err(Refusal::GroupHasMembers));
+        }
+        state.snapshot.groups.retain(|other| other.id != *group);
+        Ok(Ok(()))
+    }
+
+    async fn create_topic(&self, _: &NewTopic) -> Result<Result<(), Refusal>, ClusterError> {
+        unreachable!("an offset change creates no topic")
+    }
+
+    async fn delete_topic(&self, _: &TopicName) -> Result<Result<(), Refusal>, ClusterError> {
+        unreachable!("an offset change deletes no topic")
+    }
+
+    async fn produce(
+        &self,
+        _: &TopicPartition,
+        _: &[NewRecord],
+    ) -> Result<Result<Offset, Refusal>, ClusterError> {
+        unreachable!("an offset change writes no record")
+    }
+}

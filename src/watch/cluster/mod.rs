@@ -1,0 +1,64 @@
+//! What the dashboard and the commands need from a cluster. Above this module, nothing names a backend.
+//!
+//! A call fails as a whole only when nothing could be asked; otherwise each partition and group carries
+//! its own outcome. Every call ends within the backend's timeout. The reading calls change nothing:
+//! they join no group and create no topic.
+
+pub mod remote;
+mod requests;
+
+use async_trait::async_trait;
+pub use requests::*;
+
+use crate::common::model::{
+    GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition, Unknown,
+};
+
+#[async_trait]
+pub trait Cluster: Send + Sync {
+    /// Reads commits, then log bounds. A commit past the log end makes it read that end once more.
+    async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError>;
+
+    /// For each partition, in order: the first record stamped at or after `time`, if there is one.
+    async fn offsets_at(
+        &self,
+        partitions: &[TopicPartition],
+        time: Timestamp,
+    ) -> Result<Vec<Result<Option<(Offset, Timestamp)>, Unknown>>, ClusterError>;
+
+    /// Answers each read, in order, with what is there now; it never waits for records.
+    /// Reads are batched per broker, and one partition may be named more than once.
+    async fn read(
+        &self,
+        reads: &[Read],
+        isolation: Isolation,
+    ) -> Result<Vec<Result<Fetched, Unknown>>, ClusterError>;
+
+    /// Stores offsets from outside the group, and returns once they are durable. One attempt.
+    async fn commit(
+        &self,
+        group: &GroupId,
+        offsets: &[NewOffset],
+        mode: CommitMode,
+    ) -> Result<Vec<CommitOutcome>, ClusterError>;
+
+    /// One outcome for each partition, in order.
+    async fn delete_offsets(
+        &self,
+        group: &GroupId,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Result<(), Refusal>>, ClusterError>;
+
+    async fn delete_group(&self, group: &GroupId) -> Result<Result<(), Refusal>, ClusterError>;
+
+    async fn create_topic(&self, topic: &NewTopic) -> Result<Result<(), Refusal>, ClusterError>;
+
+    async fn delete_topic(&self, topic: &TopicName) -> Result<Result<(), Refusal>, ClusterError>;
+
+    /// Appends the records as one batch, and returns the offset of the first.
+    async fn produce(
+        &self,
+        partition: &TopicPartition,
+        records: &[NewRecord],
+    ) -> Result<Result<Offset, Refusal>, ClusterError>;
+}

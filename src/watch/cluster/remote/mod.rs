@@ -1,0 +1,179 @@
+//! A [`Cluster`] reached over Kafka's protocol: Apache Kafka, or another lagtop that is serving.
+//!
+//! Work is sorted by the broker that must do it, and all brokers are asked at once, so a poll costs a
+//! few requests for each broker however many groups there are. A broker that fails costs only the
+//! partitions and groups that are its own. No reply is trusted to be whole, in order or in range.
+
+mod changes;
+mod details;
+mod discovery;
+mod errand;
+mod fetch;
+mod groups;
+mod miss;
+mod net;
+mod offsets;
+mod poll;
+mod security;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod topology;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+pub use self::settings::Properties;
+use self::{
+    changes::{
+        commit::CommitOffsets,
+        deletions::{DeleteGroup, DeleteOffsets},
+        produce::Produce,
+        topics::{CreateTopic, DeleteTopic},
+    },
+    details::Details,
+    errand::Outcomes,
+    fetch::Fetch,
+    groups::Roster,
+    offsets::OffsetsAt,
+    settings::Settings,
+    topology::Topology,
+};
+use super::{
+    Cluster, ClusterError, CommitMode, CommitOutcome, Fetched, NewOffset, NewRecord, NewTopic,
+    Read, Refusal, Scope,
+};
+use crate::common::model::{
+    GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition, Unknown,
+};
+
+pub struct Remote {
+    settings: Arc<Settings>,
+    topology: Mutex<Topology>,
+    /// Taken before `topology` where both are held.
+    roster: Mutex<Roster>,
+    details: Mutex<Details>,
+}
+
+impl Remote {
+    /// Reads key files and fetches secrets, but connects only when first asked something.
+    /// Without `bootstrap`, the `bootstrap.servers` property names the brokers.
+    pub async fn open(
+        bootstrap: Option<&str>,
+        properties: &Properties,
+    ) -> Result<Self, ClusterError> {
+        Settings::new(bootstrap, properties)
+            .await
+            .map(Self::new)
+            .map_err(ClusterError)
+    }
+
+    fn new(settings: Settings) -> Self {
+        let settings = Arc::new(settings);
+        Self {
+            topology: Mutex::new(Topology::new(settings.clone())),
+            roster: Mutex::default(),
+            details: Mutex::default(),
+            settings,
+        }
+    }
+}
+
+#[async_trait]
+impl Cluster for Remote {
+    async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError> {
+        self.poll(scope).await
+    }
+
+    async fn offsets_at(
+        &self,
+        partitions: &[TopicPartition],
+        time: Timestamp,
+    ) -> Result<Vec<Result<Option<(Offset, Timestamp)>, Unknown>>, ClusterError> {
+        self.run(&OffsetsAt(time), partitions).await.map(settled)
+    }
+
+    async fn read(
+        &self,
+        reads: &[Read],
+        isolation: Isolation,
+    ) -> Result<Vec<Result<Fetched, Unknown>>, ClusterError> {
+        self.run(&Fetch(isolation), reads).await.map(settled)
+    }
+
+    async fn commit(
+        &self,
+        group: &GroupId,
+        offsets: &[NewOffset],
+        mode: CommitMode,
+    ) -> Result<Vec<CommitOutcome>, ClusterError> {
+        if offsets.is_empty() {
+            return Ok(Vec::new());
+        }
+        let answer = self
+            .change(CommitOffsets {
+                remote: self,
+                group,
+                offsets,
+                mode,
+            })
+            .await?;
+        Ok(answer.unwrap_or_else(|refusal| {
+            let unread = Err(Unknown::Unavailable(refusal.to_string().into()));
+            vec![
+                CommitOutcome {
+                    before: unread.clone(),
+                    result: Err(refusal),
+                    after: unread
+                };
+                offsets.len()
+            ]
+        }))
+    }
+
+    async fn delete_offsets(
+        &self,
+        group: &GroupId,
+        partitions: &[TopicPartition],
+    ) -> Result<Vec<Result<(), Refusal>>, ClusterError> {
+        let answer = self.change(DeleteOffsets(group, partitions)).await?;
+        Ok(answer.unwrap_or_else(|refusal| vec![Err(refusal); partitions.len()]))
+    }
+
+    async fn delete_group(&self, group: &GroupId) -> Result<Result<(), Refusal>, ClusterError> {
+        self.change(DeleteGroup(group)).await
+    }
+
+    async fn create_topic(&self, topic: &NewTopic) -> Result<Result<(), Refusal>, ClusterError> {
+        let answer = self.change(CreateTopic(topic)).await?;
+        if answer.is_ok() {
+            self.await_metadata(&topic.name, true).await;
+        }
+        Ok(answer)
+    }
+
+    async fn delete_topic(&self, topic: &TopicName) -> Result<Result<(), Refusal>, ClusterError> {
+        let answer = self.change(DeleteTopic(topic)).await?;
+        if answer.is_ok() {
+            self.await_metadata(topic, false).await;
+        }
+        Ok(answer)
+    }
+
+    async fn produce(
+        &self,
+        partition: &TopicPartition,
+        records: &[NewRecord],
+    ) -> Result<Result<Offset, Refusal>, ClusterError> {
+        self.change(Produce(partition, records)).await
+    }
+}
+
+fn settled<T>(outcomes: Outcomes<T>) -> Vec<Result<T, Unknown>> {
+    outcomes
+        .into_iter()
+        .map(|outcome| outcome.map_err(|miss| miss.why))
+        .collect()
+}

@@ -1,0 +1,224 @@
+//! One connection, used by one task at a time. Requests may be pipelined; replies come in order.
+//!
+//! A connection on which a reply is still owed is never reused, so dropping a future is always safe.
+
+use std::{io, marker::PhantomData, ops::RangeInclusive, time::Duration};
+
+use bytes::{Bytes, BytesMut};
+use futures_util::FutureExt;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, ReadHalf, WriteHalf},
+    time::{Instant, timeout},
+};
+
+use super::{Fault, Stream, dial, fault::Stage};
+use crate::{
+    common::{
+        wire,
+        wire::{
+            ApiKey, KafkaString, Request, Versions, WireError, messages::ApiVersionsRequestData,
+        },
+    },
+    watch::cluster::remote::settings::{Address, Settings},
+};
+
+/// The slowest that a reply may arrive.
+const BYTES_PER_TIMEOUT: usize = 1 << 20;
+
+/// The versions that lagtop speaks. Those that name topics by id alone are left out.
+fn spoken(key: ApiKey) -> RangeInclusive<i16> {
+    match key {
+        // Before v4, asking about a topic may create it.
+        ApiKey::Metadata => 4..=12,
+        ApiKey::ListOffsets => 2..=7,
+        ApiKey::OffsetFetch | ApiKey::OffsetCommit => 2..=9,
+        ApiKey::Fetch => 4..=12,
+        ApiKey::Produce => 3..=9,
+        ApiKey::LeaveGroup => 3..=5,
+        ApiKey::DeleteTopics => 1..=5,
+        ApiKey::SaslHandshake => 1..=1,
+        _ => 0..=i16::MAX,
+    }
+}
+
+fn max_reply_bytes(key: ApiKey) -> usize {
+    match key {
+        ApiKey::ApiVersions | ApiKey::SaslHandshake | ApiKey::SaslAuthenticate => 64 << 10,
+        ApiKey::Fetch => 128 << 20,
+        _ => 32 << 20,
+    }
+}
+
+/// A request whose reply has yet to be read.
+#[must_use]
+pub struct Pending<R> {
+    version: i16,
+    correlation_id: i32,
+    request: PhantomData<R>,
+}
+
+pub struct Connection {
+    reader: BufReader<ReadHalf<Box<dyn Stream>>>,
+    writer: WriteHalf<Box<dyn Stream>>,
+    outbox: BytesMut,
+    versions: Versions,
+    client_id: KafkaString,
+    timeout: Duration,
+    stage: Stage,
+    last_sent: i32,
+    last_answered: i32,
+    /// When the SASL session is to be renewed.
+    renew_at: Option<Instant>,
+}
+
+impl Connection {
+    pub async fn open(address: &Address, settings: &Settings) -> Result<Self, Fault> {
+        let stream = timeout(settings.timeout, dial(address, settings.tls.as_ref())).await;
+        let stream = stream
+            .map_err(|_| Fault::Silent(settings.timeout))?
+            .map_err(Fault::Dial)?;
+        let (reader, writer) = tokio::io::split(stream);
+        let mut connection = Self {
+            reader: BufReader::new(reader),
+            writer,
+            outbox: BytesMut::new(),
+            versions: Versions::default(),
+            client_id: settings.client_id.clone(),
+            timeout: settings.timeout,
+            stage: Stage::Greeting,
+            last_sent: 0,
+            last_answered: 0,
+            renew_at: None,
+        };
+        // Every broker answers v0, and later versions add nothing that is needed here.
+        let pending = connection.send_at(&ApiVersionsRequestData::default(), 0)?;
+        let advertised = connection.receive(pending, settings.timeout).await?;
+        #[cfg(test)]
+        let advertised =
+            crate::watch::cluster::remote::tests::capped(advertised, settings.ceilings);
+        connection.versions = Versions::advertised(&advertised);
+        connection.stage = Stage::FirstRequest;
+        connection.log_in(settings).await?;
+        Ok(connection)
+    }
+
+    /// Readies an idle connection for more work, or gives it up if the broker has.
+    pub async fn resume(mut self, settings: &Settings) -> Result<Option<Self>, Fault> {
+        if self.reader.fill_buf().now_or_never().is_some() {
+            return Ok(None);
+        }
+        if self.renew_at.is_some_and(|due| Instant::now() >= due) {
+            match self.log_in(settings).await {
+                Ok(()) => {}
+                Err(silent @ Fault::Silent(_)) => return Err(silent),
+                Err(_) => return Ok(None),
+            }
+        }
+        Ok(Some(self))
+    }
+
+    async fn log_in(&mut self, settings: &Settings) -> Result<(), Fault> {
+        if let Some(sasl) = &settings.sasl {
+            let began = Instant::now();
+            let lifetime = sasl.log_in(self).await?;
+            self.renew_at = lifetime.and_then(|lifetime| began.checked_add(lifetime / 4 * 3));
+        }
+        Ok(())
+    }
+
+    /// These settings have served before, so a hang-up is no sign of a missing login.
+    pub fn assume_working(&mut self) {
+        self.stage = Stage::Working;
+    }
+
+    pub fn is_reusable(&self) -> bool {
+        self.last_sent == self.last_answered
+    }
+
+    pub fn version(&self, key: ApiKey) -> Option<i16> {
+        self.versions.pick(key, spoken(key))
+    }
+
+    pub async fn ask<R: Request>(&mut self, request: &R) -> Result<R::Response, Fault> {
+        let pending = self.send(request)?;
+        self.receive(pending, self.timeout).await
+    }
+
+    /// Only queues the request. Everything queued leaves in one write, at the next `receive`.
+    pub fn send<R: Request>(&mut self, request: &R) -> Result<Pending<R>, Fault> {
+        let version = self.version(R::KEY).ok_or(Fault::Unsupported(R::KEY))?;
+        self.send_at(request, version)
+    }
+
+    fn send_at<R: Request>(&mut self, request: &R, version: i16) -> Result<Pending<R>, Fault> {
+        let correlation_id = self.last_sent.wrapping_add(1);
+        wire::encode_request(
+            &mut self.outbox,
+            request,
+            version,
+            correlation_id,
+            &self.client_id,
+        )
+        .map_err(Fault::Unsendable)?;
+        self.last_sent = correlation_id;
+        Ok(Pending {
+            version,
+            correlation_id,
+            request: PhantomData,
+        })
+    }
+
+    pub async fn receive<R: Request>(
+        &mut self,
+        pending: Pending<R>,
+        patience: Duration,
+    ) -> Result<R::Response, Fault> {
+        let stage = self.stage;
+        let frame = self.next_frame(max_reply_bytes(R::KEY), patience).await?;
+        if !frame.starts_with(&pending.correlation_id.to_be_bytes()) {
+            return Err(Fault::OutOfStep(stage));
+        }
+        let response = wire::decode_response::<R>(frame, pending.version);
+        let response = response.map_err(|error| Fault::Broken(stage, error))?;
+        self.last_answered = pending.correlation_id;
+        self.stage = Stage::Working;
+        Ok(response)
+    }
+
+    /// Writes and reads at once: a broker reads no further while a reply of its own is unread.
+    async fn next_frame(&mut self, limit: usize, patience: Duration) -> Result<Bytes, Fault> {
+        let stage = self.stage;
+        let write = async {
+            self.writer.write_all_buf(&mut self.outbox).await?;
+            self.writer.flush().await
+        };
+        let read = async {
+            let length =
+                within(patience, stage, wire::read_length(&mut self.reader, limit)).await?;
+            let closed =
+                || Fault::Broken(stage, io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            let length = length.ok_or_else(closed)?;
+            // A slow link is not a silent broker.
+            let patience = patience * (1 + length / BYTES_PER_TIMEOUT) as u32;
+            within(patience, stage, wire::read_body(&mut self.reader, length)).await
+        };
+        let mut read = std::pin::pin!(read);
+        tokio::select! {
+            biased;
+            // A failed write shows in the read too, and there with the peer's last words.
+            _ = write => read.await,
+            frame = &mut read => frame,
+        }
+    }
+}
+
+async fn within<T>(
+    patience: Duration,
+    stage: Stage,
+    read: impl Future<Output = Result<T, WireError>>,
+) -> Result<T, Fault> {
+    let outcome = timeout(patience, read)
+        .await
+        .map_err(|_| Fault::Silent(patience))?;
+    outcome.map_err(|error| Fault::Broken(stage, error))
+}

@@ -1,0 +1,171 @@
+//! Why a connection failed, in words that name the likely cause and the setting to change.
+
+use std::{io, time::Duration};
+
+use rustls::{AlertDescription, CertificateError};
+
+use super::DialError;
+use crate::{
+    common::{
+        model::human,
+        wire::{ApiKey, WireError},
+    },
+    watch::cluster::remote::{
+        miss::Retry,
+        settings::{Settings, keys},
+    },
+};
+
+/// How far a connection had come. A broker that dislikes a client just hangs up, so this is the only clue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Greeting,
+    FirstRequest,
+    Working,
+}
+
+#[derive(Debug)]
+pub enum Fault {
+    Dial(DialError),
+    Silent(Duration),
+    Broken(Stage, WireError),
+    /// The reply is not to the request that was next.
+    OutOfStep(Stage),
+    Unsupported(ApiKey),
+    Unsendable(WireError),
+    /// What the broker did, as the rest of a sentence about it.
+    Login(String),
+    /// No fault of the broker's. A whole sentence.
+    Credentials(String),
+}
+
+const NOT_KAFKA: &str = "does not speak Kafka's protocol; check the port";
+const NOT_TLS: &str = "did not complete a TLS handshake, so it is probably a plaintext listener; \
+    check the port, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT";
+
+impl Fault {
+    /// Whether the broker is out of reach, as opposed to reached and disagreeing with us.
+    pub fn is_outage(&self) -> bool {
+        matches!(
+            self,
+            Self::Silent(_)
+                | Self::Dial(DialError::Resolve | DialError::Connect(_))
+                | Self::Broken(Stage::Working, WireError::Io(_))
+        )
+    }
+
+    pub fn retry(&self) -> Retry {
+        match self {
+            Self::Broken(Stage::Working, WireError::Io(_) | WireError::FrameSize { .. }) => {
+                Retry::Smaller
+            }
+            _ if self.is_outage() => Retry::Once,
+            _ => Retry::Never,
+        }
+    }
+
+    /// A sentence whose subject is `broker`.
+    pub fn explain(&self, broker: &str, settings: &Settings) -> String {
+        let predicate = match self {
+            Self::Credentials(sentence) => return sentence.clone(),
+            Self::Login(predicate) => predicate.clone(),
+            Self::Dial(DialError::Resolve) => "has a host name that does not resolve".into(),
+            Self::Dial(DialError::Connect(error)) => match error.kind() {
+                io::ErrorKind::ConnectionRefused => {
+                    "refused the connection: nothing is listening on that port".into()
+                }
+                _ => format!("cannot be reached: {error}"),
+            },
+            Self::Dial(DialError::Handshake(error)) => {
+                tls_failure(error).unwrap_or_else(|| NOT_TLS.into())
+            }
+            Self::Silent(waited) => format!("did not answer within {}", human::span(*waited)),
+            Self::Broken(stage, WireError::Io(error)) => {
+                tls_failure(error).unwrap_or_else(|| hung_up(*stage, settings).into())
+            }
+            Self::Broken(Stage::Greeting, WireError::FrameSize { length, .. }) => {
+                match &length.to_be_bytes() {
+                    [0x15 | 0x16, 3, ..] => {
+                        "expects TLS; set security.protocol to SSL or SASL_SSL".into()
+                    }
+                    b"HTTP" => "is a web server, not a Kafka broker; check the port".into(),
+                    _ => NOT_KAFKA.into(),
+                }
+            }
+            Self::Broken(Stage::Greeting, _) | Self::OutOfStep(Stage::Greeting) => NOT_KAFKA.into(),
+            Self::Broken(_, error) => format!("sent a reply that cannot be read: {error}"),
+            Self::OutOfStep(_) => "sent a reply to a request that was not made".into(),
+            Self::Unsupported(ApiKey::Metadata) => {
+                "is a KRaft controller, or a broker older than Kafka 1.0; use a broker's port"
+                    .into()
+            }
+            Self::Unsupported(key) => {
+                format!("does not support the {key:?} request in a version that lagtop can use")
+            }
+            Self::Unsendable(error) => format!("cannot be sent this request: {error}"),
+        };
+        format!("{broker} {predicate}")
+    }
+}
+
+fn hung_up(stage: Stage, settings: &Settings) -> &'static str {
+    match stage {
+        Stage::Greeting if settings.tls.is_some() => {
+            "closed the connection after the TLS handshake; it may require a client certificate (ssl.keystore.location)"
+        }
+        Stage::Greeting => {
+            "closed the connection without a word; check the port, and whether it needs security.protocol=SSL"
+        }
+        Stage::FirstRequest if settings.sasl.is_none() => {
+            "closed the connection at the first request, so it probably requires a SASL login; \
+             set security.protocol to SASL_SSL or SASL_PLAINTEXT"
+        }
+        _ => "closed the connection",
+    }
+}
+
+fn tls_failure(error: &io::Error) -> Option<String> {
+    use AlertDescription::*;
+    Some(match error.get_ref()?.downcast_ref()? {
+        rustls::Error::InvalidCertificate(error) => bad_certificate(error),
+        rustls::Error::AlertReceived(
+            alert @ (CertificateRequired | BadCertificate | CertificateUnknown | UnknownCA
+            | CertificateExpired),
+        ) => format!(
+            "requires a client certificate that it trusts ({alert:?}); check {}",
+            keys::KEYSTORE_FILE
+        ),
+        rustls::Error::AlertReceived(alert @ (HandshakeFailure | ProtocolVersion)) => format!(
+            "ended the TLS handshake ({alert:?}); it may require a client certificate, \
+             or lack TLS 1.2 or 1.3 with a modern cipher"
+        ),
+        rustls::Error::InvalidMessage(_) => NOT_TLS.into(),
+        other => format!("failed in TLS: {other}"),
+    })
+}
+
+fn bad_certificate(error: &CertificateError) -> String {
+    match error {
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+            format!("has a certificate from an unknown CA; point {} or ssl.ca.location at that CA", keys::TRUST_FILE)
+        }
+        CertificateError::NotValidForNameContext { presented, .. } if presented.is_empty() => format!(
+            "has a certificate with no subject alternative name, and a common name alone is not accepted; \
+             reissue it, or leave {} blank to check only its CA",
+            keys::NAME_CHECK
+        ),
+        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => format!(
+            "has a certificate for another name ({error}); connect by that name, or leave {} blank to check only its CA",
+            keys::NAME_CHECK
+        ),
+        // rustls passes these on from its certificate library without variants of their own.
+        CertificateError::Other(other) => match other.to_string().as_str() {
+            "UnsupportedCertVersion" => {
+                "has an X.509 v1 certificate, which is not supported; reissue it with a subject alternative name".into()
+            }
+            "CaUsedAsEndEntity" => format!("has a self-signed certificate; add it to {}", keys::TRUST_FILE),
+            _ => format!("has a certificate that is not valid: {other}"),
+        },
+        _ => format!("has a certificate that is not valid: {error}"),
+    }
+}

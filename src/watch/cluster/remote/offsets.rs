@@ -1,0 +1,142 @@
+//! ListOffsets: the bounds of logs, and offsets by time.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+
+use super::{
+    errand::{Errand, Outcomes, Replies, by_topic},
+    miss::{Miss, Retry, Right},
+    net::{Broker, Lease, Pending},
+    topology::Destination,
+};
+use crate::common::{
+    model::{Bounds, Isolation, Offset, Timestamp, TopicPartition},
+    wire,
+    wire::messages::*,
+};
+
+const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+/// Any other id is taken for a replica, and shown records that are not yet committed.
+const CONSUMER_REPLICA_ID: i32 = -1;
+
+pub struct ListBounds;
+
+#[async_trait]
+impl Errand for ListBounds {
+    type Item = TopicPartition;
+    type Answer = Bounds;
+
+    fn destination(partition: &TopicPartition) -> Destination<'_> {
+        Destination::Leader(partition)
+    }
+
+    async fn ask(
+        &self,
+        broker: &Broker,
+        partitions: &[&TopicPartition],
+    ) -> Result<Outcomes<Bounds>, Miss> {
+        let mut lease = broker.lease().await?;
+        // All three only grow, so reading them in this order keeps them in this order.
+        let start = lease.send(&request(partitions, EARLIEST, Isolation::ReadUncommitted))?;
+        let stable = lease.send(&request(partitions, LATEST, Isolation::ReadCommitted))?;
+        let end = lease.send(&request(partitions, LATEST, Isolation::ReadUncommitted))?;
+        let start = receive(&mut lease, start).await?;
+        let stable = receive(&mut lease, stable).await?;
+        let end = receive(&mut lease, end).await?;
+        let bounds = |partition: &&TopicPartition| {
+            let offset = |replies| match answer(replies, partition)?.offset {
+                offset @ 0.. => Ok(offset),
+                _ => Err(Miss::unavailable(
+                    "the broker gave a negative offset",
+                    Retry::Never,
+                )),
+            };
+            let end = offset(&end)?;
+            Ok(Bounds {
+                start: offset(&start)?.min(end),
+                stable: offset(&stable)?.min(end),
+                end,
+            })
+        };
+        Ok(partitions.iter().map(bounds).collect())
+    }
+}
+
+pub struct OffsetsAt(pub Timestamp);
+
+#[async_trait]
+impl Errand for OffsetsAt {
+    type Item = TopicPartition;
+    type Answer = Option<(Offset, Timestamp)>;
+
+    fn destination(partition: &TopicPartition) -> Destination<'_> {
+        Destination::Leader(partition)
+    }
+
+    async fn ask(
+        &self,
+        broker: &Broker,
+        partitions: &[&TopicPartition],
+    ) -> Result<Outcomes<Self::Answer>, Miss> {
+        // A partition named twice is refused, and negative times are codes for other questions.
+        let distinct = Vec::from_iter(BTreeSet::from_iter(partitions.iter().copied()));
+        let mut lease = broker.lease().await?;
+        let pending = lease.send(&request(
+            &distinct,
+            self.0.0.max(0),
+            Isolation::ReadUncommitted,
+        ))?;
+        let replies = receive(&mut lease, pending).await?;
+        let found = |partition: &&TopicPartition| {
+            let found = answer(&replies, partition)?;
+            Ok((found.offset >= 0).then_some((found.offset, Timestamp(found.timestamp))))
+        };
+        Ok(partitions.iter().map(found).collect())
+    }
+}
+
+pub fn isolation_level(isolation: Isolation) -> i8 {
+    i8::from(isolation == Isolation::ReadCommitted)
+}
+
+fn request(
+    partitions: &[&TopicPartition],
+    timestamp: i64,
+    isolation: Isolation,
+) -> ListOffsetsRequestData {
+    let entries = partitions.iter().map(|&partition| {
+        let entry = ListOffsetsPartition::default().with_partition_index(partition.partition);
+        (partition, entry.with_timestamp(timestamp))
+    });
+    let topics = by_topic(entries).into_iter().map(|(topic, partitions)| {
+        ListOffsetsTopic::default()
+            .with_name(wire::string(topic))
+            .with_partitions(partitions)
+    });
+    ListOffsetsRequestData::default()
+        .with_replica_id(CONSUMER_REPLICA_ID)
+        .with_isolation_level(isolation_level(isolation))
+        .with_topics(topics.collect())
+}
+
+async fn receive(
+    lease: &mut Lease<'_>,
+    pending: Pending<ListOffsetsRequestData>,
+) -> Result<Replies<ListOffsetsPartitionResponse>, Miss> {
+    let topics = lease.receive(pending).await?.topics.into_iter();
+    Ok(Replies::new(
+        topics.map(|topic| (topic.name, topic.partitions)),
+        |entry| entry.partition_index,
+    ))
+}
+
+fn answer<'a>(
+    replies: &'a Replies<ListOffsetsPartitionResponse>,
+    partition: &TopicPartition,
+) -> Result<&'a ListOffsetsPartitionResponse, Miss> {
+    let entry = replies.get(partition)?;
+    Right::Describe.check_topic(entry.error_code, &partition.topic)?;
+    Ok(entry)
+}

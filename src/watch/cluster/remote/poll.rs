@@ -1,0 +1,150 @@
+//! One poll: metadata, then groups, then the bounds of every log that matters to them.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use super::{Remote, offsets::ListBounds, topology::Layout};
+use crate::{
+    common::model::{
+        GroupSnapshot, OFFSETS_TOPIC, Snapshot, Timestamp, TopicName, TopicPartition,
+        TopicSnapshot, Unknown,
+    },
+    watch::cluster::{ClusterError, Scope},
+};
+
+impl Remote {
+    pub(super) async fn poll(&self, scope: &Scope) -> Result<Snapshot, ClusterError> {
+        // The offsets topic tells whether there can be groups, and whether some are out of reach.
+        let offsets_topic = [TopicName::from(OFFSETS_TOPIC)];
+        let first = scope
+            .topics
+            .as_ref()
+            .map(|topics| [topics, &offsets_topic[..]].concat());
+        let mut layouts = self.refresh(first.as_deref()).await?;
+        if scope.groups.is_some() && !layouts.contains_key(OFFSETS_TOPIC) {
+            layouts.extend(self.refresh(Some(&offsets_topic)).await?);
+        }
+        let (groups, gaps) = self.groups(scope.groups.as_deref(), &layouts).await?;
+
+        let mut covered = topics_of(&groups);
+        match &scope.topics {
+            Some(topics) => covered.extend(topics.iter().cloned()),
+            None => covered.extend(
+                layouts
+                    .iter()
+                    .filter(|(_, layout)| layout.is_ok())
+                    .map(|(name, _)| name.clone()),
+            ),
+        }
+        // Only a question by name tells a denied topic from a missing one.
+        let unseen: Vec<_> = covered
+            .iter()
+            .filter(|name| !layouts.contains_key(*name))
+            .cloned()
+            .collect();
+        if !unseen.is_empty() {
+            layouts.extend(self.refresh(Some(&unseen)).await?);
+        }
+
+        let mut snapshot = Snapshot {
+            groups,
+            gaps,
+            ..Default::default()
+        };
+        let mut topics = Vec::new();
+        for name in covered {
+            match layouts.remove(&name).unwrap_or(Err(Unknown::Missing)) {
+                Ok(layout) => topics.push((name, layout)),
+                Err(why) => snapshot.unknown_topics.extend([(name, why)]),
+            }
+        }
+        self.read_topics(&topics, &mut snapshot).await?;
+        self.reread_overtaken_ends(&mut snapshot).await?;
+
+        let topology = self.topology.lock();
+        snapshot.taken_at = Timestamp::now();
+        snapshot.cluster_id = topology.cluster_id.clone();
+        snapshot.brokers = topology.brokers.len();
+        Ok(snapshot)
+    }
+
+    async fn read_topics(
+        &self,
+        topics: &[(TopicName, Arc<Layout>)],
+        snapshot: &mut Snapshot,
+    ) -> Result<(), ClusterError> {
+        let mut partitions = Vec::new();
+        for (name, layout) in topics {
+            partitions.extend(
+                (0..)
+                    .take(layout.leaders.len())
+                    .map(|number| TopicPartition::new(name.clone(), number)),
+            );
+        }
+        let (bounds, cleanups, offsets_topic_bytes) = tokio::join!(
+            self.run(&ListBounds, &partitions),
+            self.cleanups(topics),
+            self.offsets_topic_bytes(topics)
+        );
+        let mut bounds = bounds?
+            .into_iter()
+            .map(|outcome| outcome.map_err(|miss| miss.why));
+        for ((name, layout), cleanup) in topics.iter().zip(cleanups) {
+            let topic = TopicSnapshot {
+                id: layout.id,
+                internal: layout.internal,
+                compacted: cleanup.compacted,
+                retention: cleanup.retention,
+                size_bytes: offsets_topic_bytes.filter(|_| name.as_str() == OFFSETS_TOPIC),
+                partitions: bounds.by_ref().take(layout.leaders.len()).collect(),
+            };
+            snapshot.topics.insert(name.clone(), topic);
+        }
+        Ok(())
+    }
+
+    /// A commit past the end may only mean that a new leader's high watermark was behind for a moment.
+    async fn reread_overtaken_ends(&self, snapshot: &mut Snapshot) -> Result<(), ClusterError> {
+        let mut overtaken = HashSet::new();
+        for commits in snapshot
+            .groups
+            .iter()
+            .flat_map(GroupSnapshot::commits_by_topic)
+        {
+            let Some(topic) = snapshot.topics.get(&commits[0].partition.topic) else {
+                continue;
+            };
+            let past_the_end = commits.iter().filter(|commit| {
+                let bounds = topic.partitions.get(commit.partition.partition as usize);
+                matches!(bounds, Some(Ok(bounds)) if commit.offset > bounds.end)
+            });
+            overtaken.extend(past_the_end.map(|commit| commit.partition.clone()));
+        }
+        let overtaken = Vec::from_iter(overtaken);
+        for (partition, outcome) in overtaken
+            .iter()
+            .zip(self.run(&ListBounds, &overtaken).await?)
+        {
+            if let Some(topic) = snapshot.topics.get_mut(&partition.topic) {
+                topic.partitions[partition.partition as usize] = outcome.map_err(|miss| miss.why);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The topics that the groups have committed to or are assigned.
+fn topics_of(groups: &[GroupSnapshot]) -> BTreeSet<TopicName> {
+    let committed = groups
+        .iter()
+        .flat_map(GroupSnapshot::commits_by_topic)
+        .map(|commits| &commits[0].partition.topic);
+    let members = groups.iter().flat_map(|group| &group.members);
+    let assigned = members.flat_map(|member| member.assignment.chunk_by(|a, b| a.topic == b.topic));
+    let distinct: HashSet<_> = committed
+        .chain(assigned.map(|partitions| &partitions[0].topic))
+        .collect();
+    distinct.into_iter().cloned().collect()
+}

@@ -1,0 +1,86 @@
+//! How to reach one cluster, worked out from Kafka client properties before anything connects.
+
+mod address;
+pub mod files;
+mod jaas;
+pub mod keys;
+mod properties;
+mod source;
+mod values;
+
+use std::time::Duration;
+
+pub use address::Address;
+pub use jaas::Jaas;
+pub use properties::Properties;
+pub use source::Source;
+pub use values::Values;
+
+use super::security::{Sasl, Tls};
+use crate::common::wire::{self, KafkaString};
+
+/// A third of Java's default: someone is watching, and a silent broker is itself the news.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Settings {
+    /// Never empty.
+    pub bootstrap: Vec<Address>,
+    pub client_id: KafkaString,
+    /// For connecting, and for each reply.
+    pub timeout: Duration,
+    pub tls: Option<Tls>,
+    pub sasl: Option<Sasl>,
+    /// The newest version to use of each API named, so that a new broker can stand in for an old one.
+    #[cfg(test)]
+    pub ceilings: &'static [(wire::ApiKey, i16)],
+}
+
+impl Settings {
+    pub async fn new(bootstrap: Option<&str>, properties: &Properties) -> Result<Self, String> {
+        let values = Values::resolve(properties).await?;
+        let list = bootstrap
+            .or(values.get(keys::BOOTSTRAP))
+            .unwrap_or_default();
+        let bootstrap = Address::parse_list(list).map_err(|error| error.0)?;
+        if bootstrap.is_empty() {
+            return Err("no broker is named; pass -b HOST:PORT or set bootstrap.servers".into());
+        }
+        let protocol = values.get(keys::PROTOCOL).unwrap_or("PLAINTEXT");
+        let (tls, sasl) = match protocol.to_uppercase().as_str() {
+            "PLAINTEXT" => (false, false),
+            "SSL" => (true, false),
+            "SASL_PLAINTEXT" => (false, true),
+            "SASL_SSL" => (true, true),
+            _ => {
+                return Err(format!(
+                    "security.protocol is {protocol:?}; use PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL"
+                ));
+            }
+        };
+        let token = properties.0.get(keys::TOKEN);
+        Ok(Self {
+            bootstrap,
+            client_id: wire::string(values.get(keys::CLIENT_ID).unwrap_or("lagtop")),
+            timeout: values
+                .get(keys::TIMEOUT)
+                .map_or(Ok(DEFAULT_TIMEOUT), timeout)?,
+            sasl: sasl.then(|| Sasl::new(&values, token)).transpose()?,
+            tls: tls.then(|| Tls::for_brokers(&values)).transpose()?,
+            #[cfg(test)]
+            ceilings: &[],
+        })
+    }
+}
+
+fn timeout(millis: &str) -> Result<Duration, String> {
+    match millis.parse::<i32>() {
+        Ok(millis @ 1..) => Ok(Duration::from_millis(millis.unsigned_abs().into())),
+        _ => Err(format!(
+            "{} is {millis:?}; give a number of milliseconds above 0",
+            keys::TIMEOUT
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests;

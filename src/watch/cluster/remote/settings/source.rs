@@ -1,0 +1,130 @@
+//! Where a setting's value comes from: the file itself, the environment or a command.
+//!
+//! Errors name the setting, never its value or its command line, which may hold a secret.
+
+use std::{fmt, process::Stdio, time::Duration};
+
+use secrecy::SecretString;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::Command,
+};
+
+use crate::common::model::{human, text::printable};
+
+/// Long enough to unlock a password manager.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Source {
+    Text(String),
+    Env(String),
+    Command(String),
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<hidden>")
+    }
+}
+
+impl Source {
+    pub async fn resolve(&self, setting: &str) -> Result<SecretString, String> {
+        let value = match self {
+            Self::Text(text) => Ok(text.clone()),
+            Self::Env(name) => variable(name),
+            Self::Command(line) => tokio::time::timeout(COMMAND_TIMEOUT, run(line))
+                .await
+                .unwrap_or_else(|_| {
+                    Err(format!(
+                        "its command did not end within {}",
+                        human::span(COMMAND_TIMEOUT)
+                    ))
+                }),
+        };
+        value
+            .map(SecretString::from)
+            .map_err(|why| format!("cannot get {setting}: {why}"))
+    }
+}
+
+pub fn variable(name: &str) -> Result<String, String> {
+    std::env::var(name)
+        .map_err(|_| format!("the environment variable {} is not set", printable(name)))
+}
+
+async fn run(line: &str) -> Result<String, String> {
+    let failed = |error| format!("its command could not be run: {error}");
+    let mut child = Command::new("sh")
+        .args(["-c", line])
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(failed)?;
+    let (stdout, stderr) = (capture(child.stdout.take()), capture(child.stderr.take()));
+    let (stdout, stderr, status) =
+        tokio::try_join!(stdout, stderr, child.wait()).map_err(failed)?;
+    if !status.success() {
+        let last_words = stderr
+            .lines()
+            .last()
+            .map(|line| format!(": {}", printable(line)));
+        return Err(format!(
+            "its command failed ({status}){}",
+            last_words.unwrap_or_default()
+        ));
+    }
+    match stdout.trim_end_matches(['\r', '\n']) {
+        "" => Err("its command printed nothing".into()),
+        value => Ok(value.to_owned()),
+    }
+}
+
+async fn capture(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<String> {
+    let mut output = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).await?;
+    }
+    Ok(String::from_utf8_lossy(&output).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_command_gives_its_output_without_the_line_end() {
+        let secret = Source::Command("echo ' two words'".into())
+            .resolve("x")
+            .await;
+        assert_eq!(secret.unwrap().expose_secret(), " two words");
+    }
+
+    #[tokio::test]
+    async fn a_failure_names_the_setting_and_the_cause_but_no_secret() {
+        for (source, cause) in [
+            (
+                Source::Command("echo hunter2; echo locked >&2; exit 3".into()),
+                "3): locked",
+            ),
+            (Source::Command("true hunter2".into()), "printed nothing"),
+            (Source::Command("yes hunter2".into()), "failed"),
+            (
+                Source::Env("LAGTOP_NEVER_SET".into()),
+                "LAGTOP_NEVER_SET is not set",
+            ),
+        ] {
+            let error = source.resolve("sasl.password").await.unwrap_err();
+            assert!(
+                error.contains("sasl.password") && error.contains(cause),
+                "{error}"
+            );
+            assert!(!error.contains("hunter2"));
+        }
+    }
+}

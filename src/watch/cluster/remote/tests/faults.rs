@@ -1,0 +1,315 @@
+//! Request counts, moves, silence and nonsense, on the mock.
+
+use std::time::Duration;
+
+use tokio::{io::AsyncWriteExt, net::TcpListener};
+
+use super::{
+    mock::Mock,
+    replies::{COMMITTED, LOG_END},
+};
+use crate::{
+    common::{
+        model::{Isolation, Snapshot, Timestamp, TopicPartition, Unknown},
+        wire::ApiKey,
+    },
+    watch::cluster::{
+        Cluster, CommitMode, NewOffset, Read, Scope,
+        remote::{Properties, Remote},
+    },
+};
+
+async fn poll(remote: &Remote) -> Snapshot {
+    remote.snapshot(&Scope::default()).await.unwrap()
+}
+
+fn is_whole(snapshot: &Snapshot, groups: usize) -> bool {
+    let bounds = &snapshot.topics["t"].partitions;
+    snapshot.gaps.is_empty()
+        && snapshot.groups.len() == groups
+        && bounds
+            .iter()
+            .all(|bounds| bounds.as_ref().is_ok_and(|bounds| bounds.end == LOG_END))
+        && snapshot.groups.iter().all(|group| {
+            let commits = group
+                .commits
+                .iter()
+                .map(|commit| (commit.partition.partition, commit.offset));
+            group.members.len() == 1
+                && commits.eq((0..bounds.len() as i32).map(|number| (number, COMMITTED)))
+        })
+}
+
+fn rewind() -> [NewOffset; 1] {
+    [NewOffset {
+        partition: TopicPartition::new("t", 0),
+        offset: 0,
+        metadata: None,
+    }]
+}
+
+#[tokio::test]
+async fn more_groups_cost_no_more_requests() {
+    let mut counts = Vec::new();
+    for groups in [1_200, 7_500] {
+        let mock = Mock::start(3, groups).await;
+        let remote = mock.client().await;
+        assert!(is_whole(&poll(&remote).await, groups));
+        let world = mock.world.lock();
+        counts.push(world.seen.len() - world.count(ApiKey::ApiVersions));
+    }
+    // One Metadata; then for each broker a listing, a describe, four OffsetFetch and three ListOffsets.
+    assert_eq!(counts, [1 + 3 * 9; 2]);
+}
+
+#[tokio::test]
+async fn replies_that_are_too_large_are_asked_for_in_parts() {
+    let mock = Mock::start(1, 400).await;
+    let hang_up_on_large = |key, frame: &mut Vec<u8>, _| {
+        if matches!(key, ApiKey::OffsetFetch | ApiKey::DescribeGroups) && frame.len() > 1_000 {
+            frame.clear();
+        }
+    };
+    mock.world.lock().tamper = Some(Box::new(hang_up_on_large));
+    assert!(is_whole(&poll(&mock.client().await).await, 400));
+    assert!(mock.world.lock().count(ApiKey::OffsetFetch) > 40);
+}
+
+#[tokio::test]
+async fn a_broker_that_cannot_batch_gets_its_requests_pipelined() {
+    let mock = Mock::start(1, 50).await;
+    let remote = mock
+        .client_with(Duration::from_secs(60), &[(ApiKey::OffsetFetch, 7)])
+        .await;
+    assert!(is_whole(&poll(&remote).await, 50));
+    let world = mock.world.lock();
+    let with_more_behind = world
+        .seen
+        .iter()
+        .filter(|seen| **seen == (ApiKey::OffsetFetch, true));
+    assert_eq!(
+        (world.count(ApiKey::OffsetFetch), with_more_behind.count()),
+        (50, 49)
+    );
+}
+
+#[tokio::test]
+async fn a_move_in_the_middle_of_a_poll_is_followed() {
+    let mock = Mock::start(3, 6).await;
+    let remote = mock.client().await;
+    for key in [
+        ApiKey::OffsetFetch,
+        ApiKey::DescribeGroups,
+        ApiKey::ListOffsets,
+        ApiKey::ListGroups,
+    ] {
+        assert!(is_whole(&poll(&remote).await, 6));
+        mock.world.lock().move_before = Some(key);
+        assert!(is_whole(&poll(&remote).await, 6), "moved before {key:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_end_behind_a_commit_is_read_again() {
+    let mock = Mock::start(1, 1).await;
+    mock.world.lock().stale_ends = vec![COMMITTED - 1; 3];
+    assert!(is_whole(&poll(&mock.client().await).await, 1));
+}
+
+#[tokio::test]
+async fn a_frozen_broker_costs_its_own_rows_and_is_then_left_alone_until_it_answers() {
+    let mock = Mock::start(3, 3).await;
+    let remote = mock.client_with(Duration::from_secs(2), &[]).await;
+    assert!(is_whole(&poll(&remote).await, 3));
+
+    // The bootstrap broker, and the one that last gave the metadata.
+    mock.world.lock().frozen.insert(0);
+    poll(&remote).await;
+    mock.world.lock().seen.clear();
+    let snapshot = poll(&remote).await;
+    assert_eq!(mock.world.lock().count(ApiKey::ListGroups), 2);
+    let is_silent = |why: Option<&Unknown>| {
+        why.is_some_and(|why| why.to_string().contains("did not answer within 2s"))
+    };
+    let groups = snapshot
+        .groups
+        .iter()
+        .map(|group| is_silent(group.unknown.as_ref()));
+    let partitions = snapshot.topics["t"]
+        .partitions
+        .iter()
+        .map(|bounds| is_silent(bounds.as_ref().err()));
+    assert_eq!(Vec::from_iter(groups), [true, false, false]);
+    assert_eq!(Vec::from_iter(partitions), [true, false, false]);
+    assert!(snapshot.gaps[0].starts_with("broker 0 at 127.0.0.1:"));
+
+    mock.world.lock().frozen.clear();
+    super::eventually("the rows to return", async || {
+        is_whole(&poll(&remote).await, 3).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_throttled_client_holds_its_requests() {
+    let mock = Mock::start(1, 1).await;
+    mock.world.lock().throttle_ms = 200_000;
+    let error = mock
+        .client()
+        .await
+        .snapshot(&Scope::default())
+        .await
+        .unwrap_err();
+    assert!(error.0.contains("is throttling lagtop"), "{error}");
+    assert_eq!(mock.world.lock().count(ApiKey::ListGroups), 0);
+
+    mock.world.lock().throttle_ms = 20;
+    assert!(is_whole(&poll(&mock.client().await).await, 1));
+}
+
+#[tokio::test]
+async fn an_eviction_and_its_commit_leave_together() {
+    let mock = Mock::start(1, 1).await;
+    let outcomes = mock
+        .client()
+        .await
+        .commit(&"g0".into(), &rewind(), CommitMode::Evicting)
+        .await;
+    assert_eq!(outcomes.unwrap()[0].result, Ok(()));
+    assert!(mock.world.lock().seen.ends_with(&[
+        (ApiKey::DescribeGroups, false),
+        (ApiKey::LeaveGroup, true),
+        (ApiKey::OffsetFetch, true),
+        (ApiKey::OffsetCommit, true),
+        (ApiKey::OffsetFetch, false),
+    ]));
+}
+
+#[tokio::test]
+async fn a_commit_follows_its_coordinator_but_is_not_repeated_when_the_answer_is_lost() {
+    let mock = Mock::start(2, 1).await;
+    let (remote, group) = (mock.client().await, "g0".into());
+    mock.world.lock().move_before = Some(ApiKey::OffsetFetch);
+    let outcomes = remote
+        .commit(&group, &rewind(), CommitMode::Stopped)
+        .await
+        .unwrap();
+    assert_eq!(outcomes[0].result, Ok(()));
+    assert_eq!(mock.world.lock().count(ApiKey::OffsetCommit), 2);
+
+    mock.world.lock().tamper = Some(Box::new(|key, frame, _| {
+        frame.retain(|_| key != ApiKey::OffsetCommit)
+    }));
+    let error = remote
+        .commit(&group, &rewind(), CommitMode::Stopped)
+        .await
+        .unwrap_err();
+    assert!(error.0.contains("may or may not have been made"), "{error}");
+    assert_eq!(mock.world.lock().count(ApiKey::OffsetCommit), 3);
+}
+
+#[tokio::test]
+async fn another_service_on_the_port_is_named() {
+    for (greeting, cause) in [
+        (&b"HTTP/1.1 400 Bad Request\r\n\r\n"[..], "is a web server"),
+        (b"SSH-2.0-OpenSSH\r\n", "does not speak Kafka's protocol"),
+        (b"\0\0\0\x04????", "does not speak Kafka's protocol"),
+    ] {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let remote = Remote::open(Some(&address), &Properties::default())
+            .await
+            .unwrap();
+        let greet = async {
+            let (mut socket, _) = listener.accept().await.unwrap();
+            socket.write_all(greeting).await.unwrap();
+            socket
+        };
+        let scope = Scope::default();
+        let (_socket, outcome) = tokio::join!(greet, remote.snapshot(&scope));
+        assert!(outcome.unwrap_err().0.contains(cause));
+    }
+}
+
+#[tokio::test]
+async fn nonsense_in_any_reply_is_survived() {
+    let seeds = if std::env::var_os("LAGTOP_LONG").is_some() {
+        20_000
+    } else {
+        300
+    };
+    let mock = Mock::start(2, 3).await;
+    let partition = TopicPartition::new("t", 0);
+    let read = [Read {
+        partition: partition.clone(),
+        from: 0,
+        max_records: 9,
+        max_bytes: 999,
+    }];
+    let (mut whole, mut damaged) = (0, 0);
+    for seed in 0..seeds {
+        let mut random = fastrand::Rng::with_seed(seed);
+        mock.world.lock().tamper = Some(Box::new(move |_, frame, kept| {
+            while frame.len() > kept && random.u8(..6) == 0 {
+                let at = random.usize(kept..frame.len());
+                match random.u8(..8) {
+                    0 => frame.truncate(at),
+                    1 => frame.insert(at, random.u8(..)),
+                    2..5 => frame[at] = [0, 1, 0x7f, 0xff][random.usize(..4)],
+                    _ => frame[at] = random.u8(..),
+                }
+            }
+        }));
+        let remote = mock.client_with(Duration::from_millis(100), &[]).await;
+        match remote.snapshot(&Scope::default()).await {
+            Ok(snapshot) if snapshot.topics.contains_key("t") && is_whole(&snapshot, 3) => {
+                whole += 1
+            }
+            Ok(snapshot) => {
+                damaged += 1;
+                assert!(
+                    snapshot.groups.is_sorted_by(|a, b| a.id < b.id),
+                    "seed {seed}"
+                );
+                for group in &snapshot.groups {
+                    assert!(
+                        group.commits.is_sorted_by(|a, b| a.partition < b.partition),
+                        "seed {seed}"
+                    );
+                }
+                for bounds in snapshot
+                    .topics
+                    .values()
+                    .flat_map(|topic| &topic.partitions)
+                    .flatten()
+                {
+                    assert!(
+                        (0..=bounds.end).contains(&bounds.start) && bounds.stable <= bounds.end,
+                        "seed {seed}"
+                    );
+                }
+            }
+            Err(_) => {}
+        }
+        let answered = [
+            remote
+                .read(&read, Isolation::ReadCommitted)
+                .await
+                .map(|all| all.len()),
+            remote
+                .offsets_at(std::slice::from_ref(&partition), Timestamp(1))
+                .await
+                .map(|all| all.len()),
+            remote
+                .commit(&"g0".into(), &rewind(), CommitMode::Evicting)
+                .await
+                .map(|all| all.len()),
+        ];
+        assert!(
+            answered.iter().flatten().all(|count| *count == 1),
+            "seed {seed}"
+        );
+        mock.world.lock().seen.clear();
+    }
+    assert!(whole > 0 && damaged > 0, "{whole} whole, {damaged} damaged");
+}

@@ -1,0 +1,105 @@
+//! The arguments, results and errors of [`Cluster`](super::Cluster).
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::common::model::{GroupId, Offset, Record, TopicName, TopicPartition, Unknown};
+
+/// Nothing could be asked, or the answer never came. The text names the cause and the next step.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ClusterError(pub String);
+
+/// The cluster answered, and said no.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the group has members")]
+    GroupHasMembers,
+    #[error("the group's members are subscribed to this topic")]
+    Subscribed,
+    #[error("{0}")]
+    Unknown(Unknown),
+    #[error("{0}")]
+    Other(String),
+}
+
+/// What a snapshot covers. The default is everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    /// `None` is every group. A named group that does not exist is left out of the snapshot.
+    pub groups: Option<Vec<GroupId>>,
+    /// `None` is every topic, internal ones included. Topics that the covered groups have committed to
+    /// or are assigned are always added.
+    pub topics: Option<Vec<TopicName>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Read {
+    pub partition: TopicPartition,
+    pub from: Offset,
+    /// At most this many records are decoded.
+    pub max_records: usize,
+    /// A batch that does not fit is left out, so the answer may be empty although records exist.
+    pub max_bytes: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Fetched {
+    /// From the requested offset on, markers and aborted records included and labelled.
+    pub records: Vec<Record>,
+    /// Where to read on. Compaction leaves holes, so this may be past the last record.
+    pub next: Offset,
+    /// Bytes transferred, for callers with a budget.
+    pub bytes: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewOffset {
+    pub partition: TopicPartition,
+    pub offset: Offset,
+    pub metadata: Option<Arc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommitMode {
+    /// Refused while the group has members.
+    Stopped,
+    /// Removes every member first: atomically in the engine's own process, pipelined over the wire.
+    Evicting,
+    /// On behalf of the in-process consumer that owns the partition, up to its position at most.
+    Checkpoint,
+}
+
+/// A commit as the coordinator holds it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stored {
+    pub offset: Offset,
+    pub metadata: Option<Arc<str>>,
+}
+
+/// What became of one [`NewOffset`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CommitOutcome {
+    /// Read just before the commit, and after any eviction: the true old offset.
+    pub before: Result<Option<Stored>, Unknown>,
+    pub result: Result<(), Refusal>,
+    /// Read back just after.
+    pub after: Result<Option<Stored>, Unknown>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewTopic {
+    pub name: TopicName,
+    /// `None` takes the cluster's default.
+    pub partitions: Option<i32>,
+    /// `None` takes the cluster's default.
+    pub replication_factor: Option<i16>,
+    pub configs: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewRecord {
+    pub key: Option<Bytes>,
+    pub value: Option<Bytes>,
+}

@@ -1,0 +1,103 @@
+//! Files that people write and hand over, read the same however their editor saved them.
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use serde::de::DeserializeOwned;
+
+use crate::common::model::text::printable;
+
+/// The text of a file in UTF-8, UTF-16 or Windows-1252, without its byte order mark and with `\n` line ends.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    let (encoding, mark_length) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess(bytes), 0));
+    encoding
+        .decode_without_bom_handling_and_without_replacement(&bytes[mark_length..])
+        .filter(|text| !text.contains('\0'))
+        .map(|text| text.replace("\r\n", "\n").replace('\r', "\n"))
+        .ok_or_else(|| "this is not a text file; save it as plain text in UTF-8".to_owned())
+}
+
+fn guess(bytes: &[u8]) -> &'static Encoding {
+    match bytes {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
+        _ if str::from_utf8(bytes).is_ok() => UTF_8,
+        _ => WINDOWS_1252,
+    }
+}
+
+/// Reads a TOML file. An error names the line and the setting, and never repeats a secret.
+pub fn from_toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    let text = decode(bytes)?;
+    toml::from_str(&text).map_err(|error| {
+        let Some(span) = error.span().filter(|span| span.end > 0) else {
+            return printable(error.message()).into_owned();
+        };
+        let before = &text[..text.floor_char_boundary(span.start)];
+        let line = before.matches('\n').count() + 1;
+        let setting = setting_on(&text, line);
+        let is_secret = ["password", "secret", "token", "jaas"]
+            .iter()
+            .any(|word| setting.contains(word));
+        let cause = if is_secret && error.message().starts_with("invalid") {
+            "this value is not valid here; text goes between double quotes"
+        } else {
+            error.message()
+        };
+        let place = match setting.as_str() {
+            "" => format!("line {line}"),
+            setting => format!("line {line}, {setting}"),
+        };
+        printable(&format!("{place}: {cause}")).into_owned()
+    })
+}
+
+/// The dotted name of what a line sets: the table above it, then its key.
+fn setting_on(text: &str, line: usize) -> String {
+    let lines: Vec<_> = text.lines().take(line).map(str::trim).collect();
+    let table = lines
+        .iter()
+        .rev()
+        .find_map(|line| line.strip_prefix('[')?.split(']').next());
+    let key = lines.last().and_then(|line| line.split_once('='));
+    let parts: Vec<_> = table
+        .into_iter()
+        .chain(key.map(|(key, _)| key.trim()))
+        .collect();
+    parts.join(".")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    type Tables = BTreeMap<String, BTreeMap<String, String>>;
+
+    #[test]
+    fn every_way_of_saving_gives_the_same_text() {
+        let windows = "a = \"é\"\r\nb\r\n";
+        let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            text.encode_utf16().flat_map(unit).collect()
+        };
+        for saved in [
+            format!("\u{feff}{windows}").into_bytes(),
+            utf16(&format!("\u{feff}{windows}"), u16::to_le_bytes),
+            utf16(windows, u16::to_le_bytes),
+            utf16(windows, u16::to_be_bytes),
+            b"a = \"\xe9\"\rb\r".to_vec(),
+        ] {
+            assert_eq!(decode(&saved).unwrap(), "a = \"é\"\nb\n");
+        }
+        assert!(decode(b"PK\x03\x04\0\0").is_err());
+    }
+
+    #[test]
+    fn an_error_names_the_setting_but_not_a_secret() {
+        let error = |text: &str| from_toml::<Tables>(text.as_bytes()).unwrap_err();
+        assert!(error("[prod]\n\nuser = 7").starts_with("line 3, prod.user: invalid type"));
+        for line in ["password = 271828", "password = \"271828"] {
+            let error = error(&format!("[prod]\n{line}"));
+            assert!(error.contains("prod.password") && !error.contains("271828"));
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Takes one observation after another, and gives a view for each.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::{
+    GroupView, History, Observation, RebalanceView, Thresholds, TopicView, Total, View,
+    group::GroupTrack, history::Frame, logs::Logs, partition::Moment, slots::Slots, topics,
+};
+use crate::common::model::{
+    Certainty, GroupId, GroupSnapshot, GroupState, Rebalance, Timestamp, Unknown,
+};
+
+const MAX_REBALANCES: usize = 2_000;
+const MAX_RESET_MARKS: usize = 500;
+/// A pause of this many intervals between two polls is a gap in the charts.
+const GAP_INTERVALS: u32 = 3;
+
+#[derive(Clone, Debug)]
+pub struct Analyzer {
+    thresholds: Thresholds,
+    /// Boxed, because the map leaves half its slots empty.
+    groups: BTreeMap<GroupId, Box<GroupTrack>>,
+    logs: Logs,
+    slots: Slots,
+    history: History,
+    /// Newest first.
+    rebalances: VecDeque<RebalanceView>,
+    resets: VecDeque<(GroupId, Timestamp)>,
+    last_poll: Option<Timestamp>,
+    last_pause: Option<Duration>,
+    /// No poll follows, so each group's tracks can make room for the next group's.
+    is_one_off: bool,
+}
+
+impl Analyzer {
+    pub fn new(thresholds: Thresholds) -> Self {
+        Self {
+            thresholds,
+            groups: BTreeMap::new(),
+            logs: Logs::default(),
+            slots: Slots::default(),
+            history: History::default(),
+            rebalances: VecDeque::new(),
+            resets: VecDeque::new(),
+            last_poll: None,
+            last_pause: None,
+            is_one_off: false,
+        }
+    }
+
+    /// The view of an observation that stands alone.
+    pub fn once(observation: &Observation) -> View {
+        let mut analyzer = Self::new(Thresholds::default());
+        analyzer.is_one_off = true;
+        analyzer.observe(observation)
+    }
+
+    pub fn observe(&mut self, observation: &Observation) -> View {
+        let snapshot = &observation.snapshot;
+        let now = snapshot.taken_at;
+        let pause = self.last_poll.replace(now).map(|last| now.since(last));
+        // One long pause is an outage; two in a row are the new interval.
+        let usual = std::mem::replace(&mut self.last_pause, pause)
+            .map(|last| last.max(Duration::from_secs(1)));
+        let interval = match (pause, usual) {
+            (Some(pause), Some(usual)) if pause > usual * GAP_INTERVALS => usual,
+            (pause, _) => pause.unwrap_or_default(),
+        };
+        let thresholds = self.thresholds.clone();
+        let moment = Moment {
+            now,
+            interval,
+            thresholds: &thresholds,
+        };
+
+        self.logs.update(snapshot);
+        let unseen = self.forget_or_keep_unseen(observation);
+        let mut listed: Vec<&GroupSnapshot> = snapshot.groups.iter().chain(&unseen).collect();
+        listed.sort_by(|a, b| a.id.cmp(&b.id));
+        let rebalances = self.collect_rebalances(&listed, observation);
+        let mut groups = Vec::with_capacity(listed.len());
+        let mut topics = topics::views(snapshot, &mut self.logs);
+        let (group_cells, partition_cells) = self.slots.sizes();
+        let mut frame = Frame::new(now - interval, now, group_cells, partition_cells);
+        for group in listed {
+            let Some(track) = self.groups.get_mut(&group.id) else {
+                continue;
+            };
+            let commits = observation.activity.commits.get(&group.id);
+            track.note_commits(commits, pause.unwrap_or_default());
+            let view = track.update(group, observation, &mut self.logs, &mut self.slots, moment);
+            if self.is_one_off {
+                track.partitions = Vec::new();
+            }
+            // Now, while the rows are in the processor's cache.
+            frame.add(&view);
+            topics::add_group(&mut topics, &view);
+            groups.push(view);
+        }
+        self.remember_rebalances(&groups, rebalances, moment);
+        self.history.push(&frame);
+        self.resets.extend(
+            observation
+                .offsets_changed
+                .iter()
+                .map(|group| (group.clone(), now)),
+        );
+        self.resets
+            .drain(..self.resets.len().saturating_sub(MAX_RESET_MARKS));
+        self.view(observation, groups, topics)
+    }
+
+    /// Drops groups that are gone. While the list is not whole, they stay as unavailable instead.
+    fn forget_or_keep_unseen(&mut self, observation: &Observation) -> Vec<GroupSnapshot> {
+        let snapshot = &observation.snapshot;
+        let is_unseen = |id: &GroupId| snapshot.group(id).is_none();
+        if let Some(gap) = snapshot.gaps.first() {
+            let why = Unknown::Unavailable(gap.as_str().into());
+            let stand_in = |id: &GroupId| GroupSnapshot {
+                id: id.clone(),
+                state: GroupState::Unknown,
+                unknown: Some(why.clone()),
+                ..GroupSnapshot::default()
+            };
+            return self
+                .groups
+                .keys()
+                .filter(|id| is_unseen(id))
+                .map(stand_in)
+                .collect();
+        }
+        for (_, gone) in self.groups.extract_if(.., |id, _| is_unseen(id)) {
+            for series in gone
+                .partitions
+                .iter()
+                .map(|track| track.series)
+                .chain([gone.series])
+            {
+                self.slots.release(series, snapshot.taken_at);
+            }
+        }
+        Vec::new()
+    }
+
+    /// Tells each group of its new rebalances, and returns them all, oldest first.
+    fn collect_rebalances(
+        &mut self,
+        listed: &[&GroupSnapshot],
+        observation: &Observation,
+    ) -> Vec<Arc<Rebalance>> {
+        let now = observation.snapshot.taken_at;
+        let mut found = observation.activity.rebalances.clone();
+        for group in listed {
+            let track = self
+                .groups
+                .entry(group.id.clone())
+                .or_insert_with(|| Box::new(GroupTrack::new(self.slots.take(true, now), now)));
+            found.extend(track.deduce_rebalances(group, observation));
+        }
+        found.sort_by_key(|rebalance| rebalance.finished_at);
+        let found: Vec<_> = found.into_iter().map(Arc::new).collect();
+        for rebalance in &found {
+            if let Some(track) = self.groups.get_mut(&rebalance.group) {
+                track.add_rebalance(rebalance.clone());
+            }
+        }
+        found
+    }
+
+    fn remember_rebalances(
+        &mut self,
+        groups: &[GroupView],
+        rebalances: Vec<Arc<Rebalance>>,
+        moment: Moment,
+    ) {
+        for rebalance in rebalances {
+            let group = groups
+                .binary_search_by(|group| group.id.cmp(&rebalance.group))
+                .ok();
+            let lag_cost =
+                group.and_then(|index| self.lag_cost(&groups[index], &rebalance, moment));
+            let newer = self
+                .rebalances
+                .partition_point(|known| known.rebalance.finished_at > rebalance.finished_at);
+            self.rebalances.insert(
+                newer,
+                RebalanceView {
+                    rebalance,
+                    lag_cost,
+                },
+            );
+            self.rebalances.truncate(MAX_REBALANCES);
+        }
+    }
+
+    /// The rise from the last poll before a rebalance to the first poll after it, which is this one.
+    fn lag_cost(&self, group: &GroupView, rebalance: &Rebalance, moment: Moment) -> Option<u64> {
+        if moment.now.since(rebalance.finished_at) > moment.interval * 2 {
+            return None;
+        }
+        let began =
+            rebalance.finished_at - rebalance.duration.unwrap_or_default() - moment.interval;
+        let before = self
+            .history
+            .lag(group.series, began, Duration::from_millis(1), 1)[0]?;
+        Some(group.total.lag?.saturating_sub(before as u64))
+    }
+
+    fn view(
+        &self,
+        observation: &Observation,
+        groups: Vec<GroupView>,
+        topics: Vec<TopicView>,
+    ) -> View {
+        let snapshot = &observation.snapshot;
+        let commit_rates = self
+            .groups
+            .iter()
+            .filter_map(|(id, track)| Some((id, track.commit_rate.per_second()?)));
+        View {
+            taken_at: snapshot.taken_at,
+            brokers: snapshot.brokers,
+            outside_clients: snapshot.outside_clients,
+            gaps: snapshot.gaps.clone(),
+            total: Total {
+                lag: groups
+                    .iter()
+                    .filter_map(|group| group.total.lag)
+                    .reduce(u64::saturating_add),
+                unknown_partitions: groups
+                    .iter()
+                    .map(|group| group.total.unknown_partitions)
+                    .sum(),
+            },
+            offsets_topic: topics::offsets_topic_health(&topics, commit_rates),
+            groups,
+            topics,
+            rebalances: self.rebalances.iter().cloned().collect(),
+            rebalance_source: Some(observation.activity.source.unwrap_or(Certainty::Inferred)),
+            resets: self.resets.iter().cloned().collect(),
+            history: self.history.clone(),
+        }
+    }
+}

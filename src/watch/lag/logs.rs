@@ -1,0 +1,134 @@
+//! What is remembered of each partition's log, however many groups read it.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    Age,
+    progress::{Progress, Rate},
+};
+use crate::common::model::{Bounds, Offset, Snapshot, Timestamp, TopicId, TopicName};
+
+/// Past log ends kept for each partition. Older ones are kept further apart.
+const MAX_ENDS: usize = 32;
+
+#[derive(Clone, Debug, Default)]
+pub struct Logs(BTreeMap<TopicName, TopicLogs>);
+
+#[derive(Clone, Debug, Default)]
+pub struct TopicLogs {
+    id: Option<TopicId>,
+    /// When this incarnation of the topic was first seen. Older history belongs to another topic.
+    pub since: Timestamp,
+    pub partitions: Vec<Log>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// Oldest first.
+    ends: Vec<(Timestamp, Offset)>,
+    /// The lowest offset that an age was asked for in the last poll.
+    lowest_unread: Option<Offset>,
+    produced: Rate,
+    start: Progress,
+}
+
+impl Logs {
+    pub fn update(&mut self, snapshot: &Snapshot) {
+        let now = snapshot.taken_at;
+        self.0
+            .retain(|name, known| match snapshot.topics.get(name) {
+                Some(topic) => topic.id == known.id,
+                None => snapshot.unknown_topics.contains_key(name),
+            });
+        for (name, topic) in &snapshot.topics {
+            let logs = self.0.entry(name.clone()).or_insert_with(|| TopicLogs {
+                id: topic.id,
+                since: now,
+                partitions: Vec::new(),
+            });
+            logs.partitions
+                .resize_with(topic.partitions.len(), Log::default);
+            for (log, bounds) in logs.partitions.iter_mut().zip(&topic.partitions) {
+                if let Ok(bounds) = bounds {
+                    log.update(now, *bounds);
+                }
+            }
+        }
+    }
+
+    pub fn topic(&mut self, name: &str) -> Option<&mut TopicLogs> {
+        self.0.get_mut(name)
+    }
+}
+
+impl Log {
+    fn update(&mut self, now: Timestamp, bounds: Bounds) {
+        match self.ends.last() {
+            Some(&(then, end)) if bounds.end >= end => {
+                self.produced.add(bounds.end.abs_diff(end), now.since(then))
+            }
+            // The log was truncated, or recreated on a broker without topic ids.
+            Some(_) => *self = Self::default(),
+            None => {}
+        }
+        self.start.update(now, Some(bounds.start), true, false);
+
+        let needed_from = self.lowest_unread.take().unwrap_or(Offset::MAX);
+        let unneeded = self
+            .ends
+            .partition_point(|(_, end)| *end <= needed_from)
+            .saturating_sub(1);
+        self.ends.drain(..unneeded);
+        // Of a quiet time, only its beginning and its end matter.
+        if matches!(self.ends[..], [.., (_, first), (_, last)] if first == last && last == bounds.end)
+        {
+            self.ends.pop();
+        }
+        if self.ends.len() >= MAX_ENDS {
+            self.thin(now);
+        }
+        self.ends.push((now, bounds.end));
+    }
+
+    /// Drops the sample whose loss leaves the smallest gap for its age.
+    fn thin(&mut self, now: Timestamp) {
+        let loss = |index: usize| {
+            let (before, after) = (self.ends[index - 1].0, self.ends[index + 1].0);
+            after.since(before).div_duration_f32(now.since(before))
+        };
+        if let Some(index) = (1..self.ends.len() - 1).min_by(|a, b| loss(*a).total_cmp(&loss(*b))) {
+            self.ends.remove(index);
+        }
+    }
+
+    /// When the record at `offset` arrived, judged by the log ends that were seen. Never extrapolates.
+    pub fn age_of(&mut self, offset: Offset, now: Timestamp) -> Option<Age> {
+        self.lowest_unread = Some(
+            self.lowest_unread
+                .map_or(offset, |lowest| lowest.min(offset)),
+        );
+        let index = self.ends.partition_point(|(_, end)| *end <= offset);
+        let &(seen, end) = self.ends.get(index)?;
+        let Some(&(before, earlier_end)) = index.checked_sub(1).map(|index| &self.ends[index])
+        else {
+            return Some(now.since(seen))
+                .filter(|age| *age > Duration::ZERO)
+                .map(Age::AtLeast);
+        };
+        let share = (offset.abs_diff(earlier_end) as f64 + 0.5) / end.abs_diff(earlier_end) as f64;
+        Some(Age::About(
+            now.since(before + seen.since(before).mul_f64(share.min(1.0))),
+        ))
+    }
+
+    pub fn produced_per_second(&self) -> Option<f32> {
+        self.produced.per_second()
+    }
+
+    /// How fast retention is deleting, while it keeps doing so.
+    pub fn deleted_per_second(&self, now: Timestamp) -> Option<f32> {
+        self.start
+            .per_second()
+            .filter(|_| !self.start.is_overdue(now, Duration::ZERO))
+    }
+}

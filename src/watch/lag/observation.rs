@@ -1,0 +1,54 @@
+//! Everything that one poll learned. It is the analyzer's only input, and what a recording stores.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::common::model::{
+    Certainty, GroupId, Member, Offset, Rebalance, Snapshot, Timestamp, TopicPartition,
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Observation {
+    pub snapshot: Snapshot,
+    pub probes: BTreeMap<TopicPartition, Probed>,
+    pub activity: Activity,
+    /// Groups whose offsets an operator changed since the last poll.
+    pub offsets_changed: Vec<GroupId>,
+}
+
+/// What reading a partition's records added to its bounds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Probed {
+    /// From this offset to the log end there are only markers and aborted records.
+    pub markers_from: Option<Offset>,
+    /// For some offsets, the time of the first record at or after them.
+    pub times: BTreeMap<Offset, Timestamp>,
+}
+
+/// What the cluster's internal topics gained since the last poll.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    /// How completely rebalances were read. `None` leaves them to be inferred from polls.
+    pub source: Option<Certainty>,
+    /// From the embedded engine, oldest first.
+    pub rebalances: Vec<Rebalance>,
+    /// From `__consumer_offsets`, oldest first within each group.
+    pub generations: BTreeMap<GroupId, Vec<Generation>>,
+    pub commits: BTreeMap<GroupId, CommitsSeen>,
+}
+
+/// A group's members at the end of one rebalance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Generation {
+    pub epoch: Option<i32>,
+    pub at: Timestamp,
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CommitsSeen {
+    /// Offsets stored since the last poll, one for each partition of each commit.
+    pub count: u32,
+    pub latest: Timestamp,
+}

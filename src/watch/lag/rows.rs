@@ -1,0 +1,171 @@
+//! Decides which rows a group has, the union of its committed and assigned partitions, and measures each.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Observation, PartitionView,
+    logs::Logs,
+    partition::{Deletion, Moment, PartitionTrack, Sighting},
+    progress::Step,
+    slots::Slots,
+};
+use crate::common::model::{GroupSnapshot, Timestamp, TopicName, TopicPartition};
+
+#[derive(Default)]
+pub struct Measured {
+    pub rows: Vec<PartitionView>,
+    /// One for each row.
+    pub deletions: Vec<Deletion>,
+    /// Whether any commit did so.
+    pub advanced: bool,
+    pub jumped: bool,
+}
+
+/// Brings `tracks` into step with the group, and returns one row for each.
+pub fn measure(
+    tracks: &mut Vec<PartitionTrack>,
+    group: &GroupSnapshot,
+    observation: &Observation,
+    logs: &mut Logs,
+    slots: &mut Slots,
+    moment: Moment,
+) -> Measured {
+    let snapshot = &observation.snapshot;
+    let mut owners: Vec<(&TopicPartition, u32)> = group
+        .members
+        .iter()
+        .zip(0..)
+        .flat_map(|(member, index)| {
+            member
+                .assignment
+                .iter()
+                .map(move |partition| (partition, index))
+        })
+        .collect();
+    owners.sort();
+    align(tracks, group, &owners, slots, moment.now);
+
+    let subscribed = subscribed_topics(group);
+    let moved_by_hand = observation.offsets_changed.contains(&group.id);
+    let mut commits = group.commits.iter().peekable();
+    let mut measured = Measured {
+        rows: Vec::with_capacity(tracks.len()),
+        deletions: Vec::with_capacity(tracks.len()),
+        ..Measured::default()
+    };
+    for tracks in tracks.chunk_by_mut(|a, b| a.partition.topic == b.partition.topic) {
+        let name = tracks[0].partition.topic.clone();
+        let topic = snapshot.topics.get(&name);
+        let mut topic_logs = logs.topic(&name);
+        let abandoned = subscribed
+            .as_ref()
+            .is_some_and(|topics| !topics.contains(&name));
+        for track in tracks {
+            if topic_logs
+                .as_ref()
+                .is_some_and(|logs| logs.since > track.series.since)
+            {
+                slots.release(track.series, moment.now);
+                *track =
+                    PartitionTrack::new(track.partition.clone(), slots.take(false, moment.now));
+            }
+            let partition = &track.partition;
+            while commits
+                .next_if(|commit| commit.partition < *partition)
+                .is_some()
+            {}
+            let commit = commits.next_if(|commit| commit.partition == *partition);
+            let owner = owners
+                .binary_search_by(|(owned, _)| owned.cmp(&partition))
+                .ok()
+                .map(|index| owners[index].1);
+            let positions =
+                owner.and_then(|owner| group.members[owner as usize].positions.as_ref());
+            let position = positions
+                .and_then(|positions| positions.iter().find(|(read, _)| read == partition));
+            let log = topic_logs.as_mut().and_then(|logs| {
+                logs.partitions
+                    .get_mut(usize::try_from(partition.partition).ok()?)
+            });
+            measured.deletions.push(Deletion {
+                retention: topic.and_then(|topic| topic.retention),
+                per_second: log
+                    .as_ref()
+                    .and_then(|log| log.deleted_per_second(moment.now)),
+            });
+            let sighting = Sighting {
+                committed: commit.map(|commit| commit.offset),
+                bounds: match (&group.unknown, topic) {
+                    // Without the group's commits, an absent one is unknown and not "no commit".
+                    (Some(why), _) if commit.is_none() => Err(why.clone()),
+                    (_, Some(topic)) => topic.bounds(partition.partition),
+                    (_, None) => snapshot.bounds(partition),
+                },
+                probed: observation.probes.get(partition),
+                log,
+                moved_by_hand,
+            };
+            let (mut row, step) = track.measure(sighting, moment);
+            row.owner = owner;
+            row.position = position.map(|(_, offset)| *offset);
+            row.abandoned = abandoned && owner.is_none();
+            row.compacted = topic.is_some_and(|topic| topic.compacted);
+            row.last_commit = commit
+                .and_then(|commit| commit.committed_at)
+                .or(row.last_commit);
+            measured.rows.push(row);
+            measured.advanced |= step == Step::Advanced;
+            measured.jumped |= step == Step::Jumped;
+        }
+    }
+    measured
+}
+
+/// `None` unless the group has members and every one's subscription is known.
+fn subscribed_topics(group: &GroupSnapshot) -> Option<BTreeSet<&TopicName>> {
+    let mut topics = BTreeSet::new();
+    for member in &group.members {
+        topics.extend(member.subscription.as_ref()?);
+        topics.extend(member.assignment.iter().map(|partition| &partition.topic));
+    }
+    (!topics.is_empty()).then_some(topics)
+}
+
+fn align(
+    tracks: &mut Vec<PartitionTrack>,
+    group: &GroupSnapshot,
+    owners: &[(&TopicPartition, u32)],
+    slots: &mut Slots,
+    now: Timestamp,
+) {
+    let committed = group.commits.iter().map(|commit| &commit.partition);
+    let mut wanted: Vec<&TopicPartition> = committed
+        .chain(owners.iter().map(|(partition, _)| *partition))
+        .collect();
+    // Rows outlast a poll that could not see them: a lost coordinator, or a rebalance that hides assignments.
+    if group.unknown.is_some() || group.state.is_rebalancing() {
+        wanted.extend(tracks.iter().map(|track| &track.partition));
+    }
+    wanted.sort();
+    wanted.dedup();
+    if wanted
+        .iter()
+        .copied()
+        .eq(tracks.iter().map(|track| &track.partition))
+    {
+        return;
+    }
+    let wanted: Vec<TopicPartition> = wanted.into_iter().cloned().collect();
+    let mut known = std::mem::replace(tracks, Vec::with_capacity(wanted.len()))
+        .into_iter()
+        .peekable();
+    for partition in wanted {
+        while let Some(gone) = known.next_if(|track| track.partition < partition) {
+            slots.release(gone.series, now);
+        }
+        let track = known.next_if(|track| track.partition == partition);
+        tracks
+            .push(track.unwrap_or_else(|| PartitionTrack::new(partition, slots.take(false, now))));
+    }
+    known.for_each(|gone| slots.release(gone.series, now));
+}

@@ -1,0 +1,112 @@
+//! Tells a group that rebalances too often from one that is merely starting or being redeployed.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use super::Thresholds;
+use crate::common::model::{Certainty, Member, MemberRef, Rebalance, Timestamp};
+
+const MAX_REMEMBERED: usize = 256;
+/// A client that joins this often within the window is flapping.
+const FLAPPING_JOINS: usize = 3;
+/// A cooperative rebalance takes a second round, with the same members, within about this time.
+const SECOND_ROUND: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Default)]
+pub struct Storm {
+    /// Those within the window, oldest first.
+    recent: VecDeque<Arc<Rebalance>>,
+    raging: bool,
+    /// The client behind it, and how often it joined.
+    flapping: Option<(MemberRef, usize)>,
+}
+
+impl Storm {
+    pub fn add(&mut self, rebalance: Arc<Rebalance>) {
+        if self.recent.len() == MAX_REMEMBERED {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(rebalance);
+    }
+
+    pub fn update(&mut self, now: Timestamp, members: &[Member], thresholds: &Thresholds) {
+        self.recent
+            .retain(|rebalance| now.since(rebalance.finished_at) <= thresholds.rebalance_window);
+        let rounds = self.first_rounds();
+        let suspect = self.most_frequent_joiner(members);
+        // In a rolling restart every member leaves once and joins once.
+        let largest = self
+            .recent
+            .iter()
+            .map(|rebalance| rebalance.members)
+            .max()
+            .unwrap_or(0);
+        let beyond_a_restart = rounds as usize > 2 * largest || suspect.is_some();
+        self.raging = if self.raging {
+            rounds > thresholds.max_rebalances / 2
+        } else {
+            rounds >= thresholds.max_rebalances && beyond_a_restart
+        };
+        self.flapping = suspect.or(self.flapping.take()).filter(|_| self.raging);
+    }
+
+    fn first_rounds(&self) -> u32 {
+        let changes_members =
+            |rebalance: &Rebalance| !rebalance.joined.is_empty() || !rebalance.left.is_empty();
+        let mut previous: Option<&Rebalance> = None;
+        let mut rounds = 0_u32;
+        for rebalance in &self.recent {
+            let follows_a_change = previous.is_some_and(|previous| {
+                changes_members(previous)
+                    && rebalance.finished_at.since(previous.finished_at) <= SECOND_ROUND
+            });
+            let second_round = follows_a_change && !changes_members(rebalance);
+            rounds = rounds.saturating_add(rebalance.rounds.saturating_sub(second_round.into()));
+            previous = Some(rebalance);
+        }
+        rounds
+    }
+
+    fn most_frequent_joiner(&self, members: &[Member]) -> Option<(MemberRef, usize)> {
+        let joiners = || self.recent.iter().flat_map(|rebalance| &rebalance.joined);
+        let joins = |client: &MemberRef| {
+            joiners()
+                .filter(|other| other.client_id == client.client_id && other.host == client.host)
+                .count()
+        };
+        // Members that share a client id and a host may each have joined twice: at start and in a restart.
+        let namesakes = |client: &MemberRef| {
+            members
+                .iter()
+                .filter(|other| other.client_id == client.client_id && other.host == client.host)
+                .count()
+        };
+        joiners()
+            .map(|client| (client, joins(client)))
+            .filter(|(client, joins)| *joins >= FLAPPING_JOINS && *joins > 2 * namesakes(client))
+            .max_by_key(|(_, joins)| *joins)
+            .map(|(client, joins)| (client.clone(), joins))
+    }
+
+    pub fn is_raging(&self) -> bool {
+        self.raging
+    }
+
+    pub fn flapping(&self) -> Option<&(MemberRef, usize)> {
+        self.flapping.as_ref()
+    }
+
+    /// The rebalances within the window, and whether there may have been more.
+    pub fn count(&self) -> (u64, bool) {
+        let rounds = self
+            .recent
+            .iter()
+            .map(|rebalance| u64::from(rebalance.rounds))
+            .sum();
+        (
+            rounds,
+            self.recent
+                .iter()
+                .any(|rebalance| rebalance.certainty == Certainty::Inferred),
+        )
+    }
+}

@@ -1,0 +1,289 @@
+//! Everything a screen or a report shows, worked out once per poll and then never changed.
+//!
+//! `None` always means "not known". Sentences are safe for a terminal; names and client ids are not.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use super::{History, Lag, Series, Severity, Verdict};
+use crate::common::model::{
+    Bounds, Certainty, GroupId, GroupKind, GroupState, Member, MemberRef, Offset, Rebalance,
+    Timestamp, TopicName, TopicPartition, TopicSnapshot, Unknown, human,
+};
+
+#[derive(Debug, Default)]
+pub struct View {
+    pub taken_at: Timestamp,
+    pub brokers: usize,
+    pub outside_clients: Option<usize>,
+    /// Why groups may be absent from this view.
+    pub gaps: Vec<String>,
+    pub total: Total,
+    /// Sorted by id.
+    pub groups: Vec<GroupView>,
+    /// Sorted by name.
+    pub topics: Vec<TopicView>,
+    /// Every group's, newest first.
+    pub rebalances: Vec<RebalanceView>,
+    /// How rebalances are known on this cluster. Inferred counts are "at least".
+    pub rebalance_source: Option<Certainty>,
+    /// Offset changes, oldest first, for marks on charts.
+    pub resets: Vec<(GroupId, Timestamp)>,
+    /// `None` where `__consumer_offsets` is not visible.
+    pub offsets_topic: Option<OffsetsTopicHealth>,
+    pub history: History,
+}
+
+impl View {
+    /// The partitions of the group's topics that it neither owns nor has committed to.
+    pub fn partitions_without_rows<'a>(
+        &'a self,
+        group: &'a GroupView,
+    ) -> impl Iterator<Item = (TopicPartition, Lag)> + 'a {
+        let names = group
+            .by_topic()
+            .filter(|rows| !rows[0].abandoned)
+            .map(|rows| &rows[0].partition.topic);
+        let topics = names.filter_map(|name| {
+            self.topics
+                .binary_search_by(|topic| topic.name.cmp(name))
+                .ok()
+        });
+        topics
+            .flat_map(|index| {
+                let TopicView { name, topic, .. } = &self.topics[index];
+                (0..).zip(&topic.partitions).map(|(number, bounds)| {
+                    (
+                        TopicPartition::new(name.clone(), number),
+                        Lag::of(None, bounds.clone(), None),
+                    )
+                })
+            })
+            .filter(|(partition, _)| group.partition(partition).is_none())
+    }
+
+    pub fn group(&self, id: &str) -> Option<&GroupView> {
+        let index = self
+            .groups
+            .binary_search_by(|group| group.id.as_str().cmp(id));
+        index.ok().map(|index| &self.groups[index])
+    }
+}
+
+/// A sum of what is known, and a count of what is not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Total {
+    /// `None` when no partition's lag is known.
+    pub lag: Option<u64>,
+    pub unknown_partitions: usize,
+}
+
+impl Total {
+    pub fn add(&mut self, lag: &Lag) {
+        match lag.records() {
+            Some(records) => self.lag = Some(self.lag.unwrap_or(0).saturating_add(records)),
+            None => self.unknown_partitions += 1,
+        }
+    }
+}
+
+impl<'a> FromIterator<&'a Lag> for Total {
+    fn from_iter<I: IntoIterator<Item = &'a Lag>>(lags: I) -> Self {
+        let mut total = Self::default();
+        lags.into_iter().for_each(|lag| total.add(lag));
+        total
+    }
+}
+
+/// The age of the oldest unread record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Age {
+    /// From the record's own timestamp, or zero when caught up.
+    Exact(Duration),
+    /// Interpolated between two observed log ends.
+    About(Duration),
+    /// The record is older than what has been observed.
+    AtLeast(Duration),
+}
+
+impl Age {
+    pub fn duration(self) -> Duration {
+        let (Self::Exact(age) | Self::About(age) | Self::AtLeast(age)) = self;
+        age
+    }
+}
+
+impl fmt::Display for Age {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let qualifier = match self {
+            Self::Exact(_) => "",
+            Self::About(_) => "about ",
+            Self::AtLeast(_) => "at least ",
+        };
+        write!(f, "{qualifier}{}", human::span(self.duration()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CatchUp {
+    Done,
+    In(Duration),
+    /// Not at the present rates.
+    Never,
+}
+
+/// Records per second.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rates {
+    pub produced: Option<f32>,
+    pub consumed: Option<f32>,
+}
+
+#[derive(Debug, Default)]
+pub struct GroupView {
+    pub id: GroupId,
+    pub kind: GroupKind,
+    pub state: GroupState,
+    pub assignor: Option<String>,
+    /// Why the group could not be read.
+    pub unknown: Option<Unknown>,
+    pub members: Vec<MemberView>,
+    /// Committed and assigned partitions, sorted.
+    pub partitions: Vec<PartitionView>,
+    pub total: Total,
+    pub verdict: Verdict,
+    /// When the verdict was first given.
+    pub since: Timestamp,
+    /// One sentence that supports the verdict.
+    pub evidence: String,
+    /// Further sentences: skew, a retention countdown, an `assign()` job, offset expiry.
+    pub notes: Vec<String>,
+    pub rates: Rates,
+    /// The oldest of the partitions' ages.
+    pub age: Option<Age>,
+    /// By the worst partition.
+    pub catch_up: Option<CatchUp>,
+    pub last_commit: Option<Timestamp>,
+    /// The soonest that retention deletes a record that the group has not read, once that is near.
+    pub loses_data_in: Option<Duration>,
+    /// When offset retention first removes a commit.
+    pub expires_at: Option<Timestamp>,
+    /// Its offsets move although it has no members: an `assign()` job, which would overwrite a reset.
+    pub moves_without_members: bool,
+    /// Rebalances since watching began.
+    pub rebalances: u64,
+    /// The client behind repeated rebalances.
+    pub flapping: Option<MemberRef>,
+    pub series: Series,
+}
+
+impl GroupView {
+    /// Whether `!` keeps the group on screen.
+    pub fn is_problem(&self) -> bool {
+        self.verdict.severity() >= Severity::Warning
+            || self.unknown.is_some()
+            || self.loses_data_in.is_some()
+            || self.partitions.iter().any(PartitionView::is_problem)
+    }
+
+    pub fn member_count(&self) -> Option<usize> {
+        self.unknown.is_none().then_some(self.members.len())
+    }
+
+    /// The rows, one slice for each topic.
+    pub fn by_topic(&self) -> impl Iterator<Item = &[PartitionView]> {
+        self.partitions
+            .chunk_by(|a, b| a.partition.topic == b.partition.topic)
+    }
+
+    pub fn owner(&self, partition: &PartitionView) -> Option<&Member> {
+        Some(&self.members.get(partition.owner? as usize)?.member)
+    }
+
+    pub fn partition(&self, partition: &TopicPartition) -> Option<&PartitionView> {
+        let index = self
+            .partitions
+            .binary_search_by(|row| row.partition.cmp(partition));
+        index.ok().map(|index| &self.partitions[index])
+    }
+}
+
+#[derive(Debug)]
+pub struct MemberView {
+    pub member: Member,
+    pub total: Total,
+}
+
+#[derive(Debug)]
+pub struct PartitionView {
+    pub partition: TopicPartition,
+    pub bounds: Option<Bounds>,
+    pub committed: Option<Offset>,
+    /// The next offset that an in-process owner will read.
+    pub position: Option<Offset>,
+    pub lag: Lag,
+    /// While the lag is unavailable: its last value, and when that was seen. Boxed, being rare.
+    pub last_known: Option<Box<(u64, Timestamp)>>,
+    /// The topic is compacted, so the lag is "at most".
+    pub compacted: bool,
+    /// The group's members no longer subscribe to this topic.
+    pub abandoned: bool,
+    /// An index into the group's members; see [`GroupView::owner`].
+    pub owner: Option<u32>,
+    pub verdict: Verdict,
+    /// Since when the commit has stood still with records waiting.
+    pub waiting_since: Option<Timestamp>,
+    pub rates: Rates,
+    pub age: Option<Age>,
+    pub catch_up: Option<CatchUp>,
+    pub last_commit: Option<Timestamp>,
+    pub loses_data_in: Option<Duration>,
+    pub series: Series,
+}
+
+impl PartitionView {
+    /// What a reader must know to take the lag for what it is.
+    pub fn remark(&self) -> Option<String> {
+        let at_most = (self.compacted && self.lag.records() > Some(0))
+            .then(|| "at most: the topic is compacted".to_owned());
+        let left = self
+            .abandoned
+            .then(|| "the group no longer reads this topic".to_owned());
+        [self.lag.remark(), at_most, left]
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first}; {second}"))
+    }
+
+    pub fn is_problem(&self) -> bool {
+        self.verdict.severity() >= Severity::Warning
+            || matches!(self.lag, Lag::Unknown(_) | Lag::AheadOfLog { .. })
+    }
+}
+
+#[derive(Debug)]
+pub struct TopicView {
+    pub name: TopicName,
+    pub topic: TopicSnapshot,
+    /// Offsets between start and end, summed over the partitions that are known.
+    pub records: Option<u64>,
+    pub produced_per_second: Option<f32>,
+    /// The groups that read it, each with its lag on this topic.
+    pub groups: Vec<(GroupId, Total)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RebalanceView {
+    pub rebalance: Arc<Rebalance>,
+    /// How much the group's lag rose across it, where polls on both sides saw the lag.
+    pub lag_cost: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct OffsetsTopicHealth {
+    pub records: Option<u64>,
+    pub size_bytes: Option<u64>,
+    /// Records appended per second, nearly all of them commits.
+    pub commits_per_second: Option<f32>,
+    /// Commits per second, busiest first. Empty where the topic may not be read.
+    pub busiest: Vec<(GroupId, f32)>,
+}

@@ -1,0 +1,11 @@
+//! The watcher: it reads a cluster, judges its groups, shows them and changes their offsets.
+//!
+//! It never names the broker. The embedded engine is one more [`cluster::Cluster`] to it.
+
+pub mod cluster;
+pub mod document;
+pub mod lag;
+pub mod monitor;
+pub mod report;
+pub mod reset;
+pub mod tui;

@@ -1,0 +1,147 @@
+//! The thread that polls a cluster. Polls never overlap, and a slow one is followed by a rest.
+//!
+//! It is a thread and not a task because analysis blocks, and because the allocator keeps a heap for each
+//! thread: a large poll that wandered among workers would leave its peak in every one.
+
+use std::{io, sync::Arc, time::Duration};
+
+use tokio::{
+    runtime::Handle,
+    task::{JoinHandle, spawn_blocking},
+    time::{Instant, sleep_until},
+};
+
+use super::{
+    Control, Monitor, Poller, Settings,
+    handle::{Message, Source},
+    recording::{Entry, Tape},
+};
+use crate::{
+    common::model::{GroupId, Timestamp},
+    watch::{
+        cluster::Cluster,
+        lag::{Analyzer, View},
+    },
+};
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+/// The compressed history that [`Monitor::save`] can write out.
+const HELD_BYTES: u64 = 8 << 20;
+
+struct Watcher {
+    source: Source,
+    settings: Settings,
+    focus: Vec<GroupId>,
+    offsets_changed: Vec<GroupId>,
+    analyzer: Analyzer,
+    tape: Tape,
+}
+
+impl Monitor {
+    /// Starts polling on the current runtime.
+    pub fn watch(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {
+        let tape = Tape::in_memory(&settings.thresholds, HELD_BYTES);
+        Self::record(cluster, settings, tape).0
+    }
+
+    /// Polls onto a tape. The task ends early only if the tape cannot be written.
+    pub fn record(
+        cluster: Arc<dyn Cluster>,
+        settings: Settings,
+        tape: Tape,
+    ) -> (Self, JoinHandle<io::Result<()>>) {
+        let (monitor, source) = Self::pair();
+        let watcher = Watcher {
+            analyzer: Analyzer::new(settings.thresholds.clone()),
+            tape,
+            source,
+            settings,
+            focus: Vec::new(),
+            offsets_changed: Vec::new(),
+        };
+        (
+            monitor,
+            spawn_blocking(move || Handle::current().block_on(watcher.run(cluster))),
+        )
+    }
+}
+
+impl Watcher {
+    async fn run(mut self, cluster: Arc<dyn Cluster>) -> io::Result<()> {
+        let mut poller = Poller::default();
+        loop {
+            let began = Instant::now();
+            let last = self.source.feed.borrow().view.clone();
+            let polled = poller
+                .poll(
+                    &*cluster,
+                    &self.settings.scope,
+                    &self.focus,
+                    last.as_deref(),
+                )
+                .await;
+            drop(last);
+            let entry = match polled {
+                Ok(mut observation) => {
+                    observation.offsets_changed = std::mem::take(&mut self.offsets_changed);
+                    Entry::Seen(Box::new(observation))
+                }
+                Err(error) => Entry::Failed(Timestamp::now(), error.to_string()),
+            };
+            let outcome = entry.view(&mut self.analyzer);
+            self.source
+                .feed
+                .send_modify(|feed| feed.take_poll(outcome, began.elapsed()));
+            self.tape.append(entry)?;
+            if self.rest(began).await.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Handles messages until the next poll is due. `None` when nobody is listening any more.
+    async fn rest(&mut self, poll_began: Instant) -> Option<()> {
+        let earliest = Instant::now() + poll_began.elapsed() / 4;
+        let mut hurry = false;
+        loop {
+            let interval = if hurry {
+                Duration::ZERO
+            } else {
+                self.settings.interval
+            };
+            let due = earliest.max(poll_began + interval.max(SHORTEST_INTERVAL));
+            let message = tokio::select! {
+                biased;
+                message = self.source.messages.recv() => message?,
+                () = sleep_until(due) => return Some(()),
+            };
+            match message {
+                Message::Control(Control::Refresh) => hurry = true,
+                Message::Control(Control::Interval(interval)) => self.settings.interval = interval,
+                Message::Control(Control::Focus(groups)) => self.focus = groups,
+                Message::Control(Control::OffsetsChanged(group)) => {
+                    if !self.offsets_changed.contains(&group) {
+                        self.offsets_changed.push(group);
+                    }
+                    hurry = true;
+                }
+                Message::Control(Control::Playback(_)) => {}
+                Message::Save(path, reply) => {
+                    let saved = self.tape.save(&path);
+                    let _ = reply.send(
+                        saved.map_err(|error| format!("cannot save {}: {error}", path.display())),
+                    );
+                }
+            }
+        }
+    }
+}
+
+impl super::Feed {
+    pub(super) fn take_poll(&mut self, outcome: Result<View, String>, took: Duration) {
+        self.polls += 1;
+        self.poll_took = took;
+        self.error = outcome.map(|view| self.view = Some(Arc::new(view))).err();
+        self.failed_polls += u64::from(self.error.is_some());
+    }
+}

@@ -1,0 +1,58 @@
+//! Recordings: what each poll saw, so that a replay reaches the same verdicts. `docs/monitoring.md` has the layout.
+//!
+//! A recording holds names, offsets and times. It never holds record contents, commit metadata or credentials.
+
+mod codec;
+mod frames;
+mod numbers;
+mod reader;
+mod tape;
+#[cfg(test)]
+mod tests;
+
+pub use reader::{Cursor, Recording};
+pub use tape::Tape;
+
+use crate::{
+    common::model::Timestamp,
+    watch::lag::{Analyzer, Observation, View},
+};
+
+/// One poll.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    Seen(Box<Observation>),
+    Failed(Timestamp, String),
+}
+
+impl Entry {
+    pub fn time(&self) -> Timestamp {
+        match self {
+            Self::Seen(observation) => observation.snapshot.taken_at,
+            Self::Failed(time, _) => *time,
+        }
+    }
+
+    pub fn view(&self, analyzer: &mut Analyzer) -> Result<View, String> {
+        match self {
+            Self::Seen(observation) => Ok(analyzer.observe(observation)),
+            Self::Failed(_, reason) => Err(reason.clone()),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordingError {
+    #[error("it is not a lagtop recording; make one with `lagtop record FILE`")]
+    NotARecording,
+    #[error(
+        "it is in format version {0}, which is newer than this lagtop; upgrade lagtop to play it"
+    )]
+    Newer(u16),
+    #[error("it ends before its first poll; record for longer")]
+    Empty,
+    #[error("it is damaged at byte {0}; what comes before that still plays")]
+    Damaged(u64),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}

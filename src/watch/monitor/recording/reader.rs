@@ -1,0 +1,83 @@
+//! Opens a recording and reads its polls in order.
+
+use std::{path::Path, sync::Arc};
+
+use super::{
+    Entry, RecordingError,
+    codec::Codec,
+    frames::{Frame, read_header},
+};
+use crate::{
+    common::{
+        disk::{Access, Disk, File, RealDisk},
+        model::Timestamp,
+    },
+    watch::lag::Thresholds,
+};
+
+pub struct Recording {
+    file: Arc<dyn File>,
+    first_frame: u64,
+    /// The end of the last sound frame.
+    sound_bytes: u64,
+    pub thresholds: Thresholds,
+    pub start: Timestamp,
+    pub end: Timestamp,
+    pub polls: usize,
+    /// Something follows the last sound frame, as after a crash.
+    pub cut_off: bool,
+}
+
+/// A place in a recording. Cloning it is a bookmark.
+#[derive(Clone, Default)]
+pub struct Cursor {
+    /// From the first frame.
+    position: u64,
+    codec: Codec,
+}
+
+impl Recording {
+    pub fn open(path: &Path) -> Result<Self, RecordingError> {
+        let file = RealDisk.open(path, Access::Read)?;
+        let size = file.size()?;
+        let (thresholds, first_frame) = read_header(&*file, size)?;
+        let (mut sound_bytes, mut times, mut polls) = (first_frame, None, 0);
+        while let Some((frame, next)) = Frame::read(&*file, sound_bytes, size)? {
+            times.get_or_insert((frame.time, frame.time)).1 = frame.time;
+            (sound_bytes, polls) = (next, polls + 1);
+        }
+        let (start, end) = times.ok_or(RecordingError::Empty)?;
+        Ok(Self {
+            file,
+            first_frame,
+            sound_bytes,
+            thresholds,
+            start,
+            end,
+            polls,
+            cut_off: sound_bytes < size,
+        })
+    }
+
+    /// The next poll, unless there is none or it came after `until`.
+    pub fn next(
+        &self,
+        cursor: &mut Cursor,
+        until: Timestamp,
+    ) -> Result<Option<Entry>, RecordingError> {
+        let position = self.first_frame + cursor.position;
+        let Some((frame, next)) = Frame::read(&*self.file, position, self.sound_bytes)?
+            .filter(|(frame, _)| frame.time <= until)
+        else {
+            return Ok(None);
+        };
+        // Left at the end if the frame is bad, since every later one builds on it.
+        cursor.position = self.sound_bytes - self.first_frame;
+        let entry = cursor
+            .codec
+            .decode(&frame)
+            .ok_or(RecordingError::Damaged(position))?;
+        cursor.position = next - self.first_frame;
+        Ok(Some(entry))
+    }
+}

@@ -1,0 +1,81 @@
+//! The report for people: the dashboard's partition rows, then a line for each group.
+
+use std::io::{self, Write};
+
+use super::{Report, Section, Table};
+use crate::common::model::human::counted;
+
+const UNKNOWN: &str = "-";
+
+pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let mut headings = vec![
+        "GROUP",
+        "TOPIC",
+        ">PARTITION",
+        ">START",
+        ">COMMITTED",
+        ">END",
+        ">LAG",
+        "OWNER",
+        "NOTE",
+    ];
+    const AGE_COLUMN: usize = 7;
+    if report.with_ages {
+        headings.insert(AGE_COLUMN, ">AGE");
+    }
+    let mut partitions = Table::new(&headings);
+    let mut groups = Table::new(&["GROUP", "TYPE", "STATE", ">MEMBERS", ">LAG", "NOTE"]);
+    let [a, b, c, d, e] = &mut [itoa::Buffer::new(); 5];
+    for section @ Section { group, rows, total } in &report.groups {
+        for row in rows {
+            let (age, remark) = (
+                row.age
+                    .filter(|_| report.with_ages)
+                    .map(|age| age.to_string()),
+                row.remark(),
+            );
+            let cells = [
+                group.id.as_str(),
+                row.partition.topic.as_str(),
+                a.format(row.partition.partition),
+                number(b, row.bounds.map(|bounds| bounds.start)),
+                number(c, row.committed),
+                number(d, row.bounds.map(|bounds| bounds.end)),
+                number(e, row.lag.records()),
+                age.as_deref().unwrap_or(UNKNOWN),
+                group.owner(row).map_or(UNKNOWN, |member| &member.client_id),
+                remark.as_deref().unwrap_or_default(),
+            ];
+            let skipped = usize::from(!report.with_ages);
+            partitions.row(
+                cells[..AGE_COLUMN]
+                    .iter()
+                    .chain(&cells[AGE_COLUMN + skipped..]),
+            );
+        }
+        groups.row([
+            group.id.as_str(),
+            group.kind.label(),
+            group.state.label(),
+            number(a, group.member_count()),
+            number(b, total.lag),
+            &note(section),
+        ]);
+    }
+    partitions.write(out)?;
+    writeln!(out)?;
+    groups.write(out)
+}
+
+/// `format!` would take a fifth of a large report's time.
+fn number(digits: &mut itoa::Buffer, value: Option<impl itoa::Integer>) -> &str {
+    value.map_or(UNKNOWN, |value| digits.format(value))
+}
+
+fn note(Section { group, total, .. }: &Section) -> String {
+    match (&group.unknown, total.unknown_partitions) {
+        (Some(why), _) => why.to_string(),
+        (None, 0) => String::new(),
+        (None, unknown) => format!("{} unknown", counted(unknown, "partition")),
+    }
+}

@@ -1,0 +1,173 @@
+//! JSON and CSV. Scripts depend on these field names: add to them, never change them.
+
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
+
+use serde::Serialize;
+use serde_json::ser::{CompactFormatter, Formatter};
+
+use super::{Report, Section};
+use crate::{
+    common::model::{
+        Offset,
+        text::{is_unprintable, printable},
+    },
+    watch::lag::{Age, GroupView, PartitionView},
+};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    taken_at: String,
+    groups: Vec<Group<'a>>,
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    group: &'a str,
+    #[serde(rename = "type")]
+    kind: Option<&'a str>,
+    state: Option<&'a str>,
+    members: Option<usize>,
+    lag: Option<u64>,
+    unknown_partitions: usize,
+    error: Option<String>,
+    partitions: Vec<Partition<'a>>,
+}
+
+#[derive(Serialize)]
+struct Partition<'a> {
+    topic: Cow<'a, str>,
+    partition: i32,
+    log_start: Option<Offset>,
+    log_end: Option<Offset>,
+    committed: Option<Offset>,
+    lag: Option<u64>,
+    raw_lag: Option<i64>,
+    lost: Option<u64>,
+    status: &'static str,
+    age_seconds: Option<f64>,
+    client_id: Option<Cow<'a, str>>,
+    note: Option<Cow<'a, str>>,
+}
+
+const CSV_HEADINGS: [&str; 13] = [
+    "group",
+    "topic",
+    "partition",
+    "log_start",
+    "log_end",
+    "committed",
+    "lag",
+    "raw_lag",
+    "lost",
+    "status",
+    "age_seconds",
+    "client_id",
+    "note",
+];
+
+impl<'a> Partition<'a> {
+    fn new(
+        report: &Report,
+        group: &'a GroupView,
+        row: &'a PartitionView,
+        name: fn(&str) -> Cow<str>,
+    ) -> Self {
+        Self {
+            topic: name(&row.partition.topic),
+            partition: row.partition.partition,
+            log_start: row.bounds.map(|bounds| bounds.start),
+            log_end: row.bounds.map(|bounds| bounds.end),
+            committed: row.committed,
+            lag: row.lag.records(),
+            raw_lag: row.lag.raw(),
+            lost: row.lag.lost(),
+            status: row.lag.status(),
+            age_seconds: match row.age {
+                Some(Age::Exact(age)) if report.with_ages => Some(age.as_secs_f64()),
+                _ => None,
+            },
+            client_id: group.owner(row).map(|member| name(&member.client_id)),
+            note: row.remark().map(|remark| name(&remark).into_owned().into()),
+        }
+    }
+}
+
+pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let groups = report
+        .groups
+        .iter()
+        .map(|Section { group, rows, total }| Group {
+            group: &group.id,
+            kind: group.unknown.is_none().then(|| group.kind.label()),
+            state: group.unknown.is_none().then(|| group.state.label()),
+            members: group.member_count(),
+            lag: total.lag,
+            unknown_partitions: total.unknown_partitions,
+            error: group.unknown.as_ref().map(ToString::to_string),
+            partitions: rows
+                .iter()
+                .map(|row| Partition::new(report, group, row, |name| name.into()))
+                .collect(),
+        });
+    let document = Document {
+        taken_at: report.taken_at.to_string(),
+        groups: groups.collect(),
+    };
+    document.serialize(&mut serde_json::Serializer::with_formatter(
+        &mut *out,
+        TerminalSafe,
+    ))?;
+    writeln!(out)
+}
+
+/// JSON allows raw C1 controls and direction marks in strings; a terminal would obey them.
+struct TerminalSafe;
+
+impl Formatter for TerminalSafe {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        fragment: &str,
+    ) -> io::Result<()> {
+        if fragment.bytes().all(|byte| byte < 0x7f) {
+            return CompactFormatter.write_string_fragment(out, fragment);
+        }
+        fragment
+            .chars()
+            .try_for_each(|character| match is_unprintable(character) {
+                true => write!(out, "\\u{:04x}", u32::from(character)),
+                false => write!(out, "{character}"),
+            })
+    }
+}
+
+pub fn write_csv(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let as_io = |error: csv::Error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    let mut writer = csv::WriterBuilder::new()
+        .has_headers(false)
+        .from_writer(out);
+    writer.write_record(CSV_HEADINGS).map_err(as_io)?;
+    for Section { group, rows, .. } in &report.groups {
+        let name = spreadsheet_text(&group.id);
+        for row in rows {
+            writer
+                .serialize((&name, Partition::new(report, group, row, spreadsheet_text)))
+                .map_err(as_io)?;
+        }
+    }
+    writer.flush()
+}
+
+/// A leading apostrophe keeps a spreadsheet from running the name as a formula.
+fn spreadsheet_text(name: &str) -> Cow<'_, str> {
+    match printable(name) {
+        text if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}").into(),
+        text => text,
+    }
+}

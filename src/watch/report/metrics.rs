@@ -1,0 +1,324 @@
+//! The Prometheus metrics. The `kafka_` names and labels are kafka_exporter's, so its dashboards work.
+
+use std::{borrow::Cow, fmt};
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text},
+    metrics::MetricType,
+    registry::Registry,
+};
+
+use crate::{
+    common::model::{Bounds, text::printable},
+    watch::{
+        lag::{Age, CatchUp, GroupView, PartitionView, Total, View},
+        monitor::Feed,
+    },
+};
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Labels<'a> = Vec<(&'static str, Cow<'a, str>)>;
+
+pub fn render(feed: Feed) -> Result<String, fmt::Error> {
+    let mut registry = Registry::default();
+    registry.register_collector(Box::new(Scrape(feed)));
+    let mut page = String::new();
+    text::encode(&mut page, &registry)?;
+    Ok(page)
+}
+
+#[derive(Debug)]
+struct Scrape(Feed);
+
+impl Collector for Scrape {
+    fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
+        let mut page = Page(encoder);
+        // After a failed poll the last figures are no longer known, so they go.
+        let view = self.0.view.as_ref().filter(|_| self.0.error.is_none());
+        page.poll_health(&self.0, view.is_some())?;
+        view.map_or(Ok(()), |view| {
+            page.topics(view)?;
+            page.partitions(view)?;
+            page.groups(view)
+        })
+    }
+}
+
+struct Page<'a>(DescriptorEncoder<'a>);
+
+/// Offsets stay integers: a float would round those above 2^53.
+enum Value {
+    Whole(i64),
+    Real(f64),
+    Count(u64),
+}
+
+impl Value {
+    fn encode(&self, sample: &mut MetricEncoder) -> fmt::Result {
+        match self {
+            Self::Whole(value) => sample.encode_gauge(value),
+            Self::Real(value) => sample.encode_gauge(value),
+            Self::Count(value) => sample.encode_counter::<NoLabelSet, _, u64>(value, None),
+        }
+    }
+}
+
+fn whole(number: impl TryInto<i64>) -> Value {
+    Value::Whole(number.try_into().unwrap_or(i64::MAX))
+}
+
+impl Page<'_> {
+    fn family<'a>(
+        &mut self,
+        name: &str,
+        help: &str,
+        samples: impl IntoIterator<Item = (Labels<'a>, Value)>,
+    ) -> fmt::Result {
+        let mut samples = samples.into_iter().peekable();
+        let kind = match samples.peek() {
+            None => return Ok(()),
+            Some((_, Value::Count(_))) => MetricType::Counter,
+            Some(_) => MetricType::Gauge,
+        };
+        let mut family = self.0.encode_descriptor(name, help, None, kind)?;
+        for (labels, value) in samples {
+            if labels.is_empty() {
+                value.encode(&mut family)?;
+            } else {
+                value.encode(&mut family.encode_family(&labels)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn poll_health(&mut self, feed: &Feed, is_up: bool) -> fmt::Result {
+        let mut single = |name, help, value: Option<Value>| {
+            self.family(name, help, value.map(|value| (Labels::new(), value)))
+        };
+        single(
+            "lagtop_up",
+            "Whether the latest poll succeeded",
+            Some(whole(is_up)),
+        )?;
+        single("lagtop_polls", "Polls made", Some(Value::Count(feed.polls)))?;
+        single(
+            "lagtop_poll_failures",
+            "Polls that failed",
+            Some(Value::Count(feed.failed_polls)),
+        )?;
+        single(
+            "lagtop_poll_duration_seconds",
+            "How long the latest poll took",
+            (feed.polls > 0).then_some(Value::Real(feed.poll_took.as_secs_f64())),
+        )?;
+        let succeeded = feed
+            .view
+            .as_ref()
+            .map(|view| Value::Real(view.taken_at.0 as f64 / 1_000.0));
+        single(
+            "lagtop_last_success_timestamp_seconds",
+            "When a poll last succeeded",
+            succeeded,
+        )?;
+        let view = feed.view.as_ref().filter(|_| is_up);
+        single(
+            "lagtop_poll_complete",
+            "Whether every broker listed its groups",
+            view.map(|view| whole(view.gaps.is_empty())),
+        )?;
+        single(
+            "kafka_brokers",
+            "Brokers in the cluster",
+            view.map(|view| whole(view.brokers)),
+        )
+    }
+
+    fn topics(&mut self, view: &View) -> fmt::Result {
+        let counts = view.topics.iter().map(|topic| {
+            (
+                vec![("topic", label(&topic.name))],
+                whole(topic.topic.partitions.len()),
+            )
+        });
+        self.family("kafka_topic_partitions", "Partitions of the topic", counts)?;
+        let offsets =
+            |offset: fn(&Bounds) -> i64| {
+                view.topics.iter().flat_map(move |topic| {
+                    topic.topic.partitions.iter().enumerate().filter_map(
+                        move |(partition, bounds)| {
+                            Some((
+                                vec![
+                                    ("partition", partition.to_string().into()),
+                                    ("topic", label(&topic.name)),
+                                ],
+                                whole(offset(bounds.as_ref().ok()?)),
+                            ))
+                        },
+                    )
+                })
+            };
+        self.family(
+            "kafka_topic_partition_current_offset",
+            "The high watermark",
+            offsets(|bounds| bounds.end),
+        )?;
+        self.family(
+            "kafka_topic_partition_oldest_offset",
+            "The log start offset",
+            offsets(|bounds| bounds.start),
+        )
+    }
+
+    fn partitions(&mut self, view: &View) -> fmt::Result {
+        let mut per_row = |name, help, value: fn(&PartitionView) -> Option<Value>| {
+            let rows = view
+                .groups
+                .iter()
+                .flat_map(|group| group.partitions.iter().map(move |row| (group, row)));
+            let samples = rows.filter_map(|(group, row)| {
+                let value = value(row)?;
+                Some((
+                    vec![
+                        group_label(group),
+                        ("partition", row.partition.partition.to_string().into()),
+                        ("topic", label(&row.partition.topic)),
+                    ],
+                    value,
+                ))
+            });
+            self.family(name, help, samples)
+        };
+        per_row(
+            "kafka_consumergroup_current_offset",
+            "The committed offset",
+            |row| row.committed.map(whole),
+        )?;
+        per_row("kafka_consumergroup_lag", "Records left to read", |row| {
+            row.lag.records().map(whole)
+        })?;
+        per_row(
+            "lagtop_consumergroup_age_seconds",
+            "Age of the oldest unread record",
+            |row| match row.age? {
+                Age::Exact(age) | Age::About(age) => Some(Value::Real(age.as_secs_f64())),
+                Age::AtLeast(_) => None,
+            },
+        )?;
+        per_row(
+            "lagtop_consumergroup_lost_records",
+            "Records that retention deleted unread",
+            |row| row.lag.lost().map(whole),
+        )?;
+
+        let mut per_topic = |name, help, value: fn(&[PartitionView]) -> Option<Value>| {
+            let topics = view
+                .groups
+                .iter()
+                .flat_map(|group| group.by_topic().map(move |rows| (group, rows)));
+            self.family(
+                name,
+                help,
+                topics.filter_map(|(group, rows)| {
+                    Some((
+                        vec![
+                            group_label(group),
+                            ("topic", label(&rows[0].partition.topic)),
+                        ],
+                        value(rows)?,
+                    ))
+                }),
+            )
+        };
+        per_topic(
+            "kafka_consumergroup_current_offset_sum",
+            "The committed offsets, summed",
+            |rows| {
+                rows.iter()
+                    .filter_map(|row| row.committed)
+                    .reduce(i64::saturating_add)
+                    .map(whole)
+            },
+        )?;
+        per_topic(
+            "kafka_consumergroup_lag_sum",
+            "The known lags, summed",
+            |rows| {
+                rows.iter()
+                    .map(|row| &row.lag)
+                    .collect::<Total>()
+                    .lag
+                    .map(whole)
+            },
+        )
+    }
+
+    fn groups(&mut self, view: &View) -> fmt::Result {
+        let verdicts = view.groups.iter().map(|group| {
+            (
+                vec![group_label(group), ("verdict", group.verdict.name().into())],
+                whole(1),
+            )
+        });
+        self.family(
+            "lagtop_consumergroup_verdict",
+            "1 for the group's present verdict",
+            verdicts,
+        )?;
+        let mut per_group = |name, help, value: fn(&GroupView) -> Option<Value>| {
+            self.family(
+                name,
+                help,
+                view.groups
+                    .iter()
+                    .filter_map(|group| Some((vec![group_label(group)], value(group)?))),
+            )
+        };
+        per_group(
+            "kafka_consumergroup_members",
+            "Members of the group",
+            |group| group.member_count().map(whole),
+        )?;
+        per_group(
+            "lagtop_consumergroup_unknown_partitions",
+            "Partitions whose lag is not known",
+            |group| Some(whole(group.total.unknown_partitions)),
+        )?;
+        per_group(
+            "lagtop_consumergroup_rebalances",
+            "Rebalances seen",
+            |group| Some(Value::Count(group.rebalances)),
+        )?;
+        per_group(
+            "lagtop_consumergroup_catch_up_seconds",
+            "Time to catch up, by the worst partition",
+            |group| match group.catch_up? {
+                CatchUp::Done => Some(Value::Real(0.0)),
+                CatchUp::In(time) => Some(Value::Real(time.as_secs_f64())),
+                CatchUp::Never => Some(Value::Real(f64::INFINITY)),
+            },
+        )?;
+        per_group(
+            "lagtop_consumergroup_data_loss_in_seconds",
+            "Time until retention may delete unread records",
+            |group| {
+                group
+                    .loses_data_in
+                    .map(|left| Value::Real(left.as_secs_f64()))
+            },
+        )
+    }
+}
+
+fn group_label(group: &GroupView) -> (&'static str, Cow<'_, str>) {
+    ("consumergroup", label(&group.id))
+}
+
+/// Control characters are spelled out, and backslashes doubled so that two names never share a label.
+fn label(name: &str) -> Cow<'_, str> {
+    if name.contains('\\') {
+        return printable(&name.replace('\\', "\\\\")).into_owned().into();
+    }
+    printable(name)
+}

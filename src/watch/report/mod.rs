@@ -1,0 +1,80 @@
+//! Views as text for people, scripts and Prometheus. What is not known is left out, `null` or `-`, never 0.
+
+mod exporter;
+pub mod gate;
+mod lag_table;
+mod machine;
+mod metrics;
+mod stock;
+mod table;
+
+use std::io::{self, Write};
+
+pub use exporter::serve_metrics;
+pub use table::Table;
+
+use crate::{
+    common::model::{Timestamp, TopicName},
+    watch::lag::{GroupView, PartitionView, Total, View},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+    Csv,
+    /// The columns of `kafka-consumer-groups --describe`
+    Kafka,
+}
+
+/// The part of a view that was asked for.
+pub struct Report<'a> {
+    taken_at: Timestamp,
+    with_ages: bool,
+    groups: Vec<Section<'a>>,
+}
+
+struct Section<'a> {
+    group: &'a GroupView,
+    rows: Vec<&'a PartitionView>,
+    total: Total,
+}
+
+impl<'a> Report<'a> {
+    /// With `topics`, only their rows are kept, and only the groups that have some or could not be read.
+    pub fn new(view: &'a View, topics: &[TopicName], with_ages: bool) -> Self {
+        let section =
+            |group: &'a GroupView| {
+                let rows: Vec<_> = group
+                    .partitions
+                    .iter()
+                    .filter(|row| topics.is_empty() || topics.contains(&row.partition.topic))
+                    .collect();
+                let total = rows.iter().map(|row| &row.lag).collect();
+                (topics.is_empty() || !rows.is_empty() || group.unknown.is_some())
+                    .then_some(Section { group, rows, total })
+            };
+        Self {
+            taken_at: view.taken_at,
+            with_ages,
+            groups: view.groups.iter().filter_map(section).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.groups.is_empty()
+    }
+
+    pub fn write(&self, format: Format, out: &mut impl Write) -> io::Result<()> {
+        match format {
+            Format::Table => lag_table::write(self, out),
+            Format::Json => machine::write_json(self, out),
+            Format::Csv => machine::write_csv(self, out),
+            Format::Kafka => stock::write(self, out),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

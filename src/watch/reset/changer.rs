@@ -1,0 +1,203 @@
+//! One cluster's way to change offsets: it gathers what a plan needs, and reads the journal.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    Action, Entry, Guards, Journal, Listing, Plan, Request, Seen, Target,
+    error::{Error, refuse},
+    plan::{self, Lookups},
+    probe, typed,
+};
+use crate::{
+    common::model::{GroupId, Offset, Snapshot},
+    watch::{
+        cluster::{Cluster, Scope},
+        lag::Rates,
+    },
+};
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Changer {
+    pub(super) cluster: Arc<dyn Cluster>,
+    pub(super) name: String,
+    pub(super) guards: Guards,
+    pub(super) journal: Journal,
+    pub(super) batch: Option<u32>,
+}
+
+impl Changer {
+    /// `name` is how people know the cluster.
+    pub fn new(cluster: Arc<dyn Cluster>, name: String, guards: Guards, journal: Journal) -> Self {
+        Self {
+            cluster,
+            name,
+            guards,
+            journal,
+            batch: None,
+        }
+    }
+
+    pub fn guards(&self) -> &Guards {
+        &self.guards
+    }
+
+    /// A changer whose changes count as one when the last change is undone.
+    pub fn batched(&self) -> Self {
+        Self {
+            batch: Some(fastrand::u32(..)),
+            ..self.clone()
+        }
+    }
+
+    /// Works out what a request would do. It changes nothing, so guards and members do not stop it.
+    pub async fn plan(&self, request: &Request) -> Result<Plan, Error> {
+        let mut plan = self.plan_with(request, true).await?;
+        probe::add_times(&*self.cluster, &mut plan).await;
+        Ok(plan)
+    }
+
+    /// The same without record timestamps or suggested groups, which cost too much for hundreds of groups.
+    pub async fn plan_briefly(&self, request: &Request) -> Result<Plan, Error> {
+        self.plan_with(request, false).await
+    }
+
+    async fn plan_with(&self, request: &Request, suggests_groups: bool) -> Result<Plan, Error> {
+        let snapshot = self.look_for(request, suggests_groups).await?;
+        let lookups = self.look_up(request, &snapshot).await?;
+        let mut plan = plan::build(request, &snapshot, lookups)?;
+        if let Action::Reset(_, Target::Time(time)) = request.action {
+            let zone = jiff::tz::TimeZone::system();
+            plan.summary = format!("reset to {}", typed::echo_time(time, &zone));
+        }
+        Ok(plan)
+    }
+
+    /// The groups and topics of a request; or, if one is missing, all that it may have meant.
+    async fn look_for(&self, request: &Request, suggests_groups: bool) -> Result<Snapshot, Error> {
+        let mut groups = vec![request.group.clone()];
+        if let Action::Reset(_, Target::Group(source)) = &request.action {
+            groups.extend((*source != request.group).then(|| source.clone()));
+        }
+        let topics = request.topics();
+        let scope = Scope {
+            groups: Some(groups.clone()),
+            topics: Some(topics.clone()),
+        };
+        let mut snapshot = self.cluster.snapshot(&scope).await?;
+        let lacks_group = groups.iter().any(|id| snapshot.group(id).is_none());
+        let lacks_topic = topics
+            .iter()
+            .any(|name| !snapshot.topics.contains_key(name));
+        let wider = Scope {
+            groups: (!(lacks_group && suggests_groups)).then_some(groups),
+            topics: (!lacks_topic).then_some(topics),
+        };
+        if wider != scope
+            && let Ok(wide) = self.cluster.snapshot(&wider).await
+        {
+            snapshot.topics = wide.topics.into_iter().chain(snapshot.topics).collect();
+            snapshot.groups.extend(wide.groups);
+            snapshot.groups.sort_by(|a, b| a.id.cmp(&b.id));
+            snapshot.groups.dedup_by(|a, b| a.id == b.id);
+        }
+        Ok(snapshot)
+    }
+
+    async fn look_up(&self, request: &Request, snapshot: &Snapshot) -> Result<Lookups, Error> {
+        let cluster = &*self.cluster;
+        let unread = |partition| {
+            let bounds = snapshot.bounds(partition).ok()?;
+            let commit = snapshot.group(&request.group)?.commit(partition)?;
+            (commit.offset >= 0).then(|| commit.offset.max(bounds.start)..bounds.end)
+        };
+        let mut lookups = Lookups::default();
+        match &request.action {
+            Action::Reset(selection, Target::Time(time)) => {
+                let mut partitions = plan::select(request, selection, snapshot)?;
+                partitions.retain(|partition| snapshot.bounds(partition).is_ok());
+                lookups.offsets_at_time = probe::offsets_at(cluster, partitions, *time).await?;
+            }
+            Action::Skip(partition, count) => {
+                let unread = unread(partition).unwrap_or_default();
+                lookups.records = probe::records(cluster, partition, unread, *count).await?;
+            }
+            Action::SkipPast(partition, last) => {
+                let unread = unread(partition).unwrap_or_default();
+                let skipped = unread.start..unread.end.min(last.saturating_add(1));
+                // Only for show: the target does not depend on them.
+                let records = probe::records(cluster, partition, skipped, 1).await;
+                lookups.records = records.unwrap_or_default();
+            }
+            _ => {}
+        }
+        Ok(lookups)
+    }
+
+    /// Looks at some groups twice, `span` apart, for callers that have not been watching them.
+    pub async fn observe(&self, groups: &[GroupId], span: Duration) -> Result<Vec<Seen>, Error> {
+        let scope = Scope {
+            groups: Some(groups.to_vec()),
+            topics: Some(Vec::new()),
+        };
+        let first = self.cluster.snapshot(&scope).await?;
+        tokio::time::sleep(span).await;
+        let second = self.cluster.snapshot(&scope).await?;
+        let seen = |id: &GroupId| compare(id, &first, &second).unwrap_or_default();
+        Ok(groups.iter().map(seen).collect())
+    }
+
+    /// The newest changes made on this cluster, newest first.
+    pub async fn history(&self, limit: usize) -> Result<Listing, Error> {
+        let id = self.cluster_id().await?;
+        let is_ours = move |entry: &Entry| entry.cluster_id == id;
+        self.journal
+            .blocking(move |journal| journal.list(limit, is_ours))
+            .await
+    }
+
+    /// The newest change on this cluster that may have moved an offset: one entry for each of its groups.
+    pub async fn last_change(&self) -> Result<Vec<Entry>, Error> {
+        let id = self.cluster_id().await?;
+        let entries = self
+            .journal
+            .blocking(move |journal| journal.last_change(id.as_deref()));
+        let entries = entries.await?;
+        if entries.is_empty() {
+            refuse!("the journal has no change on this cluster to take back");
+        }
+        Ok(entries)
+    }
+
+    async fn cluster_id(&self) -> Result<Option<String>, Error> {
+        let nothing = Scope {
+            groups: Some(Vec::new()),
+            topics: Some(Vec::new()),
+        };
+        Ok(self.cluster.snapshot(&nothing).await?.cluster_id)
+    }
+}
+
+fn compare(id: &str, first: &Snapshot, second: &Snapshot) -> Option<Seen> {
+    let (before, after) = (first.group(id)?, second.group(id)?);
+    let seconds = second.taken_at.since(first.taken_at).as_secs_f32();
+    let rate = |from: Option<Offset>, to: Option<Offset>| {
+        let gain = to?
+            .checked_sub(from?)
+            .filter(|gain| *gain >= 0 && seconds > 0.0)?;
+        Some(gain as f32 / seconds)
+    };
+    let mut seen = Seen::default();
+    for commit in &after.commits {
+        let earlier = before.commit(&commit.partition).map(|commit| commit.offset);
+        let end = |snapshot: &Snapshot| Some(snapshot.bounds(&commit.partition).ok()?.end);
+        let rates = Rates {
+            produced: rate(end(first), end(second)),
+            consumed: rate(earlier, Some(commit.offset)),
+        };
+        seen.rates.insert(commit.partition.clone(), rates);
+        seen.moves_without_members |=
+            before.members.is_empty() && after.members.is_empty() && earlier != Some(commit.offset);
+    }
+    Some(seen)
+}

@@ -1,0 +1,220 @@
+//! One change to one group, as the journal knows it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    common::model::{
+        GroupId, Offset, Timestamp, TopicId, TopicPartition,
+        human::{counted, exact},
+        text::printable,
+    },
+    watch::{
+        cluster::{Refusal, Stored},
+        reset::{Held, Kind, Plan, Watched, offsets_csv},
+    },
+};
+
+/// Text in an entry is as it was stored; the methods' sentences are safe for a terminal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Counts up from 1, across all clusters. It is the name of the entry's file.
+    #[serde(skip)]
+    pub id: u64,
+    pub at: Timestamp,
+    pub user: String,
+    /// How the cluster was named.
+    pub cluster: String,
+    pub cluster_id: Option<String>,
+    pub group: GroupId,
+    pub kind: Kind,
+    pub summary: String,
+    pub rows: Vec<Row>,
+    /// Whether members were evicted for it.
+    pub live: bool,
+    pub watched: Option<Watched>,
+    /// Of deleting the group, which may have no rows.
+    pub(in crate::watch::reset) group_outcome: Option<Outcome>,
+    /// Shared by the entries of one command that changed several groups.
+    pub(super) batch: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    #[serde(flatten)]
+    pub partition: TopicPartition,
+    /// `None` is no commit.
+    #[serde(with = "super::file::commit")]
+    pub old: Option<Stored>,
+    #[serde(with = "super::file::commit")]
+    pub new: Option<Stored>,
+    /// `None` if lagtop stopped before it could record one.
+    pub outcome: Option<Outcome>,
+    pub(in crate::watch::reset) topic_id: Option<TopicId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Stored, and read back.
+    Done,
+    GroupHasMembers,
+    Refused(String),
+    /// It may or may not have been stored.
+    Unconfirmed(String),
+    /// Accepted, but this was read back instead.
+    Differs(Option<Offset>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Old,
+    New,
+}
+
+impl Outcome {
+    pub(in crate::watch::reset) fn refused(refusal: &Refusal) -> Self {
+        match refusal {
+            Refusal::GroupHasMembers => Self::GroupHasMembers,
+            other => Self::Refused(other.to_string()),
+        }
+    }
+}
+
+fn describe(outcome: Option<&Outcome>) -> String {
+    match outcome {
+        None => "no outcome: lagtop was interrupted, or is still at work".to_owned(),
+        Some(Outcome::Done) => "done".to_owned(),
+        Some(Outcome::GroupHasMembers) => "refused: the group has members".to_owned(),
+        Some(Outcome::Refused(why)) => format!("refused: {}", printable(why)),
+        Some(Outcome::Unconfirmed(why)) => format!("unconfirmed: {}", printable(why)),
+        Some(Outcome::Differs(Some(found))) => format!("differs: read back {}", exact(*found)),
+        Some(Outcome::Differs(None)) => "differs: read back no commit".to_owned(),
+    }
+}
+
+impl Row {
+    pub fn may_have_changed(&self) -> bool {
+        !matches!(
+            self.outcome,
+            Some(Outcome::GroupHasMembers | Outcome::Refused(_))
+        )
+    }
+
+    /// The outcome in words.
+    pub fn result(&self) -> String {
+        describe(self.outcome.as_ref())
+    }
+}
+
+impl Entry {
+    pub(in crate::watch::reset) fn of(plan: &Plan, cluster: &str, batch: Option<u32>) -> Self {
+        let rows = plan.steps.iter().map(|step| Row {
+            partition: step.partition.clone(),
+            old: step.old.clone(),
+            new: step.new.clone(),
+            outcome: None,
+            topic_id: step.topic_id,
+        });
+        Self {
+            id: 0,
+            at: Timestamp::now(),
+            user: user(),
+            cluster: cluster.to_owned(),
+            cluster_id: plan.cluster_id.clone(),
+            group: plan.group.clone(),
+            kind: plan.kind,
+            summary: plan.summary.clone(),
+            rows: rows.collect(),
+            live: false,
+            watched: None,
+            group_outcome: None,
+            batch,
+        }
+    }
+
+    fn outcomes(&self) -> impl Iterator<Item = Option<&Outcome>> {
+        let of_group = self.rows.is_empty().then_some(&self.group_outcome);
+        let of_rows = self.rows.iter().map(|row| &row.outcome);
+        of_rows.chain(of_group).map(Option::as_ref)
+    }
+
+    pub fn may_have_changed(&self) -> bool {
+        self.rows.iter().any(Row::may_have_changed)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.outcomes()
+            .all(|outcome| outcome == Some(&Outcome::Done))
+    }
+
+    /// A member joined between the last look and the commit, so nothing changed.
+    pub(in crate::watch::reset) fn lost_to_members(&self) -> bool {
+        self.outcomes()
+            .all(|outcome| outcome == Some(&Outcome::GroupHasMembers))
+    }
+
+    /// The commits before or after the change, in the format of Kafka's tool.
+    pub fn to_csv(&self, side: Side) -> String {
+        offsets_csv::write(self.rows.iter().filter_map(|row| {
+            let commit = match side {
+                Side::Old => &row.old,
+                Side::New => &row.new,
+            };
+            Some((None, &row.partition, commit.as_ref()?.offset))
+        }))
+    }
+
+    /// One word or a few, for a column: `done`, `held`, `partly done`, `interrupted`.
+    pub fn status(&self) -> &'static str {
+        let any = |holds: fn(&Outcome) -> bool| self.outcomes().flatten().any(holds);
+        match &self.watched {
+            _ if self.outcomes().any(|outcome| outcome.is_none()) => "interrupted",
+            Some(watched) if self.is_done() || watched.held == Held::Overwritten => {
+                watched.held.label()
+            }
+            None if self.is_done() && self.live => "done, not watched",
+            _ if self.is_done() => "done",
+            _ if any(|outcome| *outcome == Outcome::Done) => "partly done",
+            _ if any(|outcome| {
+                matches!(outcome, Outcome::Unconfirmed(_) | Outcome::Differs(_))
+            }) =>
+            {
+                "unconfirmed"
+            }
+            _ => "refused",
+        }
+    }
+
+    /// What became of the change, in a sentence or two.
+    pub fn result(&self) -> String {
+        let done = self
+            .outcomes()
+            .flatten()
+            .filter(|o| **o == Outcome::Done)
+            .count();
+        let failure = self
+            .outcomes()
+            .find(|outcome| *outcome != Some(&Outcome::Done));
+        let partitions = counted(self.rows.len(), "partition");
+        let result = match failure {
+            None if self.kind == Kind::DeleteGroup => "the group is deleted".to_owned(),
+            None => format!("{partitions} changed and read back"),
+            Some(failure) if done == 0 => describe(failure),
+            Some(failure) => format!("{done} of {partitions} changed; {}", describe(failure)),
+        };
+        match &self.watched {
+            Some(Watched { held, evidence }) => {
+                format!("{result}; {}: {}", held.label(), printable(evidence))
+            }
+            None => result,
+        }
+    }
+}
+
+fn user() -> String {
+    let named = ["SUDO_USER", "USER", "LOGNAME"].into_iter();
+    named
+        .filter_map(|name| std::env::var(name).ok())
+        .find(|name| !name.is_empty())
+        .unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
+}

@@ -1,0 +1,34 @@
+//! Offset changes, for the command line and the dashboard alike.
+//!
+//! A change is data. A [`Request`] becomes a [`Plan`], which is previewed; the plan is checked against
+//! the guards and a fresh look at the group, written to the [`Journal`], committed and read back.
+//! Every sentence made here is safe for a terminal and names no flag or key.
+
+mod apply;
+mod changer;
+mod error;
+mod guards;
+mod journal;
+mod live;
+pub mod offsets_csv;
+mod plan;
+mod probe;
+mod request;
+#[cfg(test)]
+mod tests;
+mod tracker;
+pub mod typed;
+mod watch;
+
+pub use apply::{Applied, Consent, Mode};
+pub use changer::Changer;
+pub use error::Error;
+pub use guards::Guards;
+pub use journal::{Entry, Journal, Listing, Outcome, Row, Side};
+pub use live::{DEFAULT_WATCH, EVICTION_WARNING};
+pub use plan::{Kind, Live, Movement, Plan, Step, keeps_offsets, select_topics};
+pub use request::{Action, Request, Seen, Selection, Target, TopicSelection};
+pub use tracker::{Progress, Tracker};
+pub use watch::{Held, Watched};
+#[cfg(test)]
+pub use {plan::stored, tests::plan_for};

@@ -1,0 +1,233 @@
+//! Turns a request into a plan: the checks and warnings that all actions share.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    Kind, Plan, Step, keeps_offsets,
+    preview::name_some,
+    select::{check_exists, missing_group},
+};
+use crate::{
+    common::model::{
+        Bounds, GroupId, GroupKind, GroupSnapshot, Offset, Record, Snapshot, TopicPartition,
+        human::{exact, span},
+    },
+    watch::{
+        cluster::Stored,
+        reset::{
+            Action, Request, Selection, Target,
+            error::{Error, refuse},
+        },
+    },
+};
+
+/// Offsets that expire sooner than this after a change are worth a warning.
+const EXPIRY_WARNING: Duration = Duration::from_secs(24 * 3600);
+
+/// What had to be asked of the logs before the plan could be made.
+#[derive(Debug, Default)]
+pub struct Lookups {
+    /// For a reset to a time: the first offset at or after it, where there is one.
+    pub offsets_at_time: BTreeMap<TopicPartition, Offset>,
+    /// For a skip: the records to pass over, in order.
+    pub records: Vec<Record>,
+}
+
+pub fn build(request: &Request, snapshot: &Snapshot, lookups: Lookups) -> Result<Plan, Error> {
+    let group = readable_group(&request.group, snapshot)?;
+    let mut builder = Builder {
+        request,
+        snapshot,
+        group,
+        plan: Plan {
+            group: request.group.clone(),
+            kind: Kind::Reset,
+            summary: String::new(),
+            steps: Vec::new(),
+            members: group.map(|g| g.members.clone()).unwrap_or_default(),
+            skipped_records: Vec::new(),
+            warnings: Vec::new(),
+            cluster_id: snapshot.cluster_id.clone(),
+            group_kind: group.map(|g| g.kind.clone()).unwrap_or_default(),
+            moves_without_members: request.seen.moves_without_members,
+            whole_topics: Vec::new(),
+        },
+    };
+    builder.check_group()?;
+    (builder.plan.kind, builder.plan.summary) = match &request.action {
+        Action::Reset(selection, target) => builder.reset(selection, target, &lookups)?,
+        Action::Commit(partition, offset) => builder.commit(partition, *offset)?,
+        Action::Skip(partition, count) => builder.skip(partition, *count, lookups.records)?,
+        Action::SkipPast(partition, offset) => {
+            builder.skip_past(partition, *offset, lookups.records)?
+        }
+        Action::Import(offsets) => builder.import(offsets)?,
+        Action::DeleteOffsets(selection) => {
+            builder.delete(selection)?;
+            (Kind::DeleteOffsets, "delete offsets".to_owned())
+        }
+        Action::DeleteGroup => {
+            builder.delete(&Selection::Group)?;
+            (Kind::DeleteGroup, "delete the group".to_owned())
+        }
+        Action::Undo(entry) => builder.undo(entry)?,
+    };
+    builder.finish()
+}
+
+/// `None` if the group is known not to exist.
+pub(super) fn readable_group<'a>(
+    id: &GroupId,
+    snapshot: &'a Snapshot,
+) -> Result<Option<&'a GroupSnapshot>, Error> {
+    let group = snapshot.group(id);
+    match (group.map(|group| &group.unknown), snapshot.gaps.first()) {
+        (Some(Some(why)), _) => refuse!("cannot read group {id}: {why}"),
+        (None, Some(gap)) => refuse!("cannot tell whether group {id} exists: {gap}"),
+        _ => Ok(group),
+    }
+}
+
+pub fn stored(group: Option<&GroupSnapshot>, partition: &TopicPartition) -> Option<Stored> {
+    let commit = group?.commit(partition)?;
+    Some(Stored {
+        offset: commit.offset,
+        metadata: commit.metadata.clone(),
+    })
+}
+
+pub(super) struct Builder<'a> {
+    pub request: &'a Request,
+    pub snapshot: &'a Snapshot,
+    pub group: Option<&'a GroupSnapshot>,
+    pub plan: Plan,
+}
+
+/// A plan's kind and summary.
+pub(super) type Title = Result<(Kind, String), Error>;
+
+impl Builder<'_> {
+    fn check_group(&mut self) -> Result<(), Error> {
+        let id = &self.request.group;
+        let missing = || missing_group(id, self.snapshot);
+        match (self.group.map(|group| &group.kind), &self.request.action) {
+            (None, _) if id.is_empty() => refuse!("the group's name is empty"),
+            (Some(_), Action::DeleteGroup) | (None, Action::Undo(_)) => {}
+            (Some(kind), _) if !keeps_offsets(kind) => {
+                refuse!(
+                    "{id} is a {:?} group, which keeps no consumer offsets",
+                    kind.label()
+                )
+            }
+            (Some(_), _) => {}
+            (
+                None,
+                Action::Reset(Selection::Topics(_), _)
+                | Action::Reset(_, Target::Group(_))
+                | Action::Commit(..)
+                | Action::Import(_),
+            ) => self.warn(format!("{}; this creates it", missing())),
+            (None, _) => refuse!("{}", missing()),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Plan, Error> {
+        let group = &self.request.group;
+        if self.plan.steps.is_empty() && self.plan.kind != Kind::DeleteGroup {
+            match &self.request.action {
+                Action::Undo(entry) => {
+                    refuse!("nothing of change {} is left to take back", entry.id)
+                }
+                Action::Reset(_, Target::Group(source)) => {
+                    refuse!("{source} has no offsets there to copy")
+                }
+                Action::DeleteOffsets(_) => refuse!("{group} has no offsets there to delete"),
+                _ => refuse!("{group} has no offsets to change; name a topic"),
+            }
+        }
+        self.plan
+            .steps
+            .sort_by(|a, b| a.partition.cmp(&b.partition));
+        if self.plan.moves_without_members {
+            self.warn(format!(
+                "the offsets of {group} move although it has no members; stop the job that commits them, or it will overwrite this"
+            ));
+        }
+        let is_unwatched = self.request.seen.rates.is_empty();
+        if self.plan.group_kind == GroupKind::Simple && is_unwatched {
+            self.warn(format!(
+                "{group} has never had members; if a job commits under this name with assign(), stop it first"
+            ));
+        }
+        // A commit does not restart the retention clock of an empty classic group.
+        let expires_at = self.group.and_then(|group| group.expires_at);
+        if let Some(left) = expires_at.map(|at| at.since(self.snapshot.taken_at))
+            && left < EXPIRY_WARNING
+            && self.plan.group_kind == GroupKind::Classic
+            && self.plan.members.is_empty()
+        {
+            let left = span(left);
+            self.warn(format!(
+                "the offsets of {group} expire in {left} unless a consumer joins"
+            ));
+        }
+        Ok(self.plan)
+    }
+
+    pub fn bounds(&self, partition: &TopicPartition) -> Result<Bounds, Error> {
+        check_exists(partition, self.snapshot)?;
+        let bounds = self.snapshot.bounds(partition);
+        bounds.map_err(|why| Error::Refused(format!("cannot read {partition}: {why}")))
+    }
+
+    pub fn current(&self, partition: &TopicPartition) -> Option<Offset> {
+        Some(stored(self.group, partition)?.offset).filter(|offset| *offset >= 0)
+    }
+
+    pub fn set_clamped(&mut self, partition: &TopicPartition, wanted: Offset) -> Result<(), Error> {
+        let Bounds { start, end, .. } = self.bounds(partition)?;
+        let offset = wanted.min(end).max(start);
+        self.set(partition, offset).clamped_from = (offset != wanted).then_some(wanted);
+        Ok(())
+    }
+
+    /// Keeps the commit's metadata, where Kafka Streams stores state.
+    pub fn set(&mut self, partition: &TopicPartition, offset: Offset) -> &mut Step {
+        let metadata = stored(self.group, partition).and_then(|old| old.metadata);
+        self.push(partition, Some(Stored { offset, metadata }))
+    }
+
+    pub fn push(&mut self, partition: &TopicPartition, new: Option<Stored>) -> &mut Step {
+        let topic = self.snapshot.topics.get(&partition.topic);
+        let rates = self.request.seen.rates.get(partition);
+        self.plan.steps.push_mut(Step {
+            partition: partition.clone(),
+            bounds: self.snapshot.bounds(partition).ok(),
+            old: stored(self.group, partition),
+            new,
+            clamped_from: None,
+            target_time: None,
+            span: None,
+            topic_id: topic.and_then(|topic| topic.id),
+            rates: rates.copied().unwrap_or_default(),
+        })
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        self.plan.warnings.push(warning);
+    }
+
+    pub fn warn_of(&mut self, partitions: &[TopicPartition], what: &str) {
+        if !partitions.is_empty() {
+            self.warn(format!("{}: {what}", name_some(partitions.iter())));
+        }
+    }
+}
+
+pub(super) fn already_passed(group: &GroupId, partition: &TopicPartition, offset: Offset) -> Error {
+    let offset = exact(offset);
+    Error::Refused(format!(
+        "{group} has already passed offset {offset} of {partition}; nothing was changed"
+    ))
+}

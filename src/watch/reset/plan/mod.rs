@@ -1,0 +1,165 @@
+//! A change as data: for each partition, the commit that is there and the one that will be. Pure.
+
+mod actions;
+mod build;
+mod preview;
+mod refresh;
+mod select;
+#[cfg(test)]
+mod tests;
+mod undo;
+
+pub use build::stored;
+pub(super) use build::{Lookups, build};
+pub use preview::Movement;
+pub(super) use preview::name_members;
+pub(super) use select::select;
+pub use select::select_topics;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    common::model::{
+        Bounds, GroupId, GroupKind, Member, Offset, Record, Timestamp, TopicId, TopicName,
+        TopicPartition,
+    },
+    watch::{cluster::Stored, lag::Rates},
+};
+
+/// How many skipped records a plan keeps, to show them.
+pub(super) const SHOWN_RECORDS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Reset,
+    Commit,
+    Skip,
+    Import,
+    DeleteOffsets,
+    DeleteGroup,
+    Undo,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub group: GroupId,
+    pub kind: Kind,
+    /// What is done, in a few words: `reset to earliest`.
+    pub summary: String,
+    /// Sorted by partition.
+    pub steps: Vec<Step>,
+    /// The members at the time of the preview.
+    pub members: Vec<Member>,
+    /// The first few records that a skip passes over.
+    pub skipped_records: Vec<Record>,
+    pub warnings: Vec<String>,
+    pub(super) cluster_id: Option<String>,
+    pub(super) group_kind: GroupKind,
+    pub(super) moves_without_members: bool,
+    /// The topics that were chosen whole, each with the number of its partitions.
+    whole_topics: Vec<(TopicName, usize)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub partition: TopicPartition,
+    /// `None` only where the change does not depend on the log.
+    pub bounds: Option<Bounds>,
+    /// `None` is no commit.
+    pub old: Option<Stored>,
+    /// `None` deletes the commit.
+    pub new: Option<Stored>,
+    /// The offset that was asked for, if it lay outside the log.
+    pub clamped_from: Option<Offset>,
+    /// The timestamp of the first record that the group will read.
+    pub target_time: Option<Timestamp>,
+    /// The timestamps of the first and last record replayed or skipped.
+    pub span: Option<(Timestamp, Timestamp)>,
+    pub(super) topic_id: Option<TopicId>,
+    rates: Rates,
+}
+
+impl Step {
+    pub fn old_offset(&self) -> Option<Offset> {
+        self.old.as_ref().map(|stored| stored.offset)
+    }
+
+    pub fn new_offset(&self) -> Option<Offset> {
+        self.new.as_ref().map(|stored| stored.offset)
+    }
+}
+
+/// Whether groups of this kind store their positions as consumer offsets.
+pub fn keeps_offsets(kind: &GroupKind) -> bool {
+    !matches!(
+        kind,
+        GroupKind::Connect | GroupKind::Share | GroupKind::Other(_)
+    )
+}
+
+/// Whether a plan can be applied by evicting the group's members.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Live {
+    Possible,
+    /// Holds the reason why the change may not last.
+    NeedsForce(String),
+    /// Holds the reason.
+    Impossible(String),
+}
+
+impl Plan {
+    /// Whether the group's members are in the way: the plan must wait for them to stop, or evict them.
+    pub fn is_blocked(&self) -> bool {
+        !self.members.is_empty() && !self.is_checkpoint() && !self.deletes_only_unread_topics()
+    }
+
+    /// Whether this commits, for an in-process consumer, what it has read and not yet committed.
+    pub fn is_checkpoint(&self) -> bool {
+        let (Kind::Commit, [step]) = (self.kind, &self.steps[..]) else {
+            return false;
+        };
+        let positions = self.members.iter().flat_map(|member| &member.positions);
+        positions.flatten().any(|(partition, position)| {
+            *partition == step.partition
+                && (step.old_offset()..=Some(*position)).contains(&step.new_offset())
+        })
+    }
+
+    fn deletes_only_unread_topics(&self) -> bool {
+        let is_allowed = |step: &Step| step.new.is_none() && !self.is_read(&step.partition.topic);
+        self.kind != Kind::DeleteGroup && self.steps.iter().all(is_allowed)
+    }
+
+    /// A member whose subscription is not known may read anything.
+    pub(super) fn is_read(&self, topic: &TopicName) -> bool {
+        let mut subscriptions = self.members.iter().map(|member| &member.subscription);
+        subscriptions.any(|topics| topics.as_ref().is_none_or(|topics| topics.contains(topic)))
+    }
+
+    pub fn live(&self) -> Live {
+        let group = &self.group;
+        let is_running = !self.members.is_empty();
+        let deletes = self.kind == Kind::DeleteGroup || self.steps.iter().any(|s| s.new.is_none());
+        if self.moves_without_members {
+            Live::NeedsForce(format!(
+                "{group} has no members, yet its offsets move: a job that uses assign() commits \
+                 under this name, cannot be evicted, and will overwrite the change unless it is stopped"
+            ))
+        } else if is_running && deletes {
+            Live::Impossible(format!(
+                "this change deletes commits, which the members of {group} would write again at once"
+            ))
+        } else if is_running && self.group_kind == GroupKind::Streams {
+            Live::Impossible(format!(
+                "{group} is a streams group, whose members cannot be evicted"
+            ))
+        } else if is_running && self.group_kind == GroupKind::Consumer {
+            Live::NeedsForce(format!(
+                "{group} uses the KIP-848 protocol, where an evicted Java consumer that commits \
+                 explicit offsets usually overwrites the change"
+            ))
+        } else {
+            Live::Possible
+        }
+    }
+}

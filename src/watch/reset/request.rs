@@ -1,0 +1,143 @@
+//! What an operator asks for, before anything is known about the cluster.
+
+use std::{collections::BTreeMap, fmt};
+
+use super::Entry;
+use crate::{
+    common::model::{GroupId, Offset, Timestamp, TopicName, TopicPartition, human::exact},
+    watch::lag::{GroupView, Rates},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub group: GroupId,
+    pub action: Action,
+    pub seen: Seen,
+}
+
+impl Request {
+    pub fn new(group: GroupId, action: Action) -> Self {
+        Self {
+            group,
+            action,
+            seen: Seen::default(),
+        }
+    }
+
+    pub fn undo(entry: Entry) -> Self {
+        Self::new(entry.group.clone(), Action::Undo(Box::new(entry)))
+    }
+
+    /// The topics that the request names.
+    pub(super) fn topics(&self) -> Vec<TopicName> {
+        let mut topics: Vec<_> = match &self.action {
+            Action::Reset(Selection::Topics(topics), _)
+            | Action::DeleteOffsets(Selection::Topics(topics)) => {
+                topics.iter().map(|chosen| &chosen.topic).collect()
+            }
+            Action::Reset(..) | Action::DeleteOffsets(_) | Action::DeleteGroup => Vec::new(),
+            Action::Commit(partition, _)
+            | Action::Skip(partition, _)
+            | Action::SkipPast(partition, _) => vec![&partition.topic],
+            Action::Import(offsets) => offsets.keys().map(|row| &row.topic).collect(),
+            Action::Undo(entry) => entry.rows.iter().map(|row| &row.partition.topic).collect(),
+        };
+        topics.sort();
+        topics.dedup();
+        topics.into_iter().cloned().collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Reset(Selection, Target),
+    /// Exactly this offset, which must lie within the log.
+    Commit(TopicPartition, Offset),
+    /// Past the next so many records. Transaction markers do not count.
+    Skip(TopicPartition, usize),
+    /// Past the record at this offset.
+    SkipPast(TopicPartition, Offset),
+    Import(BTreeMap<TopicPartition, Offset>),
+    DeleteOffsets(Selection),
+    DeleteGroup,
+    Undo(Box<Entry>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selection {
+    /// The partitions that the group has committed to or is assigned.
+    Group,
+    Topics(Vec<TopicSelection>),
+}
+
+impl Selection {
+    pub fn topic(topic: TopicName) -> Self {
+        Self::Topics(vec![TopicSelection {
+            topic,
+            partitions: None,
+        }])
+    }
+
+    pub fn partitions(partitions: impl IntoIterator<Item = TopicPartition>) -> Self {
+        let one = |partition: TopicPartition| TopicSelection {
+            topic: partition.topic,
+            partitions: Some(vec![partition.partition]),
+        };
+        Self::Topics(partitions.into_iter().map(one).collect())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopicSelection {
+    pub topic: TopicName,
+    /// `None` is all of them.
+    pub partitions: Option<Vec<i32>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Earliest,
+    Latest,
+    /// Where the group is, or the log end where it has no commit.
+    Current,
+    Offset(Offset),
+    Shift(i64),
+    /// The first record stamped at or after this time, or else the log end.
+    Time(Timestamp),
+    /// Where another group is.
+    Group(GroupId),
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Earliest => f.write_str("to earliest"),
+            Self::Latest => f.write_str("to latest"),
+            Self::Current => f.write_str("to current"),
+            Self::Offset(offset) => write!(f, "to offset {}", exact(*offset)),
+            Self::Shift(by @ 0..) => write!(f, "by +{}", exact(*by)),
+            Self::Shift(by) => write!(f, "by {}", exact(*by)),
+            Self::Time(time) => write!(f, "to {time}"),
+            Self::Group(source) => write!(f, "to the offsets of {source}"),
+        }
+    }
+}
+
+/// What watching the group has shown, and one look cannot.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Seen {
+    pub rates: BTreeMap<TopicPartition, Rates>,
+    pub moves_without_members: bool,
+}
+
+impl Seen {
+    pub fn of(group: &GroupView) -> Self {
+        let rates = group.partitions.iter();
+        Self {
+            rates: rates
+                .map(|row| (row.partition.clone(), row.rates))
+                .collect(),
+            moves_without_members: group.moves_without_members,
+        }
+    }
+}

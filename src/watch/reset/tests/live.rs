@@ -1,0 +1,99 @@
+//! Evicting a running group.
+
+use std::time::Duration;
+
+use super::*;
+use crate::{
+    common::model::{GroupKind, GroupState},
+    testing::cluster::orders,
+};
+
+fn live(force: bool) -> Mode {
+    Mode::Live {
+        force,
+        watch: Duration::ZERO,
+        timeout: Some(Duration::ZERO),
+    }
+}
+
+fn running() -> Scene {
+    let scene = Scene::new();
+    scene.cluster.state().start("billing");
+    scene
+}
+
+#[tokio::test]
+async fn a_lost_race_is_tried_three_times_at_most() {
+    for (races_lost, offsets) in [(2, vec![10, 10, 10]), (3, vec![40, 60])] {
+        let scene = running();
+        scene.cluster.state().races_lost = races_lost;
+        let applied = scene
+            .apply(&scene.plan(rewind()).await, live(false))
+            .await
+            .unwrap();
+        assert_eq!(
+            (scene.offsets(), applied.succeeded()),
+            (offsets, races_lost < 3)
+        );
+        assert_eq!(scene.cluster.state().evictions, 3);
+    }
+}
+
+#[tokio::test]
+async fn the_journal_gets_the_offset_found_after_the_eviction_and_the_verdict() {
+    let scene = running();
+    scene.cluster.state().last_commit = Some((orders(0), 44));
+    scene
+        .apply(&scene.plan(rewind()).await, live(false))
+        .await
+        .unwrap();
+    let entry = scene.changer.last_change().await.unwrap().remove(0);
+    assert_eq!(entry.to_csv(Side::Old), "orders,0,44\norders,1,60\n");
+    assert_eq!(entry.status(), "could not tell");
+}
+
+#[tokio::test]
+async fn a_skip_that_came_too_late_puts_the_group_back() {
+    let scene = running();
+    scene.cluster.state().last_commit = Some((orders(0), 55));
+    let plan = scene.plan(Action::Skip(orders(0), 1)).await;
+    let applied = scene.apply(&plan, live(false)).await.unwrap();
+    assert_eq!(
+        (scene.offsets(), applied.entry.status()),
+        (vec![55, 60], "refused")
+    );
+}
+
+#[tokio::test]
+async fn nobody_is_evicted_where_it_cannot_work_or_was_not_forced() {
+    let scene = running();
+    let refusal = async |action, force| {
+        let plan = scene.plan(action).await;
+        scene.apply(&plan, live(force)).await.unwrap_err()
+    };
+    assert!(
+        refusal(Action::DeleteGroup, true)
+            .await
+            .to_string()
+            .contains("deletes commits")
+    );
+    scene.cluster.state().group("billing").kind = GroupKind::Streams;
+    assert!(
+        refusal(rewind(), true)
+            .await
+            .to_string()
+            .contains("streams group")
+    );
+    scene.cluster.state().group("billing").kind = GroupKind::Consumer;
+    assert!(
+        matches!(refusal(rewind(), false).await, Error::NeedsForce(why) if why.contains("KIP-848"))
+    );
+    scene.cluster.state().group("billing").state = GroupState::Reconciling;
+    assert!(
+        refusal(rewind(), true)
+            .await
+            .to_string()
+            .contains("not stable")
+    );
+    assert_eq!(scene.cluster.state().evictions, 0);
+}

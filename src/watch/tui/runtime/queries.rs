@@ -1,0 +1,66 @@
+//! The reads that the dashboard makes besides polling. None of them changes anything.
+
+use std::sync::Arc;
+
+use crate::{
+    common::model::Isolation,
+    watch::{
+        cluster::{Cluster, Read},
+        reset,
+        reset::{Changer, Plan, Request},
+        tui::state::{Page, PageRequest, Question},
+    },
+};
+
+/// The usual budget of a page, and the one for a batch that is larger than that.
+const PAGE_BYTES: [usize; 2] = [1 << 20, 16 << 20];
+
+/// Reads as `read_committed` does, which labels aborted records; behind an open transaction, where
+/// that shows nothing, it reads what there is.
+pub async fn page(cluster: &dyn Cluster, request: &PageRequest) -> Result<Page, String> {
+    let mut next = request.from;
+    for max_bytes in PAGE_BYTES {
+        for isolation in [Isolation::ReadCommitted, Isolation::ReadUncommitted] {
+            let read = Read {
+                partition: request.partition.clone(),
+                from: next,
+                max_records: PageRequest::RECORDS,
+                max_bytes,
+            };
+            let mut answers = cluster
+                .read(&[read], isolation)
+                .await
+                .map_err(|error| error.to_string())?;
+            let fetched = answers
+                .pop()
+                .transpose()
+                .map_err(|why| why.to_string())?
+                .unwrap_or_default();
+            next = next.max(fetched.next);
+            if !fetched.records.is_empty() {
+                return Ok(Page {
+                    records: fetched.records,
+                    next,
+                });
+            }
+        }
+    }
+    Ok(Page {
+        records: Vec::new(),
+        next,
+    })
+}
+
+pub async fn plan(changer: &Changer, question: &Question) -> Result<Arc<Plan>, reset::Error> {
+    let plan = match question {
+        Question::Request(request) => changer.plan(request).await,
+        Question::UndoLast => match <[_; 1]>::try_from(changer.last_change().await?) {
+            Ok([entry]) => changer.plan(&Request::undo(entry)).await,
+            Err(entries) => Err(reset::Error::Refused(format!(
+                "the last change covered {} groups; undo each from the journal view, or all with `lagtop undo`",
+                entries.len()
+            ))),
+        },
+    };
+    plan.map(Arc::new)
+}

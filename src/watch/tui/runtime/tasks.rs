@@ -1,0 +1,211 @@
+//! Carries out effects in the background, and brings their results back as events.
+
+use std::{path::PathBuf, sync::Arc};
+
+use tokio::{
+    sync::watch,
+    task::{AbortHandle, JoinHandle, JoinSet},
+};
+
+use super::queries;
+use crate::{
+    common::model::{GroupId, Timestamp},
+    watch::{
+        monitor::{Control, Feed},
+        reset::{Consent, Plan, Progress, Tracker},
+        tui::{
+            DemoAction, DemoControls, Session,
+            state::{PageRequest, Question},
+            update::Event,
+            widgets::figures::{local_time, whole_seconds},
+        },
+    },
+};
+
+const JOURNAL_ENTRIES: usize = 500;
+/// Past this many, further key presses start no task.
+const MAX_TASKS: usize = 64;
+
+/// A change that is being applied. It is cancelled and awaited, never dropped half way.
+struct Applying {
+    tracker: Tracker,
+    progress: watch::Receiver<Progress>,
+    task: JoinHandle<Event>,
+}
+
+/// All that is under way for one session. Dropping it abandons the reads.
+pub struct Tasks {
+    pub session: Session,
+    feed: Option<watch::Receiver<Feed>>,
+    running: JoinSet<Event>,
+    /// Only the latest question of each kind is worth an answer.
+    paging: Option<AbortHandle>,
+    planning: Option<AbortHandle>,
+    listing: Option<AbortHandle>,
+    applying: Option<Applying>,
+}
+
+impl Tasks {
+    pub fn new(session: Session) -> Self {
+        let mut feed = session.monitor.feed();
+        feed.mark_changed();
+        Self {
+            session,
+            feed: Some(feed),
+            running: JoinSet::new(),
+            paging: None,
+            planning: None,
+            listing: None,
+            applying: None,
+        }
+    }
+
+    /// Safe to cancel.
+    pub async fn next_event(&mut self) -> Event {
+        loop {
+            tokio::select! {
+                feed = next_feed(&mut self.feed) => return Event::Feed(feed),
+                event = next_of_change(&mut self.applying) => return event,
+                Some(finished) = self.running.join_next() => {
+                    if let Ok(event) = finished {
+                        return event;
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn read_page(&mut self, request: PageRequest) {
+        let Some(cluster) = self.session.cluster.clone() else {
+            return;
+        };
+        let task = self.running.spawn(async move {
+            let page = queries::page(&*cluster, &request).await;
+            Event::Page(request, page)
+        });
+        supersede(&mut self.paging, task);
+    }
+
+    pub fn plan(&mut self, question: Question) {
+        let Some(changer) = self.session.changer.clone() else {
+            return;
+        };
+        let task = self.running.spawn(async move {
+            let plan = queries::plan(&changer, &question).await;
+            Event::Planned(question, plan)
+        });
+        supersede(&mut self.planning, task);
+    }
+
+    pub fn read_journal(&mut self) {
+        let is_idle = self.listing.as_ref().is_none_or(AbortHandle::is_finished);
+        if let Some(changer) = self.session.changer.clone().filter(|_| is_idle) {
+            let listing = async move { Event::Journal(changer.history(JOURNAL_ENTRIES).await) };
+            self.listing = Some(self.running.spawn(listing));
+        }
+    }
+
+    pub fn apply(&mut self, plan: Arc<Plan>, consent: Consent) {
+        let Some(changer) = self.session.changer.clone() else {
+            return;
+        };
+        let tracker = Tracker::default();
+        let (progress, shared) = (tracker.progress(), tracker.clone());
+        let task = tokio::spawn(async move {
+            Event::Applied(changer.apply(&plan, &consent, &shared).await.map(Box::new))
+        });
+        self.applying = Some(Applying {
+            tracker,
+            progress,
+            task,
+        });
+    }
+
+    pub fn is_applying(&self) -> bool {
+        self.applying.is_some()
+    }
+
+    pub fn cancel_apply(&self) {
+        if let Some(applying) = &self.applying {
+            applying.tracker.cancel();
+        }
+    }
+
+    /// Lets a commit that is under way reach the journal.
+    pub async fn finish(self) {
+        self.cancel_apply();
+        if let Some(applying) = self.applying {
+            let _ = applying.task.await;
+        }
+    }
+
+    /// Into the current folder, under a name that tells the time.
+    pub fn save_history(&mut self) {
+        let monitor = self.session.monitor.clone();
+        let name = local_time(
+            Timestamp::now(),
+            &jiff::tz::TimeZone::UTC,
+            "lagtop-%Y%m%dT%H%M%SZ.lagrec",
+        );
+        self.notify_when_done(async move {
+            let span = monitor.save(PathBuf::from(&name)).await?;
+            Ok(format!(
+                "Saved {} of history. Open it with: lagtop replay {name}",
+                whole_seconds(span)
+            ))
+        });
+    }
+
+    pub fn steer_demo(&mut self, demo: Arc<dyn DemoControls>, group: GroupId, action: DemoAction) {
+        let monitor = self.session.monitor.clone();
+        self.notify_when_done(async move {
+            let outcome = demo.apply(&group, action).await;
+            monitor.send(Control::Refresh);
+            outcome
+        });
+    }
+
+    fn notify_when_done(
+        &mut self,
+        work: impl Future<Output = Result<String, String>> + Send + 'static,
+    ) {
+        if self.running.len() < MAX_TASKS {
+            self.running.spawn(async { Event::Notice(work.await) });
+        }
+    }
+}
+
+fn supersede(slot: &mut Option<AbortHandle>, task: AbortHandle) {
+    if let Some(earlier) = slot.replace(task) {
+        earlier.abort();
+    }
+}
+
+/// A monitor that has stopped is reported once, with its last view.
+async fn next_feed(slot: &mut Option<watch::Receiver<Feed>>) -> Feed {
+    let Some(feed) = slot else {
+        return std::future::pending().await;
+    };
+    let is_running = feed.changed().await.is_ok();
+    let mut latest = feed.borrow_and_update().clone();
+    if !is_running {
+        latest
+            .error
+            .get_or_insert_with(|| "polling has stopped".to_owned());
+        *slot = None;
+    }
+    latest
+}
+
+async fn next_of_change(slot: &mut Option<Applying>) -> Event {
+    let Some(applying) = slot else {
+        return std::future::pending().await;
+    };
+    tokio::select! {
+        Ok(()) = applying.progress.changed() => Event::Progress(applying.progress.borrow_and_update().clone()),
+        finished = &mut applying.task => {
+            *slot = None;
+            finished.unwrap_or_else(|error| Event::Notice(Err(error.to_string())))
+        }
+    }
+}

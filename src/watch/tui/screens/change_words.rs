@@ -1,0 +1,163 @@
+//! What the dialog of a change says at each stage, and the keys that it offers.
+
+use ratatui::text::Span;
+
+use super::preview;
+use crate::{
+    common::model::{human, text::printable},
+    watch::{
+        reset::{EVICTION_WARNING, Live, Plan, Progress},
+        tui::{
+            state::{ARMED_FOR, Change, FieldKind, Intent, Stage, State},
+            theme::tinted,
+            widgets::figures::whole_seconds,
+        },
+    },
+};
+
+/// Most urgent first, since a small screen cuts from the end.
+pub fn sentences(state: &State, change: &Change) -> Vec<Span<'static>> {
+    let theme = state.themes.current();
+    let warning = |text: &str| tinted(format!("▲ {text}"), theme.warning);
+    let mut sentences = Vec::from_iter(
+        change
+            .problem
+            .iter()
+            .map(|problem| tinted(format!("× {}", printable(problem)), theme.critical)),
+    );
+    match &change.stage {
+        Stage::Open if change.problem.is_some() => {}
+        Stage::Open => sentences.push(
+            theme.muted("Press a letter to see the preview. Nothing changes until you confirm it."),
+        ),
+        Stage::Typing(field) => sentences.push(theme.muted(advice(state, change, field.kind))),
+        Stage::Planning(_) => sentences.push(theme.muted("Working out the preview…")),
+        Stage::Preview(plan) => {
+            sentences.extend(preview::skipped_records(theme, plan));
+            if plan.is_blocked() {
+                sentences.push(warning(&format!(
+                    "{}. They must stop first, or be evicted.",
+                    plan.occupants()
+                )));
+            }
+            sentences.extend(plan.warnings.iter().map(|text| warning(text)));
+            let consequences = match plan.is_checkpoint() {
+                true => vec!["Commits what the running consumer has already read. Nothing is skipped, and it reads on.".to_owned()],
+                false => plan.consequences(),
+            };
+            sentences.extend(consequences.into_iter().map(|text| theme.bright(text)));
+        }
+        Stage::Warned(plan) => {
+            if let Live::NeedsForce(why) = plan.live() {
+                sentences.push(tinted(format!("▲ {why}"), theme.critical));
+            }
+            if !plan.members.is_empty() {
+                sentences.extend([
+                    warning(EVICTION_WARNING),
+                    theme.text(format!("{}.", plan.occupants())),
+                ]);
+            }
+        }
+        Stage::Naming(plan, ..) => sentences.push(warning(&format!(
+            "This cluster is protected. Type {} to go ahead.",
+            plan.group
+        ))),
+        Stage::Applying {
+            progress, since, ..
+        } => {
+            sentences.push(tinted(format!("▶ {progress}"), theme.mark));
+            if matches!(progress, Progress::WaitingForEmpty(_)) {
+                let left = whole_seconds((*since + ARMED_FOR).since(state.now));
+                sentences.push(theme.muted(format!(
+                    "It is applied the moment the last member leaves, or given up in {left}."
+                )));
+            }
+        }
+        Stage::Done(applied) => {
+            sentences.push(match applied.succeeded() {
+                true => theme.bright(format!("✓ {}", applied.entry.result())),
+                false => tinted(format!("× {}", applied.entry.result()), theme.critical),
+            });
+            sentences.extend(
+                applied
+                    .journal_error
+                    .iter()
+                    .map(|error| warning(&printable(error))),
+            );
+            sentences.push(theme.muted(format!(
+                "The journal has it as change {}.",
+                applied.entry.id
+            )));
+        }
+    }
+    sentences
+}
+
+fn advice(state: &State, change: &Change, kind: FieldKind) -> String {
+    if let Intent::Commit(partition) = &change.intent {
+        let row = change
+            .group
+            .as_ref()
+            .and_then(|id| state.view.group(id)?.partition(partition));
+        let mut facts = Vec::from_iter(state.bounds(partition).map(|log| {
+            format!(
+                "The log runs from {} to {}.",
+                human::exact(log.start),
+                human::exact(log.end)
+            )
+        }));
+        facts.extend(
+            row.and_then(|row| row.committed)
+                .map(|offset| format!("The commit is {}.", human::exact(offset))),
+        );
+        facts.extend(
+            row.and_then(|row| row.position)
+                .map(|offset| format!("The consumer has read up to {}.", human::exact(offset))),
+        );
+        return facts.join(" ");
+    }
+    match kind {
+        FieldKind::Offset => "The next offset to read, on each partition in the scope.",
+        FieldKind::Shift => "Records to move by: -1000 reads them again, 50 skips them.",
+        FieldKind::Time => "Such as 15m ago, 14:30, yesterday 9:00 or 2026-01-31 12:00. UTC, unless you add a zone or \"local\".",
+        FieldKind::Group => "The group whose offsets to copy.",
+    }
+    .to_owned()
+}
+
+pub fn keys(change: &Change) -> Vec<(&'static str, &'static str)> {
+    let scope = (change.scopes.rows().len() > 1).then_some(("tab", "scope"));
+    let cancel = ("esc", "cancel");
+    match &change.stage {
+        Stage::Open | Stage::Planning(_) => scope.into_iter().chain([cancel]).collect(),
+        Stage::Typing(_) => vec![("enter", "preview"), cancel],
+        Stage::Preview(plan) => answers(plan)
+            .into_iter()
+            .chain([cancel])
+            .chain(scope)
+            .collect(),
+        Stage::Warned(plan) if plan.live() == Live::Possible => {
+            vec![("y", "evict and apply"), ("esc", "back")]
+        }
+        Stage::Warned(_) => vec![("F", "force it"), ("esc", "back")],
+        Stage::Naming(..) => vec![("enter", "apply"), ("esc", "back")],
+        Stage::Applying {
+            progress: Progress::Watching(_),
+            ..
+        } => vec![
+            ("enter", "watch in the background"),
+            ("esc", "stop watching"),
+        ],
+        Stage::Applying { .. } => vec![("enter", "wait in the background"), cancel],
+        Stage::Done(_) => vec![("enter", "close")],
+    }
+}
+
+fn answers(plan: &Plan) -> Vec<(&'static str, &'static str)> {
+    match (plan.is_blocked(), plan.live()) {
+        (true, Live::Impossible(_)) => vec![("w", "apply when empty")],
+        (true, _) => vec![("w", "apply when empty"), ("L", "apply live")],
+        (false, Live::NeedsForce(_)) => vec![("y", "apply"), ("L", "apply and watch")],
+        (false, _) => vec![("y", "apply")],
+    }
+}

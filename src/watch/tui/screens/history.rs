@@ -1,0 +1,244 @@
+//! One group over time: its lag as a chart, and each partition's as a heatmap on the same axis.
+
+use ratatui::{
+    layout::Rect,
+    text::{Line, Span},
+};
+
+use super::{chrome, partitions};
+use crate::{
+    common::model::human,
+    watch::{
+        lag::{GroupView, PartitionView},
+        tui::{
+            layout::Layout,
+            state::{State, Tab},
+            theme::tinted,
+            widgets::{
+                canvas::{Canvas, Corner, below, cells, indented},
+                chart::{Chart, time_labels},
+                heat,
+                table::{draw_cursor, shorten_first},
+                window::scale_top,
+            },
+        },
+    },
+};
+
+/// The width of the chart's scale, when no partition names are set under it.
+const SCALE_WIDTH: u16 = 6;
+
+/// The heatmap view.
+pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupView) {
+    let theme = canvas.theme;
+    let inner = chrome::main_pane(canvas, state, layout.main);
+    let mut lines = vec![chrome::title(theme, &group.id, [span_fact(state)])];
+    lines.extend(partitions::diagnosis(
+        theme,
+        group,
+        state.view.taken_at,
+        inner.width.into(),
+    ));
+    lines.truncate(usize::from(inner.height / 2).max(1));
+    let chart = below(inner, cells(lines.len()).max(inner.height.min(12) / 3));
+    canvas.lines(inner, lines);
+    let margin = label_width(state, layout.heatmap, group);
+    draw_chart(canvas, state, layout.main, chart, group, margin);
+    draw_heatmap(canvas, state, layout.heatmap, group, margin);
+}
+
+/// The lower panes of the groups view.
+pub fn draw_beside_groups(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupView) {
+    let inner = canvas.pane(
+        layout.chart,
+        chrome::title(canvas.theme, "Lag", [span_fact(state)]),
+    );
+    let margin = match layout.heatmap.is_empty() {
+        true => SCALE_WIDTH,
+        false => label_width(state, layout.heatmap, group),
+    };
+    draw_chart(canvas, state, layout.chart, inner, group, margin);
+    draw_heatmap(canvas, state, layout.heatmap, group, margin);
+}
+
+/// Below the details of a topic, a member or a change.
+pub fn draw_below_details(canvas: &mut Canvas, state: &State, pane: Rect) {
+    if let Some(group) = state.charted_group() {
+        let name = format!("Lag of {}", group.id);
+        let inner = canvas.pane(pane, chrome::title(canvas.theme, &name, [span_fact(state)]));
+        draw_chart(canvas, state, pane, inner, group, SCALE_WIDTH);
+    }
+}
+
+pub fn span_fact(state: &State) -> String {
+    format!("last {}", human::span(state.window().span))
+}
+
+/// What the right end of a time axis is called.
+pub fn newest(state: &State) -> &'static str {
+    if state.paused || state.is_stale() || state.is_replay() {
+        "0s"
+    } else {
+        "now"
+    }
+}
+
+fn draw_chart(
+    canvas: &mut Canvas,
+    state: &State,
+    pane: Rect,
+    area: Rect,
+    group: &GroupView,
+    margin: u16,
+) {
+    let (theme, window, view) = (canvas.theme, state.window(), &state.view);
+    let plot = indented(area, margin);
+    if plot.is_empty() {
+        return;
+    }
+    let start = window.end - window.span;
+    let rebalances = view
+        .rebalances
+        .iter()
+        .map(|row| &row.rebalance)
+        .take_while(|event| event.finished_at > start);
+    let rebalances: Vec<_> = rebalances
+        .filter(|event| event.group == group.id)
+        .map(|event| event.finished_at)
+        .collect();
+    let resets = view
+        .resets
+        .iter()
+        .filter(|(id, time)| *id == group.id && *time > start);
+    let kinds = [
+        (rebalances, tinted("◆", theme.mark), " rebalance"),
+        (
+            resets.map(|(_, time)| *time).collect(),
+            theme.strong("▲"),
+            " reset",
+        ),
+    ];
+
+    let (mut marks, mut legend) = (Vec::new(), Line::default());
+    for (times, mark, name) in kinds.into_iter().filter(|(times, ..)| !times.is_empty()) {
+        marks.extend(times.into_iter().map(|time| (time, mark.clone())));
+        legend.extend((legend.width() > 0).then_some(Span::raw("  ")));
+        legend.extend([mark, theme.muted(name)]);
+    }
+    canvas.caption(pane, Corner::TopRight, legend);
+    let values = window.sample(&view.history, group.series, usize::from(plot.width) * 2);
+    if values.iter().all(Option::is_none) {
+        canvas.centered(
+            area,
+            vec![theme.muted("The lag is not known for this time").into()],
+        );
+        return;
+    }
+    let color = theme.alarm(group.verdict.severity(), theme.series);
+    Chart {
+        window,
+        values,
+        color,
+        marks,
+    }
+    .draw(canvas, area, margin);
+    if Layout::of(state).heatmap.is_empty() {
+        time_labels(
+            canvas,
+            Rect {
+                y: plot.bottom(),
+                height: 1,
+                ..plot
+            },
+            window,
+            newest(state),
+        );
+    }
+}
+
+/// Room for a partition's name and its lag.
+fn label_width(state: &State, pane: Rect, group: &GroupView) -> u16 {
+    let theme = state.themes.current();
+    let rows = state
+        .lists
+        .partitions
+        .visible(pane.height)
+        .iter()
+        .filter_map(|row| group.partition(row));
+    let widths = rows.map(|row| {
+        theme.partition(&row.partition).width() + partitions::lag(theme, row).width().max(6)
+    });
+    cells(widths.max().unwrap_or(0) + 4)
+        .min(pane.width / 3)
+        .max(SCALE_WIDTH)
+}
+
+fn draw_heatmap(canvas: &mut Canvas, state: &State, pane: Rect, group: &GroupView, margin: u16) {
+    let (theme, window) = (canvas.theme, state.window());
+    let inner = canvas.pane(pane, chrome::title(theme, "Lag by partition", []));
+    let (list, body) = (&state.lists.partitions, below(inner, 1));
+    let plot = indented(body, margin);
+    if plot.is_empty() {
+        return;
+    }
+    let sample =
+        |row: &PartitionView| window.sample(&state.view.history, row.series, plot.width.into());
+    let rows = list
+        .visible(body.height)
+        .iter()
+        .filter_map(|row| group.partition(row));
+    let rows: Vec<_> = rows.map(|row| (row, sample(row))).collect();
+    let top = scale_top(
+        rows.iter()
+            .flat_map(|(_, values)| values.iter().flatten().copied()),
+    );
+
+    let labels = Rect {
+        width: margin - 2,
+        ..body
+    };
+    canvas.line(
+        Rect {
+            y: inner.y,
+            ..labels
+        },
+        0,
+        Span::styled("PARTITION", theme.muted_style()),
+    );
+    canvas.right(
+        Rect {
+            y: inner.y,
+            ..labels
+        },
+        0,
+        theme.muted(" LAG"),
+    );
+    time_labels(
+        canvas,
+        Rect {
+            y: inner.y,
+            height: 1,
+            ..plot
+        },
+        window,
+        newest(state),
+    );
+    if state.tab == Tab::Heatmap {
+        draw_cursor(canvas, body, &list.cursor, true);
+    }
+    for (index, (row, values)) in rows.iter().enumerate() {
+        let lag = Some(partitions::lag(theme, row))
+            .filter(|lag| lag.width() + 6 <= labels.width.into())
+            .unwrap_or_default();
+        let room = usize::from(labels.width).saturating_sub(lag.width() + 1);
+        canvas.line(
+            labels,
+            index,
+            shorten_first(theme.partition(&row.partition), room),
+        );
+        canvas.right(labels, index, lag);
+        canvas.line(plot, index, heat::row(theme, values, top));
+    }
+    canvas.caption(pane, Corner::TopRight, heat::legend(theme, top));
+    chrome::position(canvas, pane, &list.cursor, body.height);
+}

@@ -1,0 +1,208 @@
+//! The record viewer: a page of records, and the selected one in full.
+
+use ratatui::text::{Line, Span};
+
+use super::chrome;
+use crate::{
+    common::model::{Record, RecordKind, human, text::printable},
+    watch::tui::{
+        layout::Layout,
+        state::{State, ValueFormat, Viewer, one_line},
+        theme::{Theme, tinted},
+        widgets::{
+            canvas::{Canvas, Corner, inside},
+            figures::{clock, local_time, whole_seconds},
+            table::{Column, Table},
+            text::{paragraph, shorten, wrap},
+        },
+    },
+};
+
+pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, viewer: &Viewer) {
+    let (theme, partition) = (canvas.theme, &viewer.request.partition);
+    let group = viewer.group.as_ref().and_then(|id| state.view.group(id));
+    let committed = group.and_then(|group| group.partition(partition)?.committed);
+    let mut facts = Vec::from_iter(group.map(|group| match committed {
+        Some(offset) => format!("{} is at {}", group.id, human::exact(offset)),
+        None => format!("{} has no commit", group.id),
+    }));
+    facts.push(format!(
+        "log {} to {}",
+        human::exact(viewer.bounds.start),
+        human::exact(viewer.bounds.end)
+    ));
+    let title = chrome::title(theme, &partition.to_string(), facts);
+
+    let Some(selected) = viewer.records.selected().filter(|_| viewer.error.is_none()) else {
+        let inner = canvas.pane(layout.body, title);
+        let words = match &viewer.error {
+            Some(error) => tinted(
+                format!("The records cannot be read: {}", printable(error)),
+                theme.warning,
+            ),
+            None if viewer.is_loading => theme.muted("Reading…"),
+            None => theme.muted("There are no records here"),
+        };
+        return canvas.centered(inner, paragraph(&words, inner.width.min(72).into()));
+    };
+
+    let inner = canvas.pane(layout.main, title);
+    type Row<'a> = &'a Record;
+    let columns = vec![
+        Column::number("OFFSET", 0, 6, |record: &Row| {
+            theme.bright(human::exact(record.offset))
+        }),
+        Column::words("", 1, 6, |record: &Row| {
+            tinted(
+                if Some(record.offset) == committed {
+                    "← next"
+                } else {
+                    ""
+                },
+                theme.mark,
+            )
+        }),
+        Column::number("TIME", 2, 8, |record: &Row| {
+            record.timestamp.map_or(theme.unknown(), |time| {
+                theme.muted(clock(time, state.now, &state.zone))
+            })
+        }),
+        Column::name("KEY", 3, 12, |record: &Row| match record.key.as_deref() {
+            Some(key) if record.kind == RecordKind::Data && viewer.decoded(record).is_none() => {
+                theme.text(shorten(&one_line(key), 24))
+            }
+            _ => Span::raw(""),
+        }),
+        Column::words("VALUE", 0, 20, |record: &Row| {
+            viewer
+                .decoded(record)
+                .map_or_else(|| summary(theme, record), |words| theme.text(words))
+        }),
+    ];
+    let rows = viewer
+        .records
+        .visible(inner.height.saturating_sub(1))
+        .iter()
+        .collect();
+    Table {
+        columns,
+        rows,
+        cursor: Some(&viewer.records.cursor),
+        focused: viewer.scroll.is_none(),
+    }
+    .draw(canvas, inner);
+    canvas.caption(
+        layout.main,
+        Corner::BottomRight,
+        theme.muted(if viewer.is_loading {
+            "reading…"
+        } else {
+            "viewing moves no offset"
+        }),
+    );
+
+    let format = selected.value.as_deref().map(|value| {
+        [
+            human::counted(value.len(), "byte"),
+            format!("as {}", viewer.format_of(value).label()),
+        ]
+    });
+    let title = chrome::title(
+        theme,
+        &format!("Offset {}", human::exact(selected.offset)),
+        format.into_iter().flatten(),
+    );
+    let inner = canvas.pane(layout.detail, title);
+    let lines = details(state, viewer, selected, inner.width.into());
+    canvas.lines(
+        inner,
+        lines.into_iter().skip(viewer.scroll.unwrap_or(0)).collect(),
+    );
+    if viewer.scroll.is_some() {
+        canvas.caption(
+            layout.detail,
+            Corner::TopRight,
+            tinted("↑↓ scroll", theme.accent),
+        );
+    }
+}
+
+/// How many lines of the selected record do not fit.
+pub fn record_overflow(state: &State, viewer: &Viewer) -> usize {
+    let area = inside(Layout::of(state).detail);
+    let lines = viewer
+        .records
+        .selected()
+        .map(|record| details(state, viewer, record, area.width.into()));
+    lines
+        .unwrap_or_default()
+        .len()
+        .saturating_sub(area.height.into())
+}
+
+/// A record's value on one line.
+pub fn summary(theme: &Theme, record: &Record) -> Span<'static> {
+    match (record.kind, record.value.as_deref()) {
+        (RecordKind::CommitMarker, _) => theme.muted("(transaction committed)"),
+        (RecordKind::AbortMarker, _) => theme.muted("(transaction aborted)"),
+        (RecordKind::Aborted, value) => {
+            theme.muted(format!("(aborted) {}", one_line(value.unwrap_or_default())))
+        }
+        (RecordKind::Data, None) => theme.muted("(null)"),
+        (RecordKind::Data, Some(value)) => theme.text(one_line(value)),
+    }
+}
+
+fn details(state: &State, viewer: &Viewer, record: &Record, width: usize) -> Vec<Line<'static>> {
+    let theme = state.themes.current();
+    let bytes = |bytes: Option<&[u8]>| {
+        bytes.map_or(theme.muted("(null)"), |bytes| theme.text(one_line(bytes)))
+    };
+    let time = record.timestamp.map_or(vec![theme.unknown()], |time| {
+        let age = format!("  {} ago", whole_seconds(state.now.since(time)));
+        vec![
+            theme.text(local_time(time, &state.zone, "%F %T%.3f %Z")),
+            theme.muted(age),
+        ]
+    });
+    let mut lines = vec![
+        theme.field("time", time),
+        theme.field("key", bytes(record.key.as_deref())),
+    ];
+    for (index, header) in record.headers.iter().take(1_000).enumerate() {
+        let pair = vec![
+            tinted(one_line(header.name.as_bytes()), theme.accent),
+            theme.muted(": "),
+            bytes(header.value.as_deref()),
+        ];
+        lines.push(theme.field(if index == 0 { "headers" } else { "" }, pair));
+    }
+    lines.push(Line::default());
+    if let Some(words) = viewer.decoded(record) {
+        lines.extend(paragraph(&theme.bright(words), width));
+        lines.push(Line::default());
+    }
+    if record.kind != RecordKind::Data || record.value.is_none() {
+        lines.push(summary(theme, record).into());
+    }
+    if let Some(value) = &record.value {
+        let format = viewer.format_of(value);
+        let wrapped = format
+            .lines(value, width)
+            .into_iter()
+            .flat_map(|line| wrap(&line, width));
+        lines.extend(wrapped.map(|line| highlight(theme, format, line)));
+    }
+    lines
+}
+
+/// Sets off JSON's keys, and the positions in a hex dump.
+fn highlight(theme: &Theme, format: ValueFormat, mut line: String) -> Line<'static> {
+    let (lead, color) = match format {
+        ValueFormat::Json => (line.find("\": ").map_or(0, |end| end + 1), theme.accent),
+        ValueFormat::Hex => (line.find("  ").unwrap_or(0), theme.muted),
+        ValueFormat::Text => (0, theme.text),
+    };
+    let rest = line.split_off(lead);
+    vec![tinted(line, color), theme.text(rest)].into()
+}

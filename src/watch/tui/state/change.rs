@@ -1,0 +1,130 @@
+//! An offset change on its way from a key press to its outcome. What it does is `reset`'s business.
+
+use std::{sync::Arc, time::Duration};
+
+use tui_input::Input;
+
+use super::List;
+use crate::{
+    common::model::{GroupId, Timestamp, TopicPartition},
+    watch::reset::{Applied, Mode, Plan, Progress, Request, Selection, Target},
+};
+
+/// How long a change stays armed, waiting for its group to empty or to settle.
+pub const ARMED_FOR: Duration = Duration::from_mins(15);
+
+#[derive(Debug)]
+pub struct Change {
+    /// `None` until the journal has said which change is to be undone.
+    pub group: Option<GroupId>,
+    pub intent: Intent,
+    /// What a reset or a deletion can apply to, each with its label.
+    pub scopes: List<(String, Selection)>,
+    pub stage: Stage,
+    /// What was last sent to be planned.
+    pub question: Option<Question>,
+    /// The rows of the preview or the outcome, by number.
+    pub rows: List<usize>,
+    /// Why the last step did not go ahead.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent {
+    /// Holds the letter that was chosen, and the target once it is known.
+    Reset(Option<char>, Option<Target>),
+    Commit(TopicPartition),
+    Skip,
+    Delete,
+    Undo,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Question {
+    Request(Box<Request>),
+    UndoLast,
+}
+
+#[derive(Debug)]
+pub enum Stage {
+    /// Nothing is planned: a target is yet to be chosen, or planning failed.
+    Open,
+    Typing(Field),
+    /// Holds what was typed, to return to if it is refused.
+    Planning(Option<Field>),
+    Preview(Arc<Plan>),
+    /// The operator reads what evicting the members costs.
+    Warned(Arc<Plan>),
+    /// A protected cluster asks for the group's name.
+    Naming(Arc<Plan>, Mode, Input),
+    Applying {
+        plan: Arc<Plan>,
+        progress: Progress,
+        since: Timestamp,
+    },
+    Done(Box<Applied>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub kind: FieldKind,
+    pub input: Input,
+    /// The first character typed replaces a suggestion.
+    pub is_suggestion: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldKind {
+    Offset,
+    Shift,
+    Time,
+    Group,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Choice {
+    Earliest,
+    Latest,
+    HourAgo,
+    Typed(FieldKind),
+}
+
+/// The targets of a reset, each with its letter and its label.
+pub const CHOICES: [(char, &str, Choice); 7] = [
+    ('e', "earliest", Choice::Earliest),
+    ('l', "latest", Choice::Latest),
+    ('h', "1h ago", Choice::HourAgo),
+    ('t', "time", Choice::Typed(FieldKind::Time)),
+    ('o', "offset", Choice::Typed(FieldKind::Offset)),
+    ('s', "shift", Choice::Typed(FieldKind::Shift)),
+    ('g', "group", Choice::Typed(FieldKind::Group)),
+];
+
+impl Change {
+    pub fn new(group: Option<GroupId>, intent: Intent) -> Self {
+        Self {
+            group,
+            intent,
+            scopes: List::default(),
+            stage: Stage::Open,
+            question: None,
+            rows: List::default(),
+            problem: None,
+        }
+    }
+
+    pub fn plan(&self) -> Option<&Plan> {
+        match &self.stage {
+            Stage::Preview(plan)
+            | Stage::Warned(plan)
+            | Stage::Naming(plan, ..)
+            | Stage::Applying { plan, .. } => Some(plan),
+            Stage::Open | Stage::Typing(_) | Stage::Planning(_) | Stage::Done(_) => None,
+        }
+    }
+
+    pub fn show_rows(&mut self, count: usize) {
+        self.rows = List::default();
+        self.rows.replace((0..count).collect(), usize::eq);
+    }
+}

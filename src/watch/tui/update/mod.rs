@@ -1,0 +1,202 @@
+//! Turns an event into the next state and a list of effects. Pure: no clock, no terminal, no network.
+
+mod actions;
+mod applying;
+mod change;
+mod copy;
+mod dialogs;
+mod mouse;
+mod start_change;
+mod viewer;
+
+use std::{sync::Arc, time::Duration};
+
+use crossterm::event::{KeyEvent, MouseEvent};
+use ratatui::layout::Size;
+
+use super::{
+    DemoAction,
+    keymap::Key,
+    layout::Layout,
+    state::{Page, PageRequest, Pane, Question, Source, State, Summary, Tab},
+};
+use crate::{
+    common::model::{GroupId, Timestamp},
+    watch::{
+        lag::GroupView,
+        monitor::{Control, Feed},
+        reset,
+        reset::{Applied, Consent, Listing, Plan, Progress},
+    },
+};
+
+/// Another lagtop may write to the journal, so it is read again while it is on screen.
+const JOURNAL_REREAD: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub enum Event {
+    Key(KeyEvent),
+    Mouse(MouseEvent),
+    Paste(String),
+    Resize(Size),
+    /// Once a second, with the number of outside connections to the engine in this process.
+    Tick(usize),
+    Feed(Feed),
+    Notice(Result<String, String>),
+    Switched(Source),
+    Page(PageRequest, Result<Page, String>),
+    Journal(Result<Listing, reset::Error>),
+    Planned(Question, Result<Arc<Plan>, reset::Error>),
+    Progress(Progress),
+    Applied(Result<Box<Applied>, reset::Error>),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Quit,
+    Monitor(Control),
+    Copy(String),
+    SaveHistory,
+    Demo(GroupId, DemoAction),
+    Switch(String),
+    ReadPage(PageRequest),
+    ReadJournal,
+    Plan(Question),
+    /// The only effect that changes an offset.
+    Apply(Arc<Plan>, Consent),
+    CancelApply,
+}
+
+pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
+    state.now = now;
+    state.notice.take_if(|notice| notice.until <= now);
+    let mut effects = match event {
+        Event::Key(key) => press(state, key),
+        Event::Mouse(event) => mouse::handle(state, event),
+        Event::Paste(text) => {
+            dialogs::paste(state, &text);
+            Vec::new()
+        }
+        Event::Resize(size) => {
+            state.size = size;
+            Vec::new()
+        }
+        Event::Tick(outside_clients) => {
+            state.outside_clients = outside_clients;
+            Vec::new()
+        }
+        Event::Feed(feed) => {
+            state.feed = feed;
+            show_newest_view(state);
+            Vec::new()
+        }
+        Event::Notice(text) => {
+            state.notify(text);
+            Vec::new()
+        }
+        Event::Switched(source) => {
+            state.switch_to(source);
+            Vec::new()
+        }
+        Event::Page(request, page) => {
+            viewer::show_page(state, &request, page);
+            Vec::new()
+        }
+        Event::Journal(listing) => {
+            show_journal(state, listing);
+            Vec::new()
+        }
+        Event::Planned(question, plan) => {
+            change::planned(state, &question, plan);
+            Vec::new()
+        }
+        Event::Progress(progress) => applying::progressed(state, progress),
+        Event::Applied(outcome) => applying::applied(state, outcome),
+    };
+    effects.extend(settle(state));
+    effects.extend(reread_journal(state));
+    effects
+}
+
+fn press(state: &mut State, event: KeyEvent) -> Vec<Effect> {
+    state.notice = None;
+    let key = Key::from(event);
+    if key == Key::INTERRUPT {
+        return dialogs::quit(state);
+    }
+    match (state.dialog.take(), state.keymap.action(key)) {
+        (Some(dialog), _) => dialogs::press(state, dialog, event),
+        (None, Some(action)) => actions::perform(state, action),
+        (None, None) => Vec::new(),
+    }
+}
+
+fn show_newest_view(state: &mut State) {
+    let Some(view) = &state.feed.view else { return };
+    state.outside_clients = view.outside_clients.unwrap_or(state.outside_clients);
+    if state.paused || Arc::ptr_eq(view, &state.view) {
+        return;
+    }
+    state.view = Arc::clone(view);
+    state.summary = Summary::of(&state.view);
+    state.relist();
+    viewer::follow_log(state);
+    if state
+        .feed
+        .playback
+        .is_some_and(|playback| !playback.playing)
+    {
+        select_incident(state);
+    }
+}
+
+/// A replay that stops at an incident shows the group that it is about.
+fn select_incident(state: &mut State) {
+    let view = Arc::clone(&state.view);
+    let is_new = |group: &GroupView| group.since == view.taken_at && group.is_problem();
+    let groups = &mut state.lists.groups;
+    if groups.select_where(|id| view.group(id).is_some_and(is_new)) {
+        state.relist_details();
+    }
+}
+
+fn show_journal(state: &mut State, listing: Result<Listing, reset::Error>) {
+    match listing {
+        Ok(listing) => {
+            state.journal.entries = Some(listing.entries.into_iter().map(Arc::new).collect());
+            state.journal.problem = listing.unreadable.into_iter().next();
+        }
+        Err(error) => state.journal.problem = Some(error.to_string()),
+    }
+    state.relist();
+}
+
+fn reread_journal(state: &mut State) -> Option<Effect> {
+    let is_due = state
+        .journal
+        .asked_at
+        .is_none_or(|asked| state.now.since(asked) >= JOURNAL_REREAD);
+    (state.tab == Tab::Journal && is_due && !state.is_replay()).then(|| {
+        state.journal.asked_at = Some(state.now);
+        Effect::ReadJournal
+    })
+}
+
+/// Fixes what each list shows, and tells the monitor when other groups have come on screen.
+fn settle(state: &mut State) -> Option<Effect> {
+    let mut on_screen = Vec::from_iter(state.lists.groups.selected().cloned());
+    for (pane, rows) in Layout::of(state).lists(state) {
+        if let Some(cursor) = state.cursor_mut(pane).filter(|_| rows.height > 0) {
+            cursor.settle(rows.height.into());
+        }
+        if pane == Pane::Groups {
+            let selected = state.lists.groups.selected();
+            let visible = state.lists.groups.visible(rows.height).iter();
+            on_screen.extend(visible.filter(|id| Some(*id) != selected).cloned());
+        }
+    }
+    (on_screen != state.watched).then(|| {
+        state.watched.clone_from(&on_screen);
+        Effect::Monitor(Control::Focus(on_screen))
+    })
+}

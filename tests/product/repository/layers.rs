@@ -1,0 +1,189 @@
+//! Who may use what. Visibility cannot keep one sibling module from another, so this does.
+
+use std::{fs, path::Path};
+
+use super::root;
+
+/// Each module and what it may use, besides `common::model` and whatever those may use.
+const ARROWS: &[(&str, &[&str])] = &[
+    ("common::model", &[]),
+    ("common::wire", &[]),
+    ("common::format", &["common::wire"]),
+    ("common::disk", &[]),
+    ("broker::storage", &["common::disk", "common::format"]),
+    ("broker::group", &["common::format"]),
+    ("broker::txn", &["common::format"]),
+    (
+        "broker::engine",
+        &["broker::storage", "broker::group", "broker::txn"],
+    ),
+    ("broker::server", &["broker::engine"]),
+    ("broker::client", &["broker::server"]),
+    ("watch::document", &[]),
+    ("watch::cluster", &["common::disk", "common::format"]),
+    ("watch::lag", &[]),
+    ("watch::monitor", &["watch::cluster", "watch::lag"]),
+    ("watch::reset", &["watch::cluster", "watch::lag"]),
+    ("watch::report", &["watch::monitor", "watch::reset"]),
+    (
+        "watch::tui",
+        &["watch::monitor", "watch::reset", "watch::document"],
+    ),
+    ("cli", &["broker::client", "watch::report", "watch::tui"]),
+];
+const PURE: &[&str] = &[
+    "common::format",
+    "broker::group",
+    "broker::txn",
+    "watch::lag",
+];
+const IMPURE: &[&str] = &[
+    "tokio",
+    "std::fs",
+    "std::net",
+    "std::env",
+    "std::process",
+    "std::thread",
+    "now",
+    "new_v4",
+    "Rng::new",
+];
+
+/// The production code of every file, by its module path.
+fn sources() -> Vec<(String, String)> {
+    fn visit(file: &Path, module: String, found: &mut Vec<(String, String)>) {
+        let text = fs::read_to_string(file).unwrap();
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let lines: Vec<&str> = [""].into_iter().chain(code.lines()).collect();
+        let mut kept = String::new();
+        for pair in lines.windows(2) {
+            if pair[0] == "#[cfg(test)]" || pair[1].trim_start().starts_with("//") {
+                continue;
+            }
+            kept = kept + pair[1] + "\n";
+            if let [.., "mod", name] = pair[1].split(' ').collect::<Vec<_>>()[..]
+                && let Some(name) = name.strip_suffix(';')
+            {
+                let child = format!("{module}::{name}");
+                let path = root().join("src").join(child.replace("::", "/"));
+                let candidates = [path.join("mod.rs"), path.with_extension("rs")];
+                let file = candidates.iter().find(|path| path.exists()).unwrap();
+                visit(file, child, found);
+            }
+        }
+        found.push((module, kept));
+    }
+    let mut found = Vec::new();
+    for half in ["common", "broker", "watch", "cli"] {
+        let file = root().join("src").join(half).join("mod.rs");
+        visit(&file, half.to_owned(), &mut found);
+    }
+    found
+}
+
+/// Every path in the code, written out: `a::{b, c::d}` is `a::b` and `a::c::d`.
+fn paths(code: &str) -> Vec<String> {
+    let (mut found, mut prefixes, mut path) = (Vec::new(), vec![String::new()], String::new());
+    for character in code.chars().chain([';']) {
+        if character.is_alphanumeric() || "_:*".contains(character) {
+            path.push(character);
+            continue;
+        }
+        let is_group = character == '{' && path.ends_with("::");
+        let whole = format!("{}{}", prefixes.last().unwrap(), std::mem::take(&mut path));
+        match character {
+            '{' if is_group => prefixes.push(whole.clone()),
+            '}' if prefixes.len() > 1 => drop(prefixes.pop()),
+            _ => {}
+        }
+        if whole.contains("::") && !whole.ends_with("::") {
+            found.push(whole);
+        }
+    }
+    found
+}
+
+fn is_within(path: &str, module: &str) -> bool {
+    format!("{path}::").starts_with(&format!("{module}::"))
+}
+
+fn layer_of(path: &str) -> Option<&'static str> {
+    let mut layers = ARROWS.iter().map(|(layer, _)| *layer);
+    layers.find(|layer| is_within(path, layer))
+}
+
+fn may_use(layer: &str, other: &str) -> bool {
+    let (_, direct) = ARROWS.iter().find(|(name, _)| *name == layer).unwrap();
+    other == layer || other == "common::model" || direct.iter().any(|next| may_use(next, other))
+}
+
+/// The path from the crate's root, if it starts inside the crate.
+fn absolute(module: &str, path: &str) -> Option<String> {
+    let Some(rest) = path.strip_prefix("super::") else {
+        return path.strip_prefix("crate::").map(str::to_owned);
+    };
+    let parent = module.rsplit_once("::").map(|(parent, _)| parent);
+    let below = || parent.map_or(rest.to_owned(), |parent| format!("{parent}::{rest}"));
+    Some(absolute(parent.unwrap_or_default(), rest).unwrap_or_else(below))
+}
+
+/// The paths that `module` must not name.
+fn trespasses(module: &str, code: &str) -> Vec<String> {
+    let layer = layer_of(module).unwrap_or_else(|| panic!("{module} has no arrows"));
+    let is_forbidden = |path: &String| match absolute(module, path) {
+        Some(inner) => {
+            let names_a_backend = is_within(&inner, "watch::cluster::remote")
+                && !matches!(layer, "watch::cluster" | "cli");
+            let only_scopes = module != layer && is_within(module, &inner);
+            names_a_backend
+                || !(only_scopes || layer_of(&inner).is_some_and(|used| may_use(layer, used)))
+        }
+        None => {
+            let has = |part: &&str| format!("::{path}::").contains(&format!("::{part}::"));
+            (PURE.contains(&layer) && IMPURE.iter().any(has))
+                || (has(&"kacrab_protocol") && layer != "common::wire")
+        }
+    };
+    paths(code).into_iter().filter(is_forbidden).collect()
+}
+
+#[test]
+fn every_module_keeps_to_its_arrows() {
+    let mut found = Vec::new();
+    for (module, code) in sources() {
+        if !["common", "broker", "watch"].contains(&&*module) {
+            let paths = trespasses(&module, &code).into_iter();
+            found.extend(paths.map(|path| format!("{module} uses {path}")));
+        }
+    }
+    assert_eq!(found, [""; 0]);
+}
+
+#[test]
+fn a_trespass_is_found_however_it_is_spelt() {
+    for (module, code) in [
+        ("watch::tui", "use crate::broker::engine::Engine;"),
+        (
+            "watch::tui",
+            "use crate::{common::model::Offset, broker::{engine::Engine}};",
+        ),
+        ("watch::tui", "fn open() { crate::Engine::open(path) }"),
+        ("watch::tui::layout", "use super::super::super::broker;"),
+        ("watch::tui", "use crate::watch::cluster::{Read, remote};"),
+        ("broker::server", "use crate::watch::lag::Lag;"),
+        ("watch::lag", "use std::{fs, time::Duration};"),
+        ("watch::lag", "use std::{time::Duration, fs::File};"),
+        ("broker::group", "let at = Timestamp::now();"),
+        ("broker::server", "use kacrab_protocol::{Error};"),
+    ] {
+        assert_eq!(trespasses(module, code).len(), 1, "{module}: {code}");
+    }
+}
+
+#[test]
+fn unsafe_code_lives_in_one_file() {
+    let mut sources = sources();
+    sources.retain(|(_, code)| code.contains("unsafe_code"));
+    let modules: Vec<_> = sources.iter().map(|(module, _)| module).collect();
+    assert_eq!(modules, ["common::disk::map"]);
+}
