@@ -76,6 +76,7 @@ impl Topic {
             retention: policy.retention_age.filter(|_| policy.delete),
             size_bytes: Some(self.logs.iter().map(|log| log.size_bytes()).sum()),
             partitions: self.logs.iter().map(|log| Ok(log.bounds())).collect(),
+            ..TopicSnapshot::default()
         }
     }
 

@@ -101,7 +101,7 @@ pub fn produce(
 
 fn synced<T>(engine: &Engine, written: Result<T, Error>) -> Result<T, ClusterError> {
     let synced = written.and_then(|result| engine.sync().map(|()| result));
-    synced.map_err(|error| ClusterError(error.to_string()))
+    synced.map_err(ClusterError::unavailable)
 }
 
 fn refusal(code: ErrorCode) -> Refusal {

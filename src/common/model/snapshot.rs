@@ -38,6 +38,17 @@ pub struct Bounds {
     pub end: Offset,
 }
 
+pub type BrokerId = i32;
+
+/// Which brokers hold one partition.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Placement {
+    pub leader: Option<BrokerId>,
+    /// The preferred leader comes first.
+    pub replicas: Vec<BrokerId>,
+    pub in_sync: Vec<BrokerId>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TopicSnapshot {
     /// `None` from brokers too old to have topic ids.
@@ -51,6 +62,9 @@ pub struct TopicSnapshot {
     pub size_bytes: Option<u64>,
     /// Indexed by partition number.
     pub partitions: Vec<Result<Bounds, Unknown>>,
+    /// Indexed by partition number, also where the bounds are unknown. Empty in a version 1 recording.
+    #[serde(skip)]
+    pub placements: Arc<[Placement]>,
 }
 
 impl TopicSnapshot {
@@ -68,6 +82,9 @@ pub struct Snapshot {
     pub taken_at: Timestamp,
     pub cluster_id: Option<String>,
     pub brokers: usize,
+    /// Each broker's advertised `host:port`. Empty for an engine that does not listen.
+    #[serde(skip)]
+    pub addresses: BTreeMap<BrokerId, String>,
     /// Connections from other programs. Known only in the engine's own process.
     pub outside_clients: Option<usize>,
     pub topics: BTreeMap<TopicName, TopicSnapshot>,

@@ -11,6 +11,12 @@ use crate::common::model::{GroupId, Offset, Record, TopicName, TopicPartition, U
 #[error("{0}")]
 pub struct ClusterError(pub String);
 
+impl ClusterError {
+    pub fn unavailable(why: impl std::fmt::Display) -> Self {
+        Self(why.to_string())
+    }
+}
+
 /// The cluster answered, and said no.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {

@@ -204,7 +204,7 @@ fn unknown(group: &GroupView, moment: Moment) -> String {
         group
             .partitions
             .iter()
-            .filter(|row| !row.abandoned && leaves_doubt(row))
+            .filter(|row| !row.no_longer_read && leaves_doubt(row))
     };
     if let Some(row) =
         doubtful().find(|row| matches!(row.lag, Lag::Unknown(_) | Lag::AheadOfLog { .. }))

@@ -140,6 +140,7 @@ impl GroupTrack {
         view.kind = self.kind.clone();
         view.verdict = verdict;
         view.since = self.since;
+        view.began.at = self.since;
         view.series = self.series;
         view.rebalances = self.rebalances;
         view.last_commit = view.last_commit.max(self.last_logged_commit);
@@ -202,7 +203,7 @@ impl GroupTrack {
     }
 
     fn judge(&mut self, view: &GroupView, advanced: bool, moment: Moment) -> Verdict {
-        let read = || view.partitions.iter().filter(|row| !row.abandoned);
+        let read = || view.partitions.iter().filter(|row| !row.no_longer_read);
         let lag = read()
             .filter_map(|row| row.lag.records())
             .reduce(u64::saturating_add);
@@ -270,7 +271,7 @@ fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> GroupView
             members[owner as usize].total.add(&row.lag);
         }
     }
-    let read = || partitions.iter().filter(|row| !row.abandoned);
+    let read = || partitions.iter().filter(|row| !row.no_longer_read);
     // A rate that is still being measured would make the sum too small.
     let consumed = read()
         .filter(|row| row.lag.records().is_some())

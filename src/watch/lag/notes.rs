@@ -62,7 +62,7 @@ fn outlier<T>(values: impl Iterator<Item = (T, f64)>, at_least: f64) -> Option<(
 
 fn lag_skew(group: &GroupView, moment: Moment) -> Option<String> {
     let at_least = moment.thresholds.min_growth.max(1) as f64;
-    let rows = group.partitions.iter().filter(|row| !row.abandoned);
+    let rows = group.partitions.iter().filter(|row| !row.no_longer_read);
     let by_partition = outlier(
         rows.filter_map(|row| Some((row, row.lag.records()? as f64))),
         at_least,
@@ -112,7 +112,7 @@ fn idle_members(group: &GroupView) -> Option<String> {
 }
 
 fn abandoned(group: &GroupView) -> Option<String> {
-    let row = group.partitions.iter().find(|row| row.abandoned)?;
+    let row = group.partitions.iter().find(|row| row.no_longer_read)?;
     Some(format!(
         "the total includes old commits on {}, which the group no longer reads",
         row.partition.topic

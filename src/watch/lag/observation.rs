@@ -22,6 +22,9 @@ pub struct Observation {
 pub struct Probed {
     /// From this offset to the log end there are only markers and aborted records.
     pub markers_from: Option<Offset>,
+    /// A commit below this offset may have only markers ahead of it: the check was due, and was not made.
+    #[serde(skip)]
+    pub unchecked_below: Option<Offset>,
     /// For some offsets, the time of the first record at or after them.
     pub times: BTreeMap<Offset, Timestamp>,
 }

@@ -88,6 +88,8 @@ impl PartitionTrack {
             bounds.clone(),
             probed.and_then(|probed| probed.markers_from),
         );
+        let is_unchecked = committed < probed.and_then(|probed| probed.unchecked_below);
+        let lag = if is_unchecked { lag.unchecked() } else { lag };
         let bounds = bounds.ok();
         let produced = log
             .as_ref()
@@ -138,7 +140,7 @@ impl PartitionTrack {
                 .filter(|_| matches!(lag, Lag::Unknown(_)))
                 .map(Box::new),
             compacted: false,
-            abandoned: false,
+            no_longer_read: false,
             owner: None,
             verdict: self.verdict,
             waiting_since: self.progress.waiting_since(),
@@ -200,7 +202,7 @@ impl PartitionTrack {
         let Moment {
             now, thresholds, ..
         } = moment;
-        let Some(lag) = row.lag.records().filter(|_| !row.abandoned) else {
+        let Some(lag) = row.lag.records().filter(|_| !row.no_longer_read) else {
             return Verdict::Unknown;
         };
         // A consumer that retention overtakes jumps ahead and is overtaken again, so the verdict lingers.
@@ -301,7 +303,7 @@ pub fn loses_data_in(
     deletion: Deletion,
     thresholds: &Thresholds,
 ) -> Option<Duration> {
-    if row.abandoned || matches!(row.verdict, Verdict::CaughtUp | Verdict::LosingData) {
+    if row.no_longer_read || matches!(row.verdict, Verdict::CaughtUp | Verdict::LosingData) {
         return None;
     }
     let by_time = deletion

@@ -57,7 +57,7 @@ pub fn measure(
         let name = tracks[0].partition.topic.clone();
         let topic = snapshot.topics.get(&name);
         let mut topic_logs = logs.topic(&name);
-        let abandoned = subscribed
+        let is_dropped = subscribed
             .as_ref()
             .is_some_and(|topics| !topics.contains(&name));
         for track in tracks {
@@ -108,7 +108,7 @@ pub fn measure(
             let (mut row, step) = track.measure(sighting, moment);
             row.owner = owner;
             row.position = position.map(|(_, offset)| *offset);
-            row.abandoned = abandoned && owner.is_none();
+            row.no_longer_read = is_dropped && owner.is_none();
             row.compacted = topic.is_some_and(|topic| topic.compacted);
             row.last_commit = commit
                 .and_then(|commit| commit.committed_at)

@@ -11,6 +11,10 @@ pub enum Lag {
     Ok {
         behind: u64,
     },
+    /// As `Ok`, but at most: whether only markers and aborted records remain could not be checked.
+    Unchecked {
+        behind: u64,
+    },
     /// The group has stored no offset, or a negative one. It may have up to `held` records to read.
     NoCommit {
         held: u64,
@@ -67,10 +71,21 @@ impl Lag {
         }
     }
 
+    /// The same, where the probe for markers was due and was not made.
+    pub fn unchecked(self) -> Self {
+        match self {
+            Self::Ok {
+                behind: behind @ 1..,
+            } => Self::Unchecked { behind },
+            other => other,
+        }
+    }
+
     /// The records left to read, if that is known.
     pub fn records(&self) -> Option<u64> {
         match *self {
             Self::Ok { behind }
+            | Self::Unchecked { behind }
             | Self::BehindRetention { behind, .. }
             | Self::OpenTransaction { behind } => Some(behind),
             Self::MarkersOnly { .. } => Some(0),
@@ -83,6 +98,7 @@ impl Lag {
         let signed = |count: u64| i64::try_from(count).ok();
         match *self {
             Self::Ok { behind }
+            | Self::Unchecked { behind }
             | Self::OpenTransaction { behind }
             | Self::MarkersOnly { raw: behind } => signed(behind),
             Self::BehindRetention { behind, lost } => signed(behind.saturating_add(lost)),
@@ -103,6 +119,7 @@ impl Lag {
     pub fn remark(&self) -> Option<String> {
         Some(match self {
             Self::Ok { .. } => return None,
+            Self::Unchecked { .. } => "at most: not checked for transaction markers".to_owned(),
             Self::NoCommit { held } => format!("no commit; up to {} to read", exact(*held)),
             Self::BehindRetention { lost, .. } => {
                 format!("{} lost to retention", counted(*lost, "record"))
@@ -124,6 +141,7 @@ impl Lag {
     pub fn status(&self) -> &'static str {
         match self {
             Self::Ok { .. } => "ok",
+            Self::Unchecked { .. } => "unchecked",
             Self::NoCommit { .. } => "no_commit",
             Self::BehindRetention { .. } => "behind_retention",
             Self::AheadOfLog { .. } => "ahead_of_log",

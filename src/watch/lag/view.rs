@@ -41,7 +41,7 @@ impl View {
     ) -> impl Iterator<Item = (TopicPartition, Lag)> + 'a {
         let names = group
             .by_topic()
-            .filter(|rows| !rows[0].abandoned)
+            .filter(|rows| !rows[0].no_longer_read)
             .map(|rows| &rows[0].partition.topic);
         let topics = names.filter_map(|name| {
             self.topics
@@ -92,6 +92,23 @@ impl<'a> FromIterator<&'a Lag> for Total {
         lags.into_iter().for_each(|lag| total.add(lag));
         total
     }
+}
+
+/// When something began, and how well that is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Began {
+    pub at: Timestamp,
+    pub bound: Bound,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Bound {
+    /// To within a commit or a poll.
+    Exact,
+    About,
+    /// It was already so at that time.
+    #[default]
+    AtLeast,
 }
 
 /// The age of the oldest unread record.
@@ -153,6 +170,12 @@ pub struct GroupView {
     pub verdict: Verdict,
     /// When the verdict was first given.
     pub since: Timestamp,
+    /// When what the verdict describes began, which is mostly before it could be given.
+    pub began: Began,
+    /// Since when it has had neither members nor commits, where that is known.
+    pub idle_since: Option<Timestamp>,
+    /// Idle for `abandoned_after`, or a stopped console consumer. It keeps its verdict, and is no problem.
+    pub abandoned: bool,
     /// One sentence that supports the verdict.
     pub evidence: String,
     /// Further sentences: skew, a retention countdown, an `assign()` job, offset expiry.
@@ -179,10 +202,11 @@ pub struct GroupView {
 impl GroupView {
     /// Whether `!` keeps the group on screen.
     pub fn is_problem(&self) -> bool {
-        self.verdict.severity() >= Severity::Warning
-            || self.unknown.is_some()
-            || self.loses_data_in.is_some()
-            || self.partitions.iter().any(PartitionView::is_problem)
+        !self.abandoned
+            && (self.verdict.severity() >= Severity::Warning
+                || self.unknown.is_some()
+                || self.loses_data_in.is_some()
+                || self.partitions.iter().any(PartitionView::is_problem))
     }
 
     pub fn member_count(&self) -> Option<usize> {
@@ -226,7 +250,7 @@ pub struct PartitionView {
     /// The topic is compacted, so the lag is "at most".
     pub compacted: bool,
     /// The group's members no longer subscribe to this topic.
-    pub abandoned: bool,
+    pub no_longer_read: bool,
     /// An index into the group's members; see [`GroupView::owner`].
     pub owner: Option<u32>,
     pub verdict: Verdict,
@@ -246,7 +270,7 @@ impl PartitionView {
         let at_most = (self.compacted && self.lag.records() > Some(0))
             .then(|| "at most: the topic is compacted".to_owned());
         let left = self
-            .abandoned
+            .no_longer_read
             .then(|| "the group no longer reads this topic".to_owned());
         [self.lag.remark(), at_most, left]
             .into_iter()

@@ -129,10 +129,10 @@ impl Limits {
         let aged = group
             .partitions
             .iter()
-            .filter(|row| !row.abandoned)
+            .filter(|row| !row.no_longer_read)
             .filter_map(|row| Some((row.age?, row)));
         let is_ageless = |row: &&PartitionView| {
-            !row.abandoned
+            !row.no_longer_read
                 && row.lag.records() > Some(0)
                 && matches!(row.age, None | Some(Age::AtLeast(_)))
         };

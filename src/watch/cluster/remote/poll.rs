@@ -99,6 +99,7 @@ impl Remote {
                 retention: cleanup.retention,
                 size_bytes: offsets_topic_bytes.filter(|_| name.as_str() == OFFSETS_TOPIC),
                 partitions: bounds.by_ref().take(layout.leaders.len()).collect(),
+                ..TopicSnapshot::default()
             };
             snapshot.topics.insert(name.clone(), topic);
         }

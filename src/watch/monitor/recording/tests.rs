@@ -19,6 +19,7 @@ const FIXTURE: &str = concat!(
 fn entries() -> Vec<Entry> {
     let mut observations = incidents();
     let probed = Probed {
+        unchecked_below: None,
         markers_from: Some(9),
         times: [(5, Timestamp(77))].into(),
     };
