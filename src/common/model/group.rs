@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{GroupId, MemberId, Offset, Timestamp, TopicName, TopicPartition, Unknown};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum GroupKind {
     /// Consumers on the classic protocol.
     #[default]
@@ -36,7 +34,7 @@ impl GroupKind {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum GroupState {
     #[default]
     Empty,
@@ -96,7 +94,7 @@ impl GroupState {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Member {
     pub id: MemberId,
     pub instance_id: Option<String>,
@@ -110,7 +108,7 @@ pub struct Member {
 }
 
 /// A stored offset. It may be negative: the coordinator never checks the value.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Commit {
     pub partition: TopicPartition,
     pub offset: Offset,
@@ -120,7 +118,7 @@ pub struct Commit {
     pub committed_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct GroupSnapshot {
     pub id: GroupId,
     pub kind: GroupKind,

@@ -1,4 +1,6 @@
 //! Typed identifiers. Names are shared strings one pointer wide, because a snapshot repeats each many times.
+//!
+//! Their serde forms are public API, and stored formats are built from them, so they never change.
 
 use std::{borrow::Borrow, cmp::Ordering, fmt, ops::Deref};
 

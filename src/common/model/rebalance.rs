@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::{GroupId, Member, MemberId, Timestamp, TopicPartition, text::printable};
 
 /// Names a member in a way that outlasts its membership.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MemberRef {
     pub id: MemberId,
     pub client_id: String,
@@ -36,7 +34,7 @@ impl MemberRef {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
     Joined(MemberRef),
     Left(MemberRef),
@@ -90,14 +88,14 @@ impl Cause {
 }
 
 /// A partition changing hands. `None` is nobody.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Move {
     pub partition: TopicPartition,
     pub from: Option<MemberRef>,
     pub to: Option<MemberRef>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Certainty {
     /// Recorded by lagtop's own coordinator.
     Exact,
@@ -107,7 +105,7 @@ pub enum Certainty {
     Inferred,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rebalance {
     pub group: GroupId,
     /// The generation or group epoch that it led to.

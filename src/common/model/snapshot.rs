@@ -2,12 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
-use serde::{Deserialize, Serialize};
-
 use super::{GroupSnapshot, Offset, Timestamp, TopicId, TopicName, TopicPartition};
 
 /// Why a figure is not known.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Unknown {
     /// No leader, no coordinator, or no answer in time. Holds the reason in words.
     Unavailable(Arc<str>),
@@ -28,7 +26,7 @@ impl fmt::Display for Unknown {
 }
 
 /// The extent of one partition's log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
     /// The log start offset.
     pub start: Offset,
@@ -49,7 +47,7 @@ pub struct Placement {
     pub in_sync: Vec<BrokerId>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TopicSnapshot {
     /// `None` from brokers too old to have topic ids.
     pub id: Option<TopicId>,
@@ -63,7 +61,6 @@ pub struct TopicSnapshot {
     /// Indexed by partition number.
     pub partitions: Vec<Result<Bounds, Unknown>>,
     /// Indexed by partition number, also where the bounds are unknown. Empty in a version 1 recording.
-    #[serde(skip)]
     pub placements: Arc<[Placement]>,
 }
 
@@ -77,13 +74,12 @@ impl TopicSnapshot {
 }
 
 /// Commits are read first and log ends second, so lag cannot go negative through a race.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Snapshot {
     pub taken_at: Timestamp,
     pub cluster_id: Option<String>,
     pub brokers: usize,
     /// Each broker's advertised `host:port`. Empty for an engine that does not listen.
-    #[serde(skip)]
     pub addresses: BTreeMap<BrokerId, String>,
     /// Connections from other programs. Known only in the engine's own process.
     pub outside_clients: Option<usize>,

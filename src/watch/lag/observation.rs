@@ -1,8 +1,6 @@
-//! Everything that one poll learned. It is the analyzer's only input, and what a recording stores.
+//! Everything that one poll learned. It is the analyzer's only input, and what a recording replays.
 
 use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
 
 use crate::common::model::{
     Certainty, GroupId, Member, Offset, Rebalance, Snapshot, Timestamp, TopicPartition,
@@ -18,19 +16,18 @@ pub struct Observation {
 }
 
 /// What reading a partition's records added to its bounds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Probed {
     /// From this offset to the log end there are only markers and aborted records.
     pub markers_from: Option<Offset>,
     /// A commit below this offset may have only markers ahead of it: the check was due, and was not made.
-    #[serde(skip)]
     pub unchecked_below: Option<Offset>,
     /// For some offsets, the time of the first record at or after them.
     pub times: BTreeMap<Offset, Timestamp>,
 }
 
 /// What the cluster's internal topics gained since the last poll.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Activity {
     /// How completely rebalances were read. `None` leaves them to be inferred from polls.
     pub source: Option<Certainty>,
@@ -42,14 +39,14 @@ pub struct Activity {
 }
 
 /// A group's members at the end of one rebalance.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Generation {
     pub epoch: Option<i32>,
     pub at: Timestamp,
     pub members: Vec<Member>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct CommitsSeen {
     /// Offsets stored since the last poll, one for each partition of each commit.
     pub count: u32,

@@ -5,30 +5,26 @@ use std::{
     io::{self, Read},
 };
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Entry,
-    frames::{Frame, Kind, MAX_FRAME_BYTES},
-    numbers,
+    frames::{Frame, Kind, MAX_FRAME_BYTES, Version},
+    numbers, v1, v2,
 };
 use crate::{
-    common::model::{GroupId, Snapshot, Timestamp, TopicPartition},
-    watch::lag::{Activity, Observation, Probed},
+    common::model::TopicPartition,
+    watch::lag::{Observation, Probed},
 };
 
 const COMPRESSION_LEVEL: i32 = 3;
 
-#[derive(Serialize, Deserialize)]
-struct Body<'a> {
-    /// The snapshot without its numbers. `None` when it is as before.
-    outline: Option<&'a [u8]>,
+/// How a poll differs from the one before, apart from its outline: the snapshot without its numbers.
+pub struct Changes {
     /// Each number minus the one in the same place before.
-    changes: Vec<i64>,
+    pub numbers: Vec<i64>,
     /// The probes that are new or different, and as `None` those that are gone.
-    probes: Vec<(TopicPartition, Option<Probed>)>,
-    activity: Activity,
-    offsets_changed: Vec<GroupId>,
+    pub probes: Vec<(TopicPartition, Option<Probed>)>,
+    /// All that is neither snapshot nor probes, which is stored as it is.
+    pub news: Observation,
 }
 
 /// The poll before. The writer's and the reader's stay equal.
@@ -42,12 +38,7 @@ pub struct Codec {
 impl Codec {
     /// A codec that is new writes a whole frame.
     pub fn encode(&mut self, entry: Entry) -> io::Result<Frame> {
-        let Observation {
-            mut snapshot,
-            probes,
-            activity,
-            offsets_changed,
-        } = match entry {
+        let mut news = match entry {
             Entry::Seen(observation) => *observation,
             Entry::Failed(time, reason) => {
                 return Ok(Frame {
@@ -57,15 +48,12 @@ impl Codec {
                 });
             }
         };
-        let time = std::mem::take(&mut snapshot.taken_at);
-        // Metadata is the application's own data.
-        snapshot
-            .groups
-            .iter_mut()
-            .flat_map(|group| &mut group.commits)
-            .for_each(|commit| commit.metadata = None);
+        let mut snapshot = std::mem::take(&mut news.snapshot);
+        let probes = std::mem::take(&mut news.probes);
+        let time = snapshot.taken_at;
         let numbers = numbers::take(&mut snapshot);
-        let outline = postcard::to_stdvec(&snapshot).map_err(io::Error::other)?;
+        let outline = v2::write_outline(snapshot)?;
+        let new_outline = (outline != self.outline).then_some(&outline[..]);
         let changed = probes
             .iter()
             .filter(|(partition, probed)| self.probes.get(partition) != Some(probed));
@@ -73,23 +61,21 @@ impl Codec {
             .probes
             .keys()
             .filter(|partition| !probes.contains_key(partition));
-        let body = Body {
-            outline: (outline != self.outline).then_some(&outline),
-            changes: self.relative(&numbers, i64::wrapping_sub),
+        let changes = Changes {
+            numbers: self.relative(&numbers, i64::wrapping_sub),
             probes: changed
                 .map(|(partition, probed)| (partition.clone(), Some(probed.clone())))
                 .chain(gone.map(|partition| (partition.clone(), None)))
                 .collect(),
-            activity,
-            offsets_changed,
+            news,
         };
-        let plain = postcard::to_stdvec(&body).map_err(io::Error::other)?;
+        let plain = v2::write_changes(changes, new_outline)?;
         if plain.len() > MAX_FRAME_BYTES {
             let reason = "the poll was too large to record; narrow it with --group";
             return self.encode(Entry::Failed(time, reason.into()));
         }
         // A changed outline is mostly the old one, so that serves as the dictionary.
-        let dictionary = if body.outline.is_some() {
+        let dictionary = if new_outline.is_some() {
             &self.outline[..]
         } else {
             &[]
@@ -110,9 +96,9 @@ impl Codec {
     }
 
     /// `None` if the frame makes no sense.
-    pub fn decode(&mut self, frame: &Frame) -> Option<Entry> {
+    pub fn decode(&mut self, frame: &Frame, version: Version) -> Option<Entry> {
         match frame.kind {
-            Kind::Thresholds => return None,
+            Kind::Thresholds | Kind::Newer => return None,
             Kind::Failure => {
                 return Some(Entry::Failed(
                     frame.time,
@@ -128,33 +114,31 @@ impl Codec {
             .take(MAX_FRAME_BYTES as u64)
             .read_to_end(&mut plain)
             .ok()?;
-        let body: Body = postcard::from_bytes(&plain).ok()?;
-        if let Some(outline) = body.outline {
+        let (changes, outline) = match version {
+            Version::One => v1::read_changes(&plain)?,
+            Version::Two => v2::read_changes(&plain)?,
+        };
+        if let Some(outline) = outline {
             self.outline = outline.to_vec();
         }
-        self.numbers = self.relative(&body.changes, i64::wrapping_add);
-        for (partition, probed) in body.probes {
+        self.numbers = self.relative(&changes.numbers, i64::wrapping_add);
+        for (partition, probed) in changes.probes {
             match probed {
                 Some(probed) => self.probes.insert(partition, probed),
                 None => self.probes.remove(&partition),
             };
         }
-        let snapshot = self.snapshot(frame.time)?;
+        let mut snapshot = match version {
+            Version::One => v1::read_outline(&self.outline)?,
+            Version::Two => v2::read_outline(&self.outline)?,
+        };
+        snapshot.taken_at = frame.time;
+        numbers::put_back(&mut snapshot, &self.numbers)?;
         Some(Entry::Seen(Box::new(Observation {
             snapshot,
             probes: self.probes.clone(),
-            activity: body.activity,
-            offsets_changed: body.offsets_changed,
+            ..changes.news
         })))
-    }
-
-    fn snapshot(&self, taken_at: Timestamp) -> Option<Snapshot> {
-        let mut snapshot = Snapshot {
-            taken_at,
-            ..postcard::from_bytes(&self.outline).ok()?
-        };
-        numbers::put_back(&mut snapshot, &self.numbers)?;
-        Some(snapshot)
     }
 
     fn relative(&self, numbers: &[i64], combine: fn(i64, i64) -> i64) -> Vec<i64> {

@@ -9,11 +9,16 @@ use crate::{
 };
 
 const MAGIC: &[u8; 10] = b"lagtop-rec";
-const VERSION: u16 = 1;
 /// Checksum, body length, time, kind.
 const FRAME_HEADER_BYTES: usize = 4 + 4 + 8 + 1;
 /// The limit on a frame, compressed or not. A poll of 100,000 group-partitions takes about 3 MiB.
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Version {
+    One = 1,
+    Two = 2,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -23,6 +28,14 @@ pub enum Kind {
     /// A poll as its differences from the one before.
     Changes = 2,
     Failure = 3,
+    /// Any kind that a later lagtop added. It is passed over.
+    Newer = 255,
+}
+
+impl Kind {
+    pub fn is_poll(self) -> bool {
+        matches!(self, Self::Whole | Self::Changes | Self::Failure)
+    }
 }
 
 pub struct Frame {
@@ -69,10 +82,9 @@ impl Frame {
         let is_sound = format::checksum(&[&header[4..], &body]) == checksum;
         let kind = [Kind::Thresholds, Kind::Whole, Kind::Changes, Kind::Failure]
             .into_iter()
-            .find(|known| *known as u8 == kind);
-        Ok(kind
-            .filter(|_| is_sound)
-            .map(|kind| (Self { kind, time, body }, end)))
+            .find(|known| *known as u8 == kind)
+            .unwrap_or(Kind::Newer);
+        Ok(is_sound.then_some((Self { kind, time, body }, end)))
     }
 }
 
@@ -83,27 +95,43 @@ pub fn encode_header(thresholds: &Thresholds) -> Vec<u8> {
         time: Timestamp::default(),
         body,
     };
-    [&MAGIC[..], &VERSION.to_be_bytes(), &frame.encode()].concat()
+    [
+        &MAGIC[..],
+        &(Version::Two as u16).to_be_bytes(),
+        &frame.encode(),
+    ]
+    .concat()
 }
 
-/// The thresholds that were in force, and the position of the first poll.
-pub fn read_header(file: &dyn File, file_size: u64) -> Result<(Thresholds, u64), RecordingError> {
+/// The version, the thresholds that were in force, and the position of the next frame.
+pub fn read_header(
+    file: &dyn File,
+    file_size: u64,
+) -> Result<(Version, Thresholds, u64), RecordingError> {
     let mut start = [0; MAGIC.len() + 2];
     if file_size < start.len() as u64 {
         return Err(RecordingError::NotARecording);
     }
     file.read_at(0, &mut start)?;
-    match start
+    let version = match start
         .strip_prefix(MAGIC)
         .map(|mut version| version.get_u16())
     {
-        Some(VERSION) => {}
-        Some(version) if version > VERSION => return Err(RecordingError::Newer(version)),
+        Some(1) => Version::One,
+        Some(2) => Version::Two,
+        Some(newer @ 3..) => return Err(RecordingError::Newer(newer)),
         _ => return Err(RecordingError::NotARecording),
-    }
+    };
     let (frame, end) =
         Frame::read(file, start.len() as u64, file_size)?.ok_or(RecordingError::Empty)?;
-    let thresholds =
-        serde_json::from_slice(&frame.body).map_err(|_| RecordingError::NotARecording)?;
-    Ok((thresholds, end))
+    let thresholds = read_thresholds(&frame.body).map_err(|_| RecordingError::NotARecording)?;
+    Ok((version, thresholds, end))
+}
+
+/// The keys are those of `config.toml`. There an unknown one is a mistake; here it is a later lagtop's.
+fn read_thresholds(json: &[u8]) -> serde_json::Result<Thresholds> {
+    let known = serde_json::to_value(Thresholds::default())?;
+    let mut stored: serde_json::Map<_, _> = serde_json::from_slice(json)?;
+    stored.retain(|key, _| known.get(key).is_some());
+    serde_json::from_value(stored.into())
 }

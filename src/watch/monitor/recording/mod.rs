@@ -1,4 +1,4 @@
-//! Recordings: what each poll saw, so that a replay reaches the same verdicts. `docs/monitoring.md` has the layout.
+//! Recordings: what each poll saw, so that a replay reaches the same verdicts. `docs/storage.md` has the layout.
 //!
 //! A recording holds names, offsets and times. It never holds record contents, commit metadata or credentials.
 
@@ -6,9 +6,13 @@ mod codec;
 mod frames;
 mod numbers;
 mod reader;
+#[cfg(test)]
+mod sample;
 mod tape;
 #[cfg(test)]
 mod tests;
+mod v1;
+mod v2;
 
 pub use reader::{Cursor, Recording};
 pub use tape::Tape;
@@ -39,6 +43,11 @@ impl Entry {
             Self::Failed(_, reason) => Err(reason.clone()),
         }
     }
+}
+
+/// Converts a list, to or from its stored type.
+fn each<T: Into<U>, U>(list: Vec<T>) -> Vec<U> {
+    list.into_iter().map(Into::into).collect()
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,4 +1,6 @@
 //! Separates the numbers that change with every poll from the names that hardly ever do.
+//!
+//! Which numbers these are, and their order, is part of every version of the format. A new one gets a field.
 
 use crate::common::model::Snapshot;
 

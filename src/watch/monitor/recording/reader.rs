@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use super::{
     Entry, RecordingError,
     codec::Codec,
-    frames::{Frame, read_header},
+    frames::{Frame, Version, read_header},
 };
 use crate::{
     common::{
@@ -17,6 +17,7 @@ use crate::{
 
 pub struct Recording {
     file: Arc<dyn File>,
+    version: Version,
     first_frame: u64,
     /// The end of the last sound frame.
     sound_bytes: u64,
@@ -40,15 +41,19 @@ impl Recording {
     pub fn open(path: &Path) -> Result<Self, RecordingError> {
         let file = RealDisk.open(path, Access::Read)?;
         let size = file.size()?;
-        let (thresholds, first_frame) = read_header(&*file, size)?;
+        let (version, thresholds, first_frame) = read_header(&*file, size)?;
         let (mut sound_bytes, mut times, mut polls) = (first_frame, None, 0);
         while let Some((frame, next)) = Frame::read(&*file, sound_bytes, size)? {
-            times.get_or_insert((frame.time, frame.time)).1 = frame.time;
-            (sound_bytes, polls) = (next, polls + 1);
+            if frame.kind.is_poll() {
+                times.get_or_insert((frame.time, frame.time)).1 = frame.time;
+                polls += 1;
+            }
+            sound_bytes = next;
         }
         let (start, end) = times.ok_or(RecordingError::Empty)?;
         Ok(Self {
             file,
+            version,
             first_frame,
             sound_bytes,
             thresholds,
@@ -65,17 +70,19 @@ impl Recording {
         cursor: &mut Cursor,
         until: Timestamp,
     ) -> Result<Option<Entry>, RecordingError> {
-        let position = self.first_frame + cursor.position;
-        let Some((frame, next)) = Frame::read(&*self.file, position, self.sound_bytes)?
-            .filter(|(frame, _)| frame.time <= until)
-        else {
-            return Ok(None);
+        let mut position = self.first_frame + cursor.position;
+        let (frame, next) = loop {
+            match Frame::read(&*self.file, position, self.sound_bytes)? {
+                Some((frame, next)) if !frame.kind.is_poll() => position = next,
+                Some((frame, next)) if frame.time <= until => break (frame, next),
+                _ => return Ok(None),
+            }
         };
         // Left at the end if the frame is bad, since every later one builds on it.
         cursor.position = self.sound_bytes - self.first_frame;
         let entry = cursor
             .codec
-            .decode(&frame)
+            .decode(&frame, self.version)
             .ok_or(RecordingError::Damaged(position))?;
         cursor.position = next - self.first_frame;
         Ok(Some(entry))

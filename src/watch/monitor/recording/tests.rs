@@ -3,29 +3,41 @@ use std::path::{Path, PathBuf};
 use super::{
     Cursor, Entry, Recording, RecordingError, Tape,
     codec::Codec,
-    frames::{Frame, Kind},
+    frames::{Frame, Kind, Version, read_header},
+    sample::every_variant,
 };
 use crate::{
-    common::model::{Timestamp, TopicPartition},
+    common::{
+        disk::{Access, Disk, RealDisk},
+        model::{Placement, Timestamp, TopicPartition},
+    },
     testing::traffic::{Simulation, Workload, incidents},
     watch::lag::{Analyzer, Probed, Thresholds, Verdict},
 };
 
-const FIXTURE: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/tests/fixtures/recording-v1.lagrec"
-);
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/recording-{name}.lagrec"))
+}
 
 fn entries() -> Vec<Entry> {
     let mut observations = incidents();
     let probed = Probed {
-        unchecked_below: None,
+        unchecked_below: Some(4),
         markers_from: Some(9),
         times: [(5, Timestamp(77))].into(),
     };
     observations[3]
         .probes
         .insert(TopicPartition::new("orders", 1), probed);
+    let snapshot = &mut observations[5].snapshot;
+    snapshot.addresses.insert(1, "kafka-1:9092".into());
+    let placement = Placement {
+        leader: Some(2),
+        replicas: vec![1, 2, 3],
+        in_sync: vec![2, 3],
+    };
+    snapshot.topics.get_mut("orders").unwrap().placements =
+        [placement, Placement::default()].into();
     observations[4].offsets_changed.push("billing".into());
     let failure = Entry::Failed(
         Timestamp(observations[9].snapshot.taken_at.0 + 1),
@@ -62,6 +74,69 @@ fn play(path: &Path) -> Result<Vec<Entry>, RecordingError> {
 fn every_poll_comes_back_as_it_was_seen() {
     let (_folder, path) = record(entries(), 1 << 20);
     assert_eq!(play(&path).unwrap(), entries());
+    let (_folder, path) = record(every_variant(), 1 << 20);
+    assert_eq!(play(&path).unwrap(), every_variant());
+}
+
+#[test]
+fn every_variant_opens_as_each_version_first_wrote_it() {
+    for name in ["v1-variants", "v2-variants"] {
+        assert_eq!(play(&fixture(name)).unwrap(), every_variant(), "{name}");
+    }
+    let thresholds = Recording::open(&fixture("v1-variants")).unwrap().thresholds;
+    assert_eq!(
+        (thresholds.min_growth, thresholds.stalled_after.as_secs()),
+        (7, 33)
+    );
+}
+
+#[test]
+fn what_a_later_lagtop_adds_is_passed_over() {
+    let entry = every_variant().remove(1);
+    let mut poll = Codec::default().encode(entry.clone()).unwrap();
+    let mut plain = zstd::decode_all(&poll.body[..]).unwrap();
+    // A small map begins with its size. The poll's follows the numbers, and a group's comes before its id.
+    let group = plain
+        .windows(11)
+        .position(|bytes| bytes == b"\xa2id\xa7group-3");
+    let added = rmp_serde::to_vec(&("later", serde_json::json!({"a": [1.5, null, "b"]}))).unwrap();
+    let (_, after_numbers) = postcard::take_from_bytes::<Vec<i64>>(&plain).unwrap();
+    for map in [group.unwrap() - 1, plain.len() - after_numbers.len()] {
+        plain[map] += 1;
+        plain.splice(map + 1..map + 1, added[1..].iter().copied());
+    }
+    poll.body = zstd::bulk::compress(&plain, 1).unwrap();
+    let frame = |kind, body: &str| {
+        Frame {
+            kind,
+            time: Timestamp(i64::MAX),
+            body: body.into(),
+        }
+        .encode()
+    };
+    let thresholds = frame(Kind::Thresholds, r#"{"min_growth": 7, "later": [1]}"#);
+    let unknown = frame(Kind::Newer, "anything");
+    let file = [
+        &b"lagtop-rec\0\x02"[..],
+        &thresholds,
+        &unknown,
+        &poll.encode(),
+        &unknown,
+    ];
+
+    let (_folder, path) = record([], 1 << 20);
+    std::fs::write(&path, file.concat()).unwrap();
+    let recording = Recording::open(&path).unwrap();
+    assert_eq!(
+        (
+            recording.polls,
+            recording.end,
+            recording.cut_off,
+            recording.thresholds.min_growth
+        ),
+        (1, entry.time(), false, 7)
+    );
+    assert_eq!(play(&path).unwrap(), [entry]);
 }
 
 #[test]
@@ -116,7 +191,7 @@ fn commit_metadata_is_left_out() {
 #[test]
 fn version_1_opens_and_a_newer_version_is_refused() {
     let mut analyzer = Analyzer::new(Thresholds::default());
-    let view = play(Path::new(FIXTURE))
+    let view = play(&fixture("v1"))
         .unwrap()
         .iter()
         .filter_map(|entry| entry.view(&mut analyzer).ok())
@@ -133,10 +208,10 @@ fn version_1_opens_and_a_newer_version_is_refused() {
     );
 
     let (_folder, path) = record([], 1 << 20);
-    let mut newer = std::fs::read(FIXTURE).unwrap();
-    newer[11] = 2;
+    let mut newer = std::fs::read(fixture("v1")).unwrap();
+    newer[11] = 3;
     std::fs::write(&path, newer).unwrap();
-    assert!(matches!(play(&path), Err(RecordingError::Newer(2))));
+    assert!(matches!(play(&path), Err(RecordingError::Newer(3))));
 }
 
 /// Mutates frames beneath the checksum and the compression, then analyses whatever still decodes.
@@ -148,19 +223,35 @@ fn nonsense_in_a_sound_frame_never_panics() {
         1_500
     };
     let entries = entries();
-    let plain = [21, 22, 90].map(|index| {
-        zstd::decode_all(
-            &Codec::default()
-                .encode(entries[index].clone())
-                .unwrap()
-                .body[..],
+    let new = [
+        &entries[21],
+        &entries[22],
+        &entries[90],
+        &every_variant()[1],
+    ]
+    .map(|entry| {
+        (
+            Version::Two,
+            Codec::default().encode(entry.clone()).unwrap(),
         )
-        .unwrap()
     });
+    let old = ["v1", "v1-variants"].map(|name| {
+        let file = RealDisk.open(&fixture(name), Access::Read).unwrap();
+        let size = file.size().unwrap();
+        let (version, _, first) = read_header(&*file, size).unwrap();
+        (
+            version,
+            Frame::read(&*file, first, size).unwrap().unwrap().0,
+        )
+    });
+    let plain: Vec<_> = (new.into_iter().chain(old))
+        .map(|(version, frame)| (version, zstd::decode_all(&frame.body[..]).unwrap()))
+        .collect();
     let (mut random, mut decoded) = (fastrand::Rng::with_seed(1), 0);
     let mut analyzer = Analyzer::new(Thresholds::default());
     for round in 0..rounds {
-        let mut body = plain[round % plain.len()].clone();
+        let (version, plain) = &plain[round % plain.len()];
+        let mut body = plain.clone();
         let at = random.usize(..body.len());
         match random.u8(..3) {
             0 => body[at] = random.u8(..),
@@ -175,11 +266,14 @@ fn nonsense_in_a_sound_frame_never_panics() {
         } else {
             round as i64 * 2_000
         });
-        if let Some(entry) = Codec::default().decode(&Frame {
-            kind: Kind::Whole,
-            time,
-            body: zstd::bulk::compress(&body, 1).unwrap(),
-        }) {
+        if let Some(entry) = Codec::default().decode(
+            &Frame {
+                kind: Kind::Whole,
+                time,
+                body: zstd::bulk::compress(&body, 1).unwrap(),
+            },
+            *version,
+        ) {
             decoded += usize::from(entry.view(&mut analyzer).is_ok());
         }
     }
