@@ -21,6 +21,10 @@ pub struct State {
     pub snapshot: Snapshot,
     /// Offsets that hold a transaction marker, on every partition.
     pub markers: Vec<Offset>,
+    /// A transaction that was aborted, its marker included, on every partition.
+    pub aborted: std::ops::Range<Offset>,
+    /// Reads are never answered.
+    pub reads_hang: bool,
     /// Partitions on which changes are denied.
     pub denied: Vec<TopicPartition>,
     /// How many evictions a member wins by coming back before the commit.
@@ -165,12 +169,17 @@ impl Cluster for FakeCluster {
         reads: &[Read],
         _: Isolation,
     ) -> Result<Vec<Result<Fetched, Unknown>>, ClusterError> {
+        if self.state().reads_hang {
+            std::future::pending::<()>().await;
+        }
         let state = self.state();
         let record = |offset| Record {
             offset,
             timestamp: Some(Timestamp(offset * 1000)),
             kind: match state.markers.contains(&offset) {
                 true => RecordKind::CommitMarker,
+                false if offset + 1 == state.aborted.end => RecordKind::AbortMarker,
+                false if state.aborted.contains(&offset) => RecordKind::Aborted,
                 false => RecordKind::Data,
             },
             key: None,

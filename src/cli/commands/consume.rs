@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context as _, anyhow, bail};
+use anyhow::{anyhow, bail};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use serde_json::{Value, json};
@@ -26,8 +26,6 @@ use crate::{
 const PARTITIONS_PER_READ: usize = 32;
 const RECORDS_PER_READ: usize = 10_000;
 const BYTES_PER_READ: usize = 1 << 20;
-/// The largest batch that can be printed.
-const MAX_BATCH_BYTES: usize = 64 << 20;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, clap::Args)]
@@ -186,30 +184,17 @@ async fn read(
     isolation: Isolation,
     wanted: usize,
 ) -> anyhow::Result<Vec<(TopicPartition, Vec<Record>)>> {
-    let request = |cursor: &Cursor, max_bytes| Read {
+    let request = |cursor: &&mut Cursor| Read {
         partition: cursor.partition.clone(),
         from: cursor.next,
         max_records: wanted.min(RECORDS_PER_READ),
-        max_bytes,
+        max_bytes: BYTES_PER_READ,
+        whole_batch: true,
     };
-    let reads: Vec<_> = cursors
-        .iter()
-        .map(|cursor| request(cursor, BYTES_PER_READ))
-        .collect();
+    let reads: Vec<_> = cursors.iter().map(request).collect();
     let answers = connection.cluster.read(&reads, isolation).await?;
     let mut found = Vec::new();
-    for (cursor, mut answer) in cursors.iter_mut().zip(answers) {
-        if answer
-            .as_ref()
-            .is_ok_and(|fetched| fetched.next <= cursor.next)
-        {
-            let alone = connection
-                .cluster
-                .read(&[request(cursor, MAX_BATCH_BYTES)], isolation)
-                .await?
-                .pop();
-            answer = alone.context("the cluster left a read unanswered")?;
-        }
+    for (cursor, answer) in cursors.iter_mut().zip(answers) {
         let Cursor {
             partition,
             next,

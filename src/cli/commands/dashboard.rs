@@ -58,7 +58,7 @@ pub fn session(args: &Args, context: &Context, connection: Connection) -> Sessio
     Session {
         name: connection.name,
         colour: connection.colour,
-        monitor: Monitor::watch(Arc::clone(&connection.cluster), settings),
+        monitor: Monitor::watch_with_tape(Arc::clone(&connection.cluster), settings),
         interval,
         cluster: Some(connection.cluster),
         changer: Some(connection.changer),

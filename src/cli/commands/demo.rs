@@ -110,7 +110,7 @@ fn watch(demo: &Demo, interval: Duration) -> (Arc<dyn Cluster>, Monitor) {
         thresholds,
         ..Settings::default()
     };
-    (cluster.clone(), Monitor::watch(cluster, settings))
+    (cluster.clone(), Monitor::watch_with_tape(cluster, settings))
 }
 
 #[async_trait]

@@ -54,6 +54,8 @@ pub fn read(engine: &Engine, read: &Read, isolation: Isolation) -> Result<Fetche
         from,
         max_records,
         max_bytes,
+        // The engine always gives it.
+        whole_batch: _,
     } = read;
     let decoded = engine.read(partition, *from, *max_records, *max_bytes, isolation);
     let decoded = decoded.map_err(unknown)?;

@@ -28,6 +28,7 @@ pub trait Cluster: Send + Sync {
 
     /// Answers each read, in order, with what is there now; it never waits for records.
     /// Reads are batched per broker, and one partition may be named more than once.
+    /// They have connections of their own, so a fetch quota holds up no other call but `offsets_at`.
     async fn read(
         &self,
         reads: &[Read],

@@ -46,8 +46,10 @@ pub struct Read {
     pub from: Offset,
     /// At most this many records are decoded.
     pub max_records: usize,
-    /// A batch that does not fit is left out, so the answer may be empty although records exist.
+    /// Batches that do not fit are left out.
     pub max_bytes: usize,
+    /// Asks for the first batch even if it does not fit. Otherwise the answer may be empty although records exist.
+    pub whole_batch: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -34,12 +34,17 @@ struct Watcher {
     focus: Vec<GroupId>,
     offsets_changed: Vec<GroupId>,
     analyzer: Analyzer,
-    tape: Tape,
+    tape: Option<Tape>,
 }
 
 impl Monitor {
     /// Starts polling on the current runtime.
     pub fn watch(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {
+        Self::start(cluster, settings, None).0
+    }
+
+    /// As [`Self::watch`], and holds recent history for [`Self::save`].
+    pub fn watch_with_tape(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {
         let tape = Tape::in_memory(&settings.thresholds, HELD_BYTES);
         Self::record(cluster, settings, tape).0
     }
@@ -49,6 +54,14 @@ impl Monitor {
         cluster: Arc<dyn Cluster>,
         settings: Settings,
         tape: Tape,
+    ) -> (Self, JoinHandle<io::Result<()>>) {
+        Self::start(cluster, settings, Some(tape))
+    }
+
+    fn start(
+        cluster: Arc<dyn Cluster>,
+        settings: Settings,
+        tape: Option<Tape>,
     ) -> (Self, JoinHandle<io::Result<()>>) {
         let (monitor, source) = Self::pair();
         let watcher = Watcher {
@@ -73,12 +86,7 @@ impl Watcher {
             let began = Instant::now();
             let last = self.source.feed.borrow().view.clone();
             let polled = poller
-                .poll(
-                    &*cluster,
-                    &self.settings.scope,
-                    &self.focus,
-                    last.as_deref(),
-                )
+                .poll(&cluster, &self.settings.scope, &self.focus, last.as_deref())
                 .await;
             drop(last);
             let entry = match polled {
@@ -92,7 +100,9 @@ impl Watcher {
             self.source
                 .feed
                 .send_modify(|feed| feed.take_poll(outcome, began.elapsed()));
-            self.tape.append(entry)?;
+            if let Some(tape) = &mut self.tape {
+                tape.append(entry)?;
+            }
             if self.rest(began).await.is_none() {
                 return Ok(());
             }
@@ -127,7 +137,10 @@ impl Watcher {
                 }
                 Message::Control(Control::Playback(_)) => {}
                 Message::Save(path, reply) => {
-                    let saved = self.tape.save(&path);
+                    let saved = match &mut self.tape {
+                        Some(tape) => tape.save(&path),
+                        None => Err(io::Error::other("this monitor keeps no history")),
+                    };
                     let _ = reply.send(
                         saved.map_err(|error| format!("cannot save {}: {error}", path.display())),
                     );

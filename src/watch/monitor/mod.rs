@@ -1,6 +1,7 @@
 //! Polls a cluster, or plays a recording, and publishes immutable views.
 
 mod activity;
+mod extra;
 mod handle;
 mod live;
 mod playback;

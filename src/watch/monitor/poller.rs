@@ -1,8 +1,12 @@
 //! One poll: a snapshot, then the probes and internal topics that add to it.
+//!
+//! Each addition reads through an [`Extra`](super::extra::Extra) of its own, and gives what it has so far.
+
+use std::sync::Arc;
 
 use super::{
     activity::ActivityReader,
-    probe::{AgeBudget, Prober},
+    probe::{AgeBudget, Prober, probe_all},
 };
 use crate::{
     common::model::GroupId,
@@ -23,7 +27,7 @@ impl Poller {
     /// `focus` and the `last` view decide where the probes are spent.
     pub async fn poll(
         &mut self,
-        cluster: &dyn Cluster,
+        cluster: &Arc<dyn Cluster>,
         scope: &Scope,
         focus: &[GroupId],
         last: Option<&View>,
@@ -54,7 +58,7 @@ pub async fn look(
     } else {
         AgeBudget::None
     };
-    let probes = Prober::default().probe(cluster, &snapshot, budget).await;
+    let probes = probe_all(cluster, &snapshot, budget).await;
     Ok(Analyzer::once(&Observation {
         snapshot,
         probes,

@@ -1,6 +1,9 @@
 //! The lag rules that span several polls, on a real broker.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::Poller;
 use crate::{
@@ -19,7 +22,7 @@ const COMMIT: i64 = 10;
 
 /// One group on one partition, polled only when the test says so.
 struct Watch {
-    kafka: Remote,
+    kafka: Arc<dyn Cluster>,
     group: GroupId,
     partition: TopicPartition,
     poller: Poller,
@@ -32,7 +35,7 @@ impl Watch {
         let properties = Properties::default().with_timeout(PATIENCE);
         let name = format!("watch-{:08x}", fastrand::u32(..));
         Self {
-            kafka: Remote::open(Some(&address), &properties).await.unwrap(),
+            kafka: Arc::new(Remote::open(Some(&address), &properties).await.unwrap()),
             group: name.as_str().into(),
             partition: TopicPartition::new(name, 0),
             poller: Poller::default(),
@@ -121,10 +124,16 @@ async fn history_goes_with_a_recreated_topic_on_kafka() {
     assert_eq!(row.lag.records(), Some(490));
     assert!(remembers(&after, 490.0) && !remembers(&after, 90.0));
     assert_eq!(row.rates.produced, None);
-    assert!(
-        matches!(row.age, Some(Age::Exact(age)) if age <= after.taken_at.since(recreated_at)),
-        "{row:?}"
-    );
+
+    let deadline = Instant::now() + PATIENCE;
+    let mut view = after;
+    loop {
+        if let Some(Age::Exact(age)) = view.groups[0].partitions[0].age {
+            break assert!(age <= view.taken_at.since(recreated_at), "{age:?}");
+        }
+        assert!(Instant::now() < deadline, "the age was never read");
+        view = watch.poll().await;
+    }
 }
 
 #[tokio::test]

@@ -16,11 +16,13 @@ use crate::{
 
 /// A skip reads the records that it counts. Longer jumps are resets.
 const MAX_SKIP: usize = 100_000;
-const SKIP_READ_BYTES: usize = 16 << 20;
+const SKIP_READ_BYTES: usize = 4 << 20;
 /// Timestamps are looked up for this many partitions of a plan.
 const MAX_DATED_STEPS: usize = 500;
-/// Most batches fit a small read; a few large reads are spent on those that do not.
-const DATING_PASSES: [(usize, usize); 2] = [(32 << 10, usize::MAX), (2 << 20, 16)];
+const DATING_READS: usize = 100;
+const DATING_READ_BYTES: usize = 16 << 10;
+/// Large batches leave the later steps of a plan undated.
+const MAX_DATING_BYTES: usize = 64 << 20;
 
 pub(super) async fn offsets_at(
     cluster: &dyn Cluster,
@@ -62,6 +64,7 @@ pub(super) async fn records(
             from,
             max_records: count - records.len(),
             max_bytes: SKIP_READ_BYTES,
+            whole_batch: true,
         };
         // Aborted records count: for a consumer that never sees them, the skip errs on the short side.
         let fetched = match cluster
@@ -88,7 +91,7 @@ pub(super) async fn records(
 /// Adds record timestamps to a plan. They are an extra: one that cannot be read stays unknown.
 pub(super) async fn add_times(cluster: &dyn Cluster, plan: &mut Plan) {
     let steps = || plan.steps.iter().take(MAX_DATED_STEPS);
-    let mut wanted: BTreeSet<_> = steps()
+    let wanted: BTreeSet<_> = steps()
         .flat_map(|step| {
             dated_offsets(step)
                 .into_iter()
@@ -96,30 +99,25 @@ pub(super) async fn add_times(cluster: &dyn Cluster, plan: &mut Plan) {
                 .map(|at| (step.partition.clone(), at))
         })
         .collect();
-    let mut times = BTreeMap::new();
-    for (max_bytes, max_reads) in DATING_PASSES {
-        let to_read = |(partition, from): &(TopicPartition, Offset)| Read {
-            partition: partition.clone(),
-            from: *from,
-            max_records: 1,
-            max_bytes,
-        };
-        let reads: Vec<_> = wanted.iter().take(max_reads).map(to_read).collect();
-        if reads.is_empty() {
-            break;
+    let to_read = |(partition, from)| Read {
+        partition,
+        from,
+        max_records: 1,
+        max_bytes: DATING_READ_BYTES,
+        whole_batch: true,
+    };
+    let reads: Vec<_> = wanted.into_iter().map(to_read).collect();
+    let (mut times, mut bytes) = (BTreeMap::new(), 0);
+    for reads in reads.chunks(DATING_READS) {
+        let answers = cluster.read(reads, Isolation::ReadUncommitted).await;
+        for (read, answer) in reads.iter().zip(answers.unwrap_or_default()) {
+            let Ok(fetched) = answer else { continue };
+            bytes += fetched.bytes;
+            let time = fetched.records.first().and_then(|record| record.timestamp);
+            times.extend(time.map(|time| ((read.partition.clone(), read.from), time)));
         }
-        let Ok(answers) = cluster.read(&reads, Isolation::ReadUncommitted).await else {
+        if bytes > MAX_DATING_BYTES {
             break;
-        };
-        for (read, answer) in reads.into_iter().zip(answers) {
-            let place = (read.partition, read.from);
-            if let Some(record) = answer
-                .ok()
-                .and_then(|fetched| fetched.records.into_iter().next())
-            {
-                wanted.remove(&place);
-                times.extend(record.timestamp.map(|time| (place, time)));
-            }
         }
     }
     for step in &mut plan.steps {

@@ -1,7 +1,8 @@
 //! Reading records.
 //!
 //! A broker returns the first batch of a reply whole, whatever its size, and cuts every other partition
-//! at its limit. That one oversized batch has been paid for, so it is decoded like any other.
+//! at its limit; one with tiered storage may fill only one partition. So a read that must have a batch,
+//! and came back empty, is asked again in a request of its own.
 
 use std::collections::HashSet;
 
@@ -10,7 +11,7 @@ use async_trait::async_trait;
 use super::{
     errand::{Errand, Outcomes, Replies, by_topic},
     miss::{Miss, Retry, Right},
-    net::Broker,
+    net::{Broker, Lane, Lease},
     offsets::isolation_level,
     topology::Destination,
 };
@@ -34,6 +35,11 @@ use crate::{
 /// The most that one request asks for. Well below a broker's `fetch.max.bytes`, so that an oversized
 /// first batch does not crowd out the partitions after it.
 const MAX_REQUEST_BYTES: usize = 16 << 20;
+/// A reply over the quota is withheld whole, so under one only small requests get anywhere.
+const THROTTLED_REQUEST_BYTES: usize = 16 << 10;
+/// One call takes no more than about this from one broker.
+const MAX_CALL_BYTES: usize = 128 << 20;
+const PIPELINED_REQUESTS: usize = 8;
 
 pub struct Fetch(pub Isolation);
 
@@ -47,43 +53,94 @@ impl Errand for Fetch {
     }
 
     async fn ask(&self, broker: &Broker, reads: &[&Read]) -> Result<Outcomes<Fetched>, Miss> {
-        let rounds = rounds(reads);
-        let mut lease = broker.lease().await?;
-        let sent = lease.send_all(rounds.iter().map(|round| self.request(&round.reads)))?;
-        let mut outcomes = Vec::with_capacity(reads.len());
-        for (round, pending) in rounds.into_iter().zip(sent) {
-            let reply = lease.receive(pending).await?;
-            wire::check(reply.error_code)?;
-            // Over a quota, Kafka answers for no partition at all.
-            if reply.responses.is_empty() && reply.throttle_time_ms > 0 {
-                return Err(broker.throttling(Retry::Once));
-            }
-            let topics = reply
-                .responses
-                .into_iter()
-                .map(|topic| (topic.topic, topic.partitions));
-            let replies = Replies::new(topics, |entry| entry.partition_index);
-            outcomes.extend(round.reads.into_iter().map(|(index, read)| {
-                (
-                    index,
-                    replies
-                        .get(&read.partition)
-                        .and_then(|entry| decode(read, entry)),
-                )
-            }));
+        let mut lease = broker.lease_on(Lane::Records).await?;
+        let room = match lease.was_throttled() {
+            true => THROTTLED_REQUEST_BYTES,
+            false => MAX_REQUEST_BYTES,
+        };
+        let mut call = Call {
+            isolation: self.0,
+            room,
+            answers: vec![None; reads.len()],
+            starved: Vec::new(),
+            bytes: 0,
+        };
+        let mut ended = call.ask(broker, &mut lease, rounds(reads, room)).await;
+        if ended.is_ok() {
+            let alone = |index: usize| vec![(index, reads[index])];
+            let rounds = call.starved.drain(..).map(alone).collect();
+            ended = call.ask(broker, &mut lease, rounds).await;
         }
-        outcomes.sort_unstable_by_key(|(index, _)| *index);
-        Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
+        // What came before a failure is kept.
+        let unanswered = ended.err().unwrap_or_else(Miss::left_out);
+        let or_miss = |answer: Option<_>| answer.unwrap_or_else(|| Err(unanswered.clone()));
+        Ok(call.answers.into_iter().map(or_miss).collect())
     }
 }
 
-impl Fetch {
-    fn request(&self, reads: &[(usize, &Read)]) -> FetchRequestData {
+/// The reads of one request, each with its place among all reads.
+type Round<'a> = Vec<(usize, &'a Read)>;
+
+struct Call {
+    isolation: Isolation,
+    /// The most that one request asks for.
+    room: usize,
+    answers: Vec<Option<Result<Fetched, Miss>>>,
+    starved: Vec<usize>,
+    bytes: usize,
+}
+
+impl Call {
+    async fn ask(
+        &mut self,
+        broker: &Broker,
+        lease: &mut Lease<'_>,
+        rounds: Vec<Round<'_>>,
+    ) -> Result<(), Miss> {
+        for rounds in rounds.chunks(PIPELINED_REQUESTS) {
+            let sent = lease.send_all(rounds.iter().map(|round| self.request(round)))?;
+            for (round, pending) in rounds.iter().zip(sent) {
+                if self.bytes > MAX_CALL_BYTES {
+                    let why = "too much was asked for at once; read fewer partitions";
+                    return Err(Miss::unavailable(why, Retry::Once));
+                }
+                let reply = lease.receive(pending).await?;
+                wire::check(reply.error_code)?;
+                // Over a quota, Kafka answers for no partition at all.
+                if reply.responses.is_empty() && reply.throttle_time_ms > 0 {
+                    return Err(broker.throttling(Retry::Once));
+                }
+                let topics = (reply.responses.into_iter()).map(|it| (it.topic, it.partitions));
+                self.take(round, &Replies::new(topics, |entry| entry.partition_index));
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, round: &Round, replies: &Replies<PartitionData>) {
+        for &(index, read) in round {
+            let entry = replies.get(&read.partition);
+            let end = entry.as_ref().map_or(0, |entry| match self.isolation {
+                Isolation::ReadCommitted => entry.last_stable_offset,
+                Isolation::ReadUncommitted => entry.high_watermark,
+            });
+            let answer = entry.and_then(|entry| decode(read, entry));
+            self.bytes += answer.as_ref().map_or(0, |fetched| fetched.bytes);
+            let is_empty = answer.as_ref().is_ok_and(|it| it.next <= read.from);
+            if read.whole_batch && is_empty && read.from < end && round.len() > 1 {
+                self.starved.push(index);
+            } else {
+                self.answers[index] = Some(answer);
+            }
+        }
+    }
+
+    fn request(&self, reads: &Round) -> FetchRequestData {
         let entries = reads.iter().map(|(_, read)| {
             let entry = FetchPartition::default()
                 .with_partition(read.partition.partition)
                 .with_fetch_offset(read.from)
-                .with_partition_max_bytes(budget(read) as i32);
+                .with_partition_max_bytes(read.max_bytes.clamp(1, self.room) as i32);
             (&read.partition, entry)
         });
         let topics = by_topic(entries).into_iter().map(|(topic, partitions)| {
@@ -93,41 +150,29 @@ impl Fetch {
         });
         // The defaults wait for nothing and open no fetch session.
         FetchRequestData::default()
-            .with_isolation_level(isolation_level(self.0))
+            .with_isolation_level(isolation_level(self.isolation))
             .with_topics(topics.collect())
     }
 }
 
-fn budget(read: &Read) -> usize {
-    read.max_bytes.clamp(1, MAX_REQUEST_BYTES)
-}
-
-/// The reads of one request, each with its place among all reads.
-#[derive(Default)]
-struct Round<'a> {
-    reads: Vec<(usize, &'a Read)>,
-    partitions: HashSet<&'a TopicPartition>,
-    bytes: usize,
-}
-
 /// A request may name a partition only once.
-fn rounds<'a>(reads: &[&'a Read]) -> Vec<Round<'a>> {
-    let mut rounds: Vec<Round> = Vec::new();
+fn rounds<'a>(reads: &[&'a Read], room: usize) -> Vec<Round<'a>> {
+    let mut rounds: Vec<(Round, HashSet<&TopicPartition>, usize)> = Vec::new();
     for (index, &read) in reads.iter().enumerate() {
-        let has_room = |round: &Round| {
-            round.bytes + budget(read) <= MAX_REQUEST_BYTES
-                && !round.partitions.contains(&read.partition)
+        let wanted = read.max_bytes.clamp(1, room);
+        let has_room = |(_, partitions, bytes): &(_, HashSet<_>, _)| {
+            bytes + wanted <= room && !partitions.contains(&read.partition)
         };
         let place = rounds.iter().position(has_room).unwrap_or_else(|| {
-            rounds.push(Round::default());
+            rounds.push(Default::default());
             rounds.len() - 1
         });
-        let round = &mut rounds[place];
-        round.reads.push((index, read));
-        round.partitions.insert(&read.partition);
-        round.bytes += budget(read);
+        let (round, partitions, bytes) = &mut rounds[place];
+        round.push((index, read));
+        partitions.insert(&read.partition);
+        *bytes += wanted;
     }
-    rounds
+    rounds.into_iter().map(|(round, ..)| round).collect()
 }
 
 fn decode(read: &Read, entry: &PartitionData) -> Result<Fetched, Miss> {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::{
     errand::{Errand, Outcomes, Replies, by_topic},
     miss::{Miss, Retry, Right},
-    net::{Broker, Lease, Pending},
+    net::{Broker, Lane, Lease, Pending},
     topology::Destination,
 };
 use crate::common::{
@@ -82,7 +82,7 @@ impl Errand for OffsetsAt {
     ) -> Result<Outcomes<Self::Answer>, Miss> {
         // A partition named twice is refused, and negative times are codes for other questions.
         let distinct = Vec::from_iter(BTreeSet::from_iter(partitions.iter().copied()));
-        let mut lease = broker.lease().await?;
+        let mut lease = broker.lease_on(Lane::Records).await?;
         let pending = lease.send(&request(
             &distinct,
             self.0.0.max(0),

@@ -1,32 +1,33 @@
 //! Reads the timestamp of the first unread record. A time is read once, and kept while a commit points at it.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{cmp::Reverse, collections::HashMap, time::Duration};
+
+use parking_lot::Mutex;
 
 use super::{
-    LARGEST_BATCH_BYTES, Reader,
+    Effort, Findings, fetch,
     unread::{Unread, Urgency},
 };
 use crate::{
     common::model::{GroupId, Isolation, Offset, RecordKind, Timestamp, TopicId, TopicPartition},
     watch::{
-        cluster::Read,
+        cluster::{Cluster, Read},
         lag::{Verdict, View},
     },
 };
 
-/// Most batches fit in this; a place whose batch does not is read again with room for any.
-const USUAL_BATCH_BYTES: usize = 32 << 10;
-/// With the two sizes above, a poll reads 3.3 MB at the very most.
-const READS_PER_POLL: usize = 32;
-const LARGE_READS_PER_POLL: usize = 2;
+const READS_PER_CALL: usize = 32;
 /// Markers come one to a producer, so a real record is usually among the first few.
 const RECORDS_PER_READ: usize = 4;
+const BYTES_PER_READ: usize = 8 << 10;
+/// A batch comes whole, whatever its size, so large ones are paid for with a rest.
+const BYTES_PER_SECOND: f64 = 1024.0 * 1024.0;
 
 #[derive(Clone, Copy)]
 pub enum AgeBudget<'a> {
     None,
     Everything,
-    /// A few reads: for the groups in `focus` first, then for the largest lags.
+    /// A few reads: half for the groups in `focus` and the largest lags, and half by turns.
     Watching {
         focus: &'a [GroupId],
         last: Option<&'a View>,
@@ -53,113 +54,112 @@ impl AgeBudget<'_> {
     }
 }
 
+type Place = (TopicPartition, Offset);
+
 #[derive(Default)]
-pub struct Ages(HashMap<(TopicPartition, Offset), Age>);
+pub struct Ages {
+    places: HashMap<Place, Age>,
+    /// A commit that moves is a new place at every poll, so its turn goes by its partition.
+    last_turns: HashMap<TopicPartition, Timestamp>,
+    rested_at: Timestamp,
+}
 
 struct Age {
     topic_id: Option<TopicId>,
+    rank: (Urgency, Reverse<Offset>),
     reading: Reading,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reading {
+    QueuedAt(Timestamp),
     Stamped(Timestamp),
-    BatchTooLarge,
     NotToBeHad,
 }
 
-impl Ages {
-    pub async fn update(
-        &mut self,
-        reader: &mut Reader<'_>,
-        unread: &[Unread<'_>],
-        budget: AgeBudget<'_>,
-    ) {
-        let missing = self.missing(unread);
-        let mut rounds = missing.chunks(READS_PER_POLL);
-        if matches!(budget, AgeBudget::Everything) {
-            for places in rounds {
-                self.read(reader, places, READS_PER_POLL).await;
-            }
-        } else if let Some(places) = rounds.next() {
-            self.read(reader, places, LARGE_READS_PER_POLL).await;
-        }
-    }
-
-    /// The places still to be read, the most urgent first. Forgets those that are no longer wanted.
-    fn missing<'a, 'b>(&mut self, unread: &'a [Unread<'b>]) -> Vec<&'a Unread<'b>> {
-        let is_wanted = |place: &&Unread| place.urgency != Urgency::NotWanted;
-        self.0.retain(|(partition, from), age| {
-            let index = unread
-                .binary_search_by_key(&(partition, *from), |place| (place.partition, place.from));
-            let place = index.ok().map(|index| &unread[index]).filter(is_wanted);
-            place.is_some_and(|place| place.topic_id == age.topic_id)
-        });
-        let is_missing = |place: &&Unread| {
-            let known = self.0.get(&(place.partition.clone(), place.from));
-            known.is_none_or(|age| age.reading == Reading::BatchTooLarge)
+pub(super) async fn read(cluster: &dyn Cluster, findings: &Mutex<Findings>, effort: Effort) {
+    let mut queue = queue(&findings.lock(), effort);
+    // Where a quota cuts a call short, it is not always the same reads that lose.
+    fastrand::shuffle(&mut queue);
+    for places in queue.chunks(READS_PER_CALL) {
+        let to_read = |((partition, from), _): &(Place, _)| Read {
+            partition: partition.clone(),
+            from: *from,
+            max_records: RECORDS_PER_READ,
+            max_bytes: BYTES_PER_READ,
+            whole_batch: true,
         };
-        let mut missing: Vec<_> = unread.iter().filter(is_wanted).filter(is_missing).collect();
-        missing
-            .sort_unstable_by_key(|place| (place.urgency, Reverse(place.bounds.end - place.from)));
-        missing
-    }
-
-    async fn read(&mut self, reader: &mut Reader<'_>, places: &[&Unread<'_>], large_reads: usize) {
-        for (max_bytes, wanted, most) in [
-            (USUAL_BATCH_BYTES, None, places.len()),
-            (
-                LARGEST_BATCH_BYTES,
-                Some(Reading::BatchTooLarge),
-                large_reads,
-            ),
-        ] {
-            let reading = |place: &Unread| {
-                self.0
-                    .get(&(place.partition.clone(), place.from))
-                    .map(|age| age.reading)
+        let places: Vec<_> = (places.iter().cloned())
+            .filter(|((partition, _), _)| findings.lock().may_read(partition))
+            .collect();
+        let reads: Vec<_> = places.iter().map(to_read).collect();
+        let answers = fetch(cluster, findings, &reads, Isolation::ReadUncommitted).await;
+        let Findings { ages, now, .. } = &mut *findings.lock();
+        let bytes: usize = answers.iter().flatten().map(|fetched| fetched.bytes).sum();
+        // The first second's worth is free, so that a short interval does not lose every other poll.
+        let seconds = (bytes as f64 / BYTES_PER_SECOND).floor();
+        ages.rested_at = *now + Duration::from_secs_f64(seconds);
+        for ((place, topic_id), answer) in places.into_iter().zip(answers) {
+            ages.last_turns.insert(place.0.clone(), *now);
+            let age = ages.places.get_mut(&place);
+            let Some(age) = age.filter(|age| age.topic_id == topic_id) else {
+                continue;
             };
-            let to_read = |place: &&Unread| Read {
-                partition: place.partition.clone(),
-                from: place.from,
-                max_records: RECORDS_PER_READ,
-                max_bytes,
+            let Some(fetched) = answer.filter(|fetched| fetched.next > place.1) else {
+                age.reading = Reading::QueuedAt(*now);
+                continue;
             };
-            let reads = places
-                .iter()
-                .filter(|place| reading(place) == wanted)
-                .take(most)
-                .map(to_read)
-                .collect();
-            for (read, fetched) in reader.read(reads, Isolation::ReadUncommitted).await {
-                let first = fetched
-                    .records
-                    .iter()
-                    .find(|record| record.kind == RecordKind::Data)
-                    .or(fetched.records.first());
-                let reading = match first {
-                    Some(record) => record
-                        .timestamp
-                        .map_or(Reading::NotToBeHad, Reading::Stamped),
-                    None if max_bytes == USUAL_BATCH_BYTES => Reading::BatchTooLarge,
-                    None => Reading::NotToBeHad,
-                };
-                let topic_id = places
-                    .iter()
-                    .find(|place| *place.partition == read.partition)
-                    .and_then(|place| place.topic_id);
-                self.0
-                    .insert((read.partition, read.from), Age { topic_id, reading });
-            }
+            let data = (fetched.records.iter()).find(|record| record.kind == RecordKind::Data);
+            let time = data.or(fetched.records.first()).and_then(|it| it.timestamp);
+            age.reading = time.map_or(Reading::NotToBeHad, Reading::Stamped);
         }
     }
+}
 
-    pub fn times(&self) -> impl Iterator<Item = (&TopicPartition, Offset, Timestamp)> {
-        self.0
-            .iter()
-            .filter_map(|((partition, offset), age)| match age.reading {
-                Reading::Stamped(time) => Some((partition, *offset, time)),
-                Reading::BatchTooLarge | Reading::NotToBeHad => None,
-            })
+/// The places to read in this round.
+fn queue(findings: &Findings, effort: Effort) -> Vec<(Place, Option<TopicId>)> {
+    let ages = &findings.ages;
+    let mut open: Vec<_> = (ages.places.iter())
+        .filter_map(|(place, age)| match age.reading {
+            Reading::QueuedAt(since) => Some((place, age, since)),
+            Reading::Stamped(_) | Reading::NotToBeHad => None,
+        })
+        .filter(|(place, ..)| ages.rested_at <= findings.now && findings.may_read(&place.0))
+        .collect();
+    if effort == Effort::OnePoll && open.len() > READS_PER_CALL {
+        let half = READS_PER_CALL / 2;
+        open.select_nth_unstable_by_key(half, |(_, age, _)| age.rank);
+        open[half..].select_nth_unstable_by_key(half, |(place, age, since)| {
+            (*since, ages.last_turns.get(&place.0), age.rank)
+        });
+        open.truncate(READS_PER_CALL);
+    }
+    let tagged = |(place, age, _): (&Place, &Age, _)| (place.clone(), age.topic_id);
+    open.into_iter().map(tagged).collect()
+}
+
+impl Ages {
+    pub fn want(&mut self, unread: &[Unread], now: Timestamp) {
+        let mut known = std::mem::take(&mut self.places);
+        for place in unread.iter().filter(|it| it.urgency != Urgency::NotWanted) {
+            let key = (place.partition.clone(), place.from);
+            let kept = (known.remove(&key)).filter(|age| age.topic_id == place.topic_id);
+            let age = Age {
+                topic_id: place.topic_id,
+                rank: (place.urgency, Reverse(place.bounds.end - place.from)),
+                reading: kept.map_or(Reading::QueuedAt(now), |age| age.reading),
+            };
+            self.places.insert(key, age);
+        }
+        self.last_turns.retain(|partition, _| {
+            (unread.binary_search_by_key(&partition, |place| place.partition)).is_ok()
+        });
+    }
+
+    pub fn known(&self) -> impl Iterator<Item = (&TopicPartition, Offset, Timestamp)> {
+        (self.places.iter()).filter_map(|((partition, offset), age)| match age.reading {
+            Reading::Stamped(time) => Some((partition, *offset, time)),
+            Reading::QueuedAt(_) | Reading::NotToBeHad => None,
+        })
     }
 }

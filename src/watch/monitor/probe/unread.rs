@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::common::model::{Bounds, GroupId, Offset, Snapshot, TopicId, TopicName, TopicPartition};
+use crate::common::model::{Bounds, GroupId, Offset, Snapshot, TopicId, TopicPartition};
 
 pub struct Unread<'a> {
     pub partition: &'a TopicPartition,
@@ -24,17 +24,13 @@ pub enum Urgency {
 }
 
 /// Each place once, sorted by partition and offset.
-pub fn places(
-    snapshot: &Snapshot,
-    may_read: impl Fn(&TopicName) -> bool,
-    urgency_of: impl Fn(&GroupId) -> Urgency,
-) -> Vec<Unread<'_>> {
+pub fn places(snapshot: &Snapshot, urgency_of: impl Fn(&GroupId) -> Urgency) -> Vec<Unread<'_>> {
     let mut by_topic = BTreeMap::<_, Vec<Vec<_>>>::new();
     for group in &snapshot.groups {
         let urgency = urgency_of(&group.id);
         for commits in group.commits_by_topic() {
             let name = &commits[0].partition.topic;
-            let Some(topic) = snapshot.topics.get(name).filter(|_| may_read(name)) else {
+            let Some(topic) = snapshot.topics.get(name) else {
                 continue;
             };
             let by_partition = by_topic.entry(name).or_default();

@@ -12,37 +12,35 @@ use crate::{
     },
 };
 
-/// The usual budget of a page, and the one for a batch that is larger than that.
-const PAGE_BYTES: [usize; 2] = [1 << 20, 16 << 20];
+const PAGE_BYTES: usize = 1 << 20;
 
 /// Reads as `read_committed` does, which labels aborted records; behind an open transaction, where
 /// that shows nothing, it reads what there is.
 pub async fn page(cluster: &dyn Cluster, request: &PageRequest) -> Result<Page, String> {
     let mut next = request.from;
-    for max_bytes in PAGE_BYTES {
-        for isolation in [Isolation::ReadCommitted, Isolation::ReadUncommitted] {
-            let read = Read {
-                partition: request.partition.clone(),
-                from: next,
-                max_records: PageRequest::RECORDS,
-                max_bytes,
-            };
-            let mut answers = cluster
-                .read(&[read], isolation)
-                .await
-                .map_err(|error| error.to_string())?;
-            let fetched = answers
-                .pop()
-                .transpose()
-                .map_err(|why| why.to_string())?
-                .unwrap_or_default();
-            next = next.max(fetched.next);
-            if !fetched.records.is_empty() {
-                return Ok(Page {
-                    records: fetched.records,
-                    next,
-                });
-            }
+    for isolation in [Isolation::ReadCommitted, Isolation::ReadUncommitted] {
+        let read = Read {
+            partition: request.partition.clone(),
+            from: next,
+            max_records: PageRequest::RECORDS,
+            max_bytes: PAGE_BYTES,
+            whole_batch: true,
+        };
+        let mut answers = cluster
+            .read(&[read], isolation)
+            .await
+            .map_err(|error| error.to_string())?;
+        let fetched = answers
+            .pop()
+            .transpose()
+            .map_err(|why| why.to_string())?
+            .unwrap_or_default();
+        next = next.max(fetched.next);
+        if !fetched.records.is_empty() {
+            return Ok(Page {
+                records: fetched.records,
+                next,
+            });
         }
     }
     Ok(Page {

@@ -2,13 +2,14 @@
 //!
 //! A broker that lets a request time out is called silent. Calls then fail at once, and a background
 //! task waits for it instead, so a frozen broker delays one poll and not every poll.
+//! All of this is kept for each [`Lane`].
 
 use std::{
     sync::{Arc, Weak},
     time::Duration,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::Instant,
@@ -33,11 +34,21 @@ const MAX_THROTTLE: Duration = Duration::from_secs(5 * 60);
 const MIN_CHANGE_TIMEOUT: Duration = Duration::from_secs(30);
 /// A broker that falls silent again within this many timeouts is left alone for as long.
 const RELAPSE_TIMEOUTS: u32 = 3;
+/// How long a lane stays frugal after a throttle has ended.
+const THROTTLE_MEMORY: Duration = Duration::from_secs(60);
+
+/// A quota mutes the connection that exceeded it, and a read from cold storage holds its connection up.
+/// So what touches records stays apart from what lag depends on.
+#[derive(Clone, Copy)]
+pub enum Lane {
+    Offsets,
+    Records,
+}
 
 pub struct Broker {
     pub address: Address,
     settings: Arc<Settings>,
-    permits: Semaphore,
+    permits: [Semaphore; 2],
     state: Mutex<State>,
     this: Weak<Self>,
 }
@@ -45,9 +56,14 @@ pub struct Broker {
 #[derive(Default)]
 struct State {
     node: Option<i32>,
-    idle: Vec<Connection>,
     ever_reached: bool,
     ever_answered: bool,
+    lanes: [LaneState; 2],
+}
+
+#[derive(Default)]
+struct LaneState {
+    idle: Vec<Connection>,
     silent: Option<Miss>,
     revived_at: Option<Instant>,
     throttled_until: Option<Instant>,
@@ -58,7 +74,7 @@ impl Broker {
         Arc::new_cyclic(|this| Self {
             address,
             settings,
-            permits: Semaphore::new(MAX_CONNECTIONS),
+            permits: [MAX_CONNECTIONS; 2].map(Semaphore::new),
             state: Mutex::default(),
             this: this.clone(),
         })
@@ -76,26 +92,32 @@ impl Broker {
     }
 
     pub async fn lease(&self) -> Result<Lease<'_>, Miss> {
-        let permit = self
-            .permits
+        self.lease_on(Lane::Offsets).await
+    }
+
+    pub async fn lease_on(&self, lane: Lane) -> Result<Lease<'_>, Miss> {
+        let permit = self.permits[lane as usize]
             .acquire()
             .await
             .expect("the semaphore is never closed");
-        if let Some(silent) = self.state.lock().silent.clone() {
-            return Err(silent);
+        for lane in [Lane::Offsets, lane] {
+            if let Some(silent) = self.lane(lane).silent.clone() {
+                return Err(silent);
+            }
         }
-        let throttle = self.throttle();
+        let throttle = self.throttle(lane);
         if throttle > self.settings.timeout {
             return Err(self.throttling(Retry::Never));
         } else if !throttle.is_zero() {
             tokio::time::sleep(throttle).await;
         }
         let connection = self
-            .connection()
+            .connection(lane)
             .await
-            .map_err(|fault| self.failed(&fault))?;
+            .map_err(|fault| self.failed(lane, &fault))?;
         Ok(Lease {
             broker: self,
+            lane,
             connection: Some(connection),
             timeout: self.settings.timeout,
             _permit: permit,
@@ -106,9 +128,13 @@ impl Broker {
         self.lease().await?.ask(request).await
     }
 
-    async fn connection(&self) -> Result<Connection, Fault> {
+    fn lane(&self, lane: Lane) -> MappedMutexGuard<'_, LaneState> {
+        MutexGuard::map(self.state.lock(), |state| &mut state.lanes[lane as usize])
+    }
+
+    async fn connection(&self, lane: Lane) -> Result<Connection, Fault> {
         loop {
-            let Some(idle) = self.state.lock().idle.pop() else {
+            let Some(idle) = self.lane(lane).idle.pop() else {
                 break;
             };
             if let Some(connection) = idle.resume(&self.settings).await? {
@@ -132,15 +158,14 @@ impl Broker {
         Miss::unavailable(why, retry)
     }
 
-    fn throttle(&self) -> Duration {
-        let until = self.state.lock().throttled_until;
+    fn throttle(&self, lane: Lane) -> Duration {
+        let until = self.lane(lane).throttled_until;
         until.map_or(Duration::ZERO, |until| until.duration_since(Instant::now()))
     }
 
-    fn failed(&self, fault: &Fault) -> Miss {
+    fn failed(&self, lane: Lane, fault: &Fault) -> Miss {
         let mut why = fault.explain(&self.name(), &self.settings);
-        let mut state = self.state.lock();
-        if fault.is_outage() && !state.ever_reached {
+        if fault.is_outage() && !self.state.lock().ever_reached {
             why += if self.settings.bootstrap.contains(&self.address) {
                 "; check the address, and that the broker is up"
             } else {
@@ -148,6 +173,7 @@ impl Broker {
             };
         }
         let miss = Miss::unavailable(why, fault.retry());
+        let mut state = self.lane(lane);
         if matches!(fault, Fault::Silent(_)) && state.silent.is_none() {
             state.silent = Some(miss.clone());
             state.idle.clear();
@@ -156,6 +182,7 @@ impl Broker {
             let relapsed = state.revived_at.is_some_and(|at| at.elapsed() < rest);
             tokio::spawn(await_answer(
                 self.this.clone(),
+                lane,
                 if relapsed { rest } else { Duration::ZERO },
             ));
         }
@@ -164,12 +191,12 @@ impl Broker {
 }
 
 /// Any answer ends the silence, a refusal too: failures that come quickly hold up nothing.
-async fn await_answer(broker: Weak<Broker>, rest: Duration) {
+async fn await_answer(broker: Weak<Broker>, lane: Lane, rest: Duration) {
     tokio::time::sleep(rest).await;
     while let Some(broker) = broker.upgrade() {
         let outcome = Connection::open(&broker.address, &broker.settings).await;
         if !matches!(outcome, Err(Fault::Silent(_))) {
-            let mut state = broker.state.lock();
+            let mut state = broker.lane(lane);
             state.silent = None;
             state.revived_at = Some(Instant::now());
             return;
@@ -180,6 +207,7 @@ async fn await_answer(broker: Weak<Broker>, rest: Duration) {
 /// The sole use of one connection, which goes back to its broker when dropped.
 pub struct Lease<'a> {
     broker: &'a Broker,
+    lane: Lane,
     /// `None` only while being dropped.
     connection: Option<Connection>,
     timeout: Duration,
@@ -200,6 +228,11 @@ impl Lease<'_> {
             .unwrap_or(i32::MAX)
     }
 
+    pub fn was_throttled(&self) -> bool {
+        let until = self.broker.lane(self.lane).throttled_until;
+        until.is_some_and(|until| until.elapsed() < THROTTLE_MEMORY)
+    }
+
     pub fn supports(&mut self, key: ApiKey, version: i16) -> bool {
         self.connection().version(key) >= Some(version)
     }
@@ -211,7 +244,7 @@ impl Lease<'_> {
 
     pub fn send<R: Request>(&mut self, request: &R) -> Result<Pending<R>, Miss> {
         let sent = self.connection().send(request);
-        sent.map_err(|fault| self.broker.failed(&fault))
+        sent.map_err(|fault| self.broker.failed(self.lane, &fault))
     }
 
     pub fn send_all<R: Request>(
@@ -226,9 +259,9 @@ impl Lease<'_> {
 
     pub async fn receive<R: Request>(&mut self, pending: Pending<R>) -> Result<R::Response, Miss> {
         // A throttling broker reads no further request until the time is up.
-        let patience = self.timeout + self.broker.throttle().min(self.timeout);
+        let patience = self.timeout + self.broker.throttle(self.lane).min(self.timeout);
         let response = self.connection().receive(pending, patience).await;
-        let response = response.map_err(|fault| self.broker.failed(&fault))?;
+        let response = response.map_err(|fault| self.broker.failed(self.lane, &fault))?;
         self.broker.state.lock().ever_answered = true;
         let throttle = R::throttle(&response).min(MAX_THROTTLE);
         if !throttle.is_zero() {
@@ -237,7 +270,7 @@ impl Lease<'_> {
                 self.broker.name(),
                 human::span(throttle)
             );
-            let mut state = self.broker.state.lock();
+            let mut state = self.broker.lane(self.lane);
             state.throttled_until = state.throttled_until.max(Some(Instant::now() + throttle));
         }
         Ok(response)
@@ -253,6 +286,6 @@ impl Lease<'_> {
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         let reusable = self.connection.take().filter(Connection::is_reusable);
-        self.broker.state.lock().idle.extend(reusable);
+        self.broker.lane(self.lane).idle.extend(reusable);
     }
 }

@@ -6,7 +6,7 @@ mod fault;
 
 use std::io;
 
-pub use broker::{Broker, Lease};
+pub use broker::{Broker, Lane, Lease};
 pub use connection::{Connection, Pending};
 pub use fault::Fault;
 use tokio::{

@@ -46,6 +46,7 @@ fn read(partition: TopicPartition, from: Offset, max_records: usize, max_bytes: 
         from,
         max_records,
         max_bytes,
+        whole_batch: true,
     }
 }
 
@@ -189,6 +190,8 @@ impl Subject {
             read(first.clone(), 5, 9, 1 << 20),
             read(first.clone(), 6, 9, 1 << 20),
             read(at(&topic, 2), 0, 9, 1 << 20),
+            // No room for it, and not the first of its request.
+            read(second.clone(), 0, 9, 1),
         ];
         let answers = self
             .cluster
@@ -202,7 +205,7 @@ impl Subject {
                 fetched.next,
             )
         };
-        assert!([(vec![], 0), (vec![0, 1, 2], 3)].contains(&found(0)));
+        assert_eq!([0, 7].map(found), [(vec![0, 1, 2], 3), (vec![0], 1)]);
         assert_eq!(
             [1, 2, 3, 4].map(found),
             [

@@ -167,6 +167,45 @@ async fn a_throttled_client_holds_its_requests() {
     assert!(is_whole(&poll(&mock.client().await).await, 1));
 }
 
+fn first_records(topic: &str) -> Read {
+    Read {
+        partition: TopicPartition::new(topic, 0),
+        from: 0,
+        max_records: 9,
+        max_bytes: 999,
+        whole_batch: true,
+    }
+}
+
+#[tokio::test]
+async fn a_fetch_quota_holds_up_no_poll() {
+    let mock = Mock::start(1, 1).await;
+    mock.world.lock().fetch_throttle_ms = 200_000;
+    let (remote, reads) = (mock.client().await, [first_records("t")]);
+    for _ in 0..2 {
+        let answers = remote.read(&reads, Isolation::ReadUncommitted).await;
+        let why = answers.unwrap().remove(0).unwrap_err();
+        assert!(why.to_string().contains("is throttling lagtop"), "{why}");
+        assert!(is_whole(&poll(&remote).await, 1));
+    }
+    assert_eq!(mock.world.lock().count(ApiKey::Fetch), 1);
+}
+
+#[tokio::test]
+async fn a_partition_that_a_reply_left_empty_is_asked_for_again() {
+    let mock = Mock::start(1, 1).await;
+    let remote = mock.client().await;
+    for (whole_batch, records) in [(true, 2), (false, 1)] {
+        let reads = ["t", "__consumer_offsets"].map(|topic| Read {
+            whole_batch,
+            ..first_records(topic)
+        });
+        let answers = remote.read(&reads, Isolation::ReadUncommitted).await;
+        let found = answers.unwrap().into_iter().map(|it| it.unwrap().records);
+        assert_eq!(found.flatten().count(), records);
+    }
+}
+
 #[tokio::test]
 async fn an_eviction_and_its_commit_leave_together() {
     let mock = Mock::start(1, 1).await;
@@ -240,12 +279,7 @@ async fn nonsense_in_any_reply_is_survived() {
     };
     let mock = Mock::start(2, 3).await;
     let partition = TopicPartition::new("t", 0);
-    let read = [Read {
-        partition: partition.clone(),
-        from: 0,
-        max_records: 9,
-        max_bytes: 999,
-    }];
+    let read = [first_records("t")];
     let (mut whole, mut damaged) = (0, 0);
     for seed in 0..seeds {
         let mut random = fastrand::Rng::with_seed(seed);

@@ -35,6 +35,7 @@ pub struct World {
     pub move_before: Option<ApiKey>,
     pub frozen: HashSet<usize>,
     pub throttle_ms: i32,
+    pub fetch_throttle_ms: i32,
     /// Log ends to give before the usual one, the last first.
     pub stale_ends: Vec<i64>,
     pub tamper: Option<Tamper>,

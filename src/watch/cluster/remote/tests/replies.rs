@@ -39,7 +39,7 @@ pub fn write(
         ApiKey::OffsetCommit => reply(call, |request| broker.offset_commit(request)),
         ApiKey::LeaveGroup => reply(call, |_: LeaveGroupRequestData| Default::default()),
         ApiKey::ListOffsets => reply(call, |request| broker.list_offsets(request)),
-        ApiKey::Fetch => reply(call, fetch),
+        ApiKey::Fetch => reply(call, |request| fetch(request, broker.world)),
         other => panic!("{other:?} was not advertised"),
     }
 }
@@ -219,13 +219,25 @@ impl Broker<'_> {
     }
 }
 
-fn fetch(request: FetchRequestData) -> FetchResponseData {
+/// Fills only the first partition, as a broker with tiered storage does.
+fn fetch(request: FetchRequestData, world: &World) -> FetchResponseData {
     assert_eq!((request.max_wait_ms, request.session_epoch), (0, -1));
+    if world.fetch_throttle_ms > 0 {
+        return FetchResponseData::default().with_throttle_time_ms(world.fetch_throttle_ms);
+    }
     let mut batch = Builder::new();
     batch.push(Timestamp(1), None, Some(b"value"), &[]);
-    let partition = fetch_response::PartitionData::default().with_records(Some(batch.finish()));
-    let topic = FetchableTopicResponse::default()
-        .with_topic(string("t"))
-        .with_partitions(vec![partition]);
-    FetchResponseData::default().with_responses(vec![topic])
+    let mut records = Some(batch.finish());
+    let topic = |asked: fetch_request::FetchTopic| {
+        let partitions = asked.partitions.iter().map(|asked| {
+            fetch_response::PartitionData::default()
+                .with_partition_index(asked.partition)
+                .with_high_watermark(LOG_END)
+                .with_records(records.take())
+        });
+        FetchableTopicResponse::default()
+            .with_partitions(partitions.collect())
+            .with_topic(asked.topic)
+    };
+    FetchResponseData::default().with_responses(request.topics.into_iter().map(topic).collect())
 }
