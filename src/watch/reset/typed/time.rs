@@ -1,76 +1,41 @@
-//! Offsets, shifts, times and partitions as people type them. What could mean two things is refused.
+//! Times as people type them and as logs print them.
 
-use jiff::{civil, fmt::strtime, tz::TimeZone};
+use std::sync::LazyLock;
 
-use super::TopicSelection;
-use crate::common::model::{Offset, Timestamp, TopicPartition, human::parse_span};
+use jiff::{
+    civil,
+    fmt::strtime,
+    tz::{AmbiguousOffset, TimeZone},
+};
+use regex_lite::Regex;
+
+use crate::common::model::{Timestamp, human::parse_span};
 
 /// Day and month are never both numbers unless the year leads.
 const DATE_SHAPES: [&str; 7] = [
     "%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y",
 ];
 const CLOCK_SHAPES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M%p", "%I%p"];
+/// Go's default, then `date` in the common locales, each without the name of its zone.
+const LOG_SHAPES: [&str; 6] = [
+    "%Y-%m-%d %H:%M:%S%.f %z",
+    "%a %b %d %H:%M:%S %Y",
+    "%a %b %d %I:%M:%S %p %Y",
+    "%a %d %b %H:%M:%S %Y",
+    "%a %d %b %Y %H:%M:%S",
+    "%a %d %b %Y %I:%M:%S %p",
+];
 
-/// A whole number with an optional sign and thousands separators: `-1,204,331`.
-pub fn shift(text: &str) -> Result<i64, String> {
-    let text = text.trim();
-    let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let groups: Vec<_> = digits
-        .split([',', '_', ' ', '\'', '\u{a0}', '\u{202f}'])
-        .collect();
-    let is_digits = |group: &&str| !group.is_empty() && group.bytes().all(|b| b.is_ascii_digit());
-    let in_thousands =
-        groups.len() == 1 || (groups[0].len() <= 3 && groups[1..].iter().all(|g| g.len() == 3));
-    if !groups.iter().all(is_digits) || !in_thousands {
-        return Err(format!("{text:?} is not a whole number, like 1200"));
-    }
-    format!("{}{}", &text[..text.len() - digits.len()], groups.concat())
-        .parse()
-        .map_err(|_| format!("{text} is larger than any offset"))
-}
-
-pub fn offset(text: &str) -> Result<Offset, String> {
-    match shift(text)? {
-        offset @ 0.. => Ok(offset),
-        negative => Err(format!("{negative} is not an offset; offsets start at 0")),
-    }
-}
-
-/// `orders`, or `orders:0,1,2`.
-pub fn topic(text: &str) -> Result<TopicSelection, String> {
-    let (topic, list) = match text.split_once([':', '/']) {
-        Some((topic, list)) => (topic, Some(list)),
-        None => (text, None),
-    };
-    if topic.is_empty() {
-        return Err("the topic's name is missing; write it like orders or orders:0,1".to_owned());
-    }
-    let number = |text: &str| match text.trim().parse() {
-        Ok(partition @ 0..) => Ok(partition),
-        _ => Err(format!(
-            "{text:?} is not a partition number; write it like orders:0,1"
-        )),
-    };
-    Ok(TopicSelection {
-        topic: topic.into(),
-        partitions: list
-            .map(|list| list.split(',').map(number).collect())
-            .transpose()?,
-    })
-}
-
-/// `orders:3`, or `orders/3` as lagtop shows it.
-pub fn partition(text: &str) -> Result<TopicPartition, String> {
-    let chosen = topic(text)?;
-    match chosen.partitions.as_deref() {
-        Some(&[number]) => Ok(TopicPartition::new(chosen.topic, number)),
-        _ => Err(format!("name one partition, like {}:0", chosen.topic)),
-    }
-}
+static SECONDS_AND_COMMA: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(:\d\d:\d\d),(\d)").expect("the pattern is fixed"));
 
 /// A moment: `1h ago`, `14:30`, `yesterday 9:00`, `2026-01-31 12:00+01:00`, or a Unix time.
 /// Without a zone it is UTC, as in Kafka's tool; the word `local` at the end takes this machine's.
 pub fn time(text: &str, now: Timestamp) -> Result<Timestamp, String> {
+    time_in(text, now, &TimeZone::system())
+}
+
+fn time_in(text: &str, now: Timestamp, local: &TimeZone) -> Result<Timestamp, String> {
     let text = text.trim();
     let words = text.to_lowercase();
     if words == "now" {
@@ -86,11 +51,13 @@ pub fn time(text: &str, now: Timestamp) -> Result<Timestamp, String> {
     }
     let time = unix_time(text)
         .or_else(|| zoned_time(text))
-        .or_else(|| calendar_time(&words, now));
-    time.ok_or_else(|| {
+        .map(Ok)
+        .or_else(|| calendar_time(&words, now, local))
+        .or_else(|| log_time(text, local));
+    time.unwrap_or_else(|| {
         let numbers = words.split(['/', '.', '-']).take(2);
         let short = numbers.filter(|part| part.parse::<u8>().is_ok()).count();
-        if short == 2 {
+        Err(if short == 2 {
             format!(
                 "{text:?} could be day first or month first; put the year first, like 2026-01-31"
             )
@@ -98,7 +65,7 @@ pub fn time(text: &str, now: Timestamp) -> Result<Timestamp, String> {
             format!(
                 "{text:?} is not a time; write it like \"1h ago\", 14:30 or \"2026-01-31 12:00\""
             )
-        }
+        })
     })
 }
 
@@ -118,13 +85,59 @@ fn zoned_time(text: &str) -> Option<Timestamp> {
     Some(Timestamp(instant.as_millisecond()))
 }
 
-fn calendar_time(text: &str, now: Timestamp) -> Option<Timestamp> {
-    let text = text
+/// A zone's abbreviation counts only if it is this machine's: CST and IST each stand for three zones.
+fn log_time(text: &str, local: &TimeZone) -> Option<Result<Timestamp, String>> {
+    let words: Vec<_> = text.split_whitespace().collect();
+    let (parsed, label) = (0..words.len()).rev().take(2).find_map(|index| {
+        let rest = [&words[..index], &words[index + 1..]].concat().join(" ");
+        // `+03` would pass for a year.
+        let parsed = parse_as(&rest, &LOG_SHAPES).filter(|parsed| parsed.year() >= Some(1000))?;
+        Some((parsed, words[index]))
+    })?;
+    let wall_clock = parsed.to_datetime().ok()?;
+    if let Some(zone) = parsed
+        .offset()
+        .map(TimeZone::fixed)
+        .or_else(|| named_zone(&label.to_lowercase(), local))
+    {
+        return Some(instant_of(wall_clock, &zone));
+    }
+    let readings = local.to_ambiguous_timestamp(wall_clock);
+    let mut readings = [readings.earlier(), readings.later()].into_iter().flatten();
+    let found = readings.find(|instant| local.to_offset_info(*instant).abbreviation() == label);
+    Some(found.map(|instant| Timestamp(instant.as_millisecond())).ok_or_else(|| {
+        format!("{label:?} is not this machine's zone then, and could stand for several; put an offset like +01:00 in its place")
+    }))
+}
+
+fn instant_of(wall_clock: civil::DateTime, zone: &TimeZone) -> Result<Timestamp, String> {
+    let readings = zone.to_ambiguous_timestamp(wall_clock);
+    match (readings.offset(), readings.unambiguous()) {
+        (AmbiguousOffset::Fold { before, after }, _) => Err(format!(
+            "{wall_clock} occurs twice here, as the clocks go back; end it with the offset, {before} for the first or {after} for the second"
+        )),
+        (AmbiguousOffset::Gap { .. }, _) => Err(format!(
+            "{wall_clock} does not occur here, as the clocks go forward; give it in UTC"
+        )),
+        (_, Ok(instant)) => Ok(Timestamp(instant.as_millisecond())),
+        (_, Err(error)) => Err(error.to_string()),
+    }
+}
+
+fn calendar_time(
+    text: &str,
+    now: Timestamp,
+    local: &TimeZone,
+) -> Option<Result<Timestamp, String>> {
+    // Log4j and Python put a comma before the milliseconds, and Kafka's logs brackets around it all.
+    let text = text.trim_matches(['[', ']']);
+    let text = SECONDS_AND_COMMA
+        .replace(text, "$1.$2")
         .replace(',', " ")
         .replace(" am", "am")
         .replace(" pm", "pm");
     let mut words: Vec<_> = text.split_whitespace().collect();
-    let zone = match words.last().and_then(|word| named_zone(word)) {
+    let zone = match words.last().and_then(|word| named_zone(word, local)) {
         Some(zone) => {
             words.pop();
             zone
@@ -156,15 +169,16 @@ fn calendar_time(text: &str, now: Timestamp) -> Option<Timestamp> {
         }
     };
     let wall_clock = date.to_datetime(clock.unwrap_or(civil::Time::midnight()));
-    let instant = zone.to_ambiguous_timestamp(wall_clock).unambiguous().ok()?;
-    Some(Timestamp(instant.as_millisecond()))
+    Some(instant_of(wall_clock, &zone))
 }
 
-fn named_zone(word: &str) -> Option<TimeZone> {
+fn named_zone(word: &str, local: &TimeZone) -> Option<TimeZone> {
     match word {
         "utc" | "gmt" | "z" => Some(TimeZone::UTC),
-        "local" => Some(TimeZone::system()),
-        offset => Some(TimeZone::fixed(parse_as(offset, &["%:z", "%z"])?.offset()?)),
+        "local" => Some(local.clone()),
+        offset => Some(TimeZone::fixed(
+            parse_as(offset, &["%:z", "%z", "%:::z"])?.offset()?,
+        )),
     }
 }
 
@@ -217,6 +231,16 @@ mod tests {
             "-90m",
             "PT1H30M",
             "1769860800",
+            "2026-01-31 12:00:00,000",
+            "[2026-01-31 12:00:00,000]",
+            "2026-01-31 13:00:00,000 +0100",
+            "2026-01-31 12:00:00 +0000 UTC",
+            "2026-01-31 06:00:00.000000000 -0600 CST",
+            "Sat Jan 31 12:00:00 UTC 2026",
+            "Sat Jan 31 15:00:00 +03 2026",
+            "Sat Jan 31 12:00:00 PM UTC 2026",
+            "Sat 31 Jan 12:00:00 GMT 2026",
+            "Sat 31 Jan 2026 12:00:00 PM UTC",
             "1769860800000",
         ] {
             assert_eq!(time(text, now), Ok(NOON), "{text}");
@@ -248,39 +272,35 @@ mod tests {
     }
 
     #[test]
-    fn a_time_is_echoed_in_both_zones() {
-        assert_eq!(
-            echo_time(NOON, &TimeZone::fixed(jiff::tz::offset(-5))),
-            "2026-01-31 12:00:00 UTC (2026-01-31 07:00:00 -05:00 here)"
-        );
-    }
-
-    #[test]
-    fn separators_count_only_between_thousands() {
-        assert_eq!(offset(" 1,204,331 "), Ok(1_204_331));
-        assert_eq!(shift("-1_000"), Ok(-1000));
-        assert_eq!(shift("+7"), Ok(7));
-        for text in [
-            "",
-            "-1",
-            "1,2",
-            "1.234",
-            "12O",
-            "1e3",
-            "9223372036854775808",
+    fn a_local_time_that_occurs_twice_or_never_is_explained() {
+        let berlin = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let read = |text| time_in(text, NOON, &berlin);
+        for (text, words) in [
+            (
+                "2026-10-25 02:30 local",
+                "occurs twice here, as the clocks go back; end it with the offset, +02 for",
+            ),
+            ("2026-03-29 02:30 local", "does not occur here"),
+            ("Sat Jan 31 12:00:00 CST 2026", "could stand for several"),
         ] {
-            assert!(offset(text).is_err(), "{text}");
+            assert!(read(text).unwrap_err().contains(words), "{:?}", read(text));
+        }
+        for (text, utc) in [
+            ("2026-10-25 02:30 +02", "2026-10-25 00:30"),
+            ("Sun Oct 25 02:30:00 CEST 2026", "2026-10-25 00:30"),
+            ("Sun Oct 25 02:30:00 CET 2026", "2026-10-25 01:30"),
+            ("Sun Feb  1 13:00:00 CET 2026", "2026-02-01 12:00"),
+            ("2026-01-31 13:00:00,250 local", "2026-01-31 12:00:00.25"),
+        ] {
+            assert_eq!(read(text), Ok(read(utc).unwrap()), "{text}");
         }
     }
 
     #[test]
-    fn partitions_follow_a_colon() {
-        assert_eq!(topic("a:2, 0").unwrap().partitions, Some(vec![2, 0]));
-        assert_eq!(topic("a").unwrap().partitions, None);
-        assert!(
-            ["a:", ":1", "a:-1", "a:1-3"]
-                .iter()
-                .all(|t| topic(t).is_err())
+    fn a_time_is_echoed_in_both_zones() {
+        assert_eq!(
+            echo_time(NOON, &TimeZone::fixed(jiff::tz::offset(-5))),
+            "2026-01-31 12:00:00 UTC (2026-01-31 07:00:00 -05:00 here)"
         );
     }
 }
