@@ -3,6 +3,7 @@
 use std::{collections::HashSet, hash::Hash, time::Duration};
 
 use crate::{
+    broker::engine::groups::NOT_STORED,
     broker::{
         group::{Caller, Client, PartitionCommit},
         server::api::Call,
@@ -83,5 +84,13 @@ pub fn authorized_operations(were_asked_for: bool) -> i32 {
         1 << 3 | 1 << 6 | 1 << 8
     } else {
         i32::MIN
+    }
+}
+
+/// Clients retry on [`NOT_STORED`]. lagtop reports to a person, and is told the cause.
+pub fn code_for<T>(client_id: &str, outcome: &Result<T, ErrorCode>) -> i16 {
+    match outcome {
+        Err(NOT_STORED) if client_id == "lagtop" => ErrorCode::KafkaStorageError.code(),
+        outcome => code(outcome),
     }
 }

@@ -1,6 +1,6 @@
 //! DeleteGroups: removes empty groups with all their offsets.
 
-use super::convert::{code, once_each};
+use super::convert::{code_for, once_each};
 use crate::{
     broker::{
         engine::groups::{NOT_STORED, unless_lost},
@@ -24,7 +24,7 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
     let results = ids.into_iter().zip(&outcomes).map(|(id, outcome)| {
         DeletableGroupResult::default()
             .with_group_id(id)
-            .with_error_code(code(outcome))
+            .with_error_code(code_for(call.client_id, outcome))
     });
     call.reply(&DeleteGroupsResponseData::default().with_results(results.collect()))
 }

@@ -1,6 +1,6 @@
 //! OffsetCommit: errors appear only per partition, and a request can partly succeed.
 
-use super::convert::{caller, code, partition_commit, partitions, timeout};
+use super::convert::{caller, code_for, partition_commit, partitions, timeout};
 use crate::{
     broker::{
         engine::groups::unless_lost,
@@ -30,7 +30,7 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
             .map(|(partition, outcome)| {
                 OffsetCommitResponsePartition::default()
                     .with_partition_index(partition.partition_index)
-                    .with_error_code(code(&outcome))
+                    .with_error_code(code_for(call.client_id, &outcome))
             });
         OffsetCommitResponseTopic::default()
             .with_partitions(partitions.collect())

@@ -1,6 +1,6 @@
 //! OffsetDelete: removes commits for topics that the group's members do not read.
 
-use super::convert::{code, partitions};
+use super::convert::{code, code_for, partitions};
 use crate::{
     broker::{
         engine::groups::NOT_STORED,
@@ -35,7 +35,10 @@ pub async fn handle(mut call: Call<'_>) -> Outcome {
         .unwrap_or(Err(NOT_STORED))
     {
         Ok(outcomes) => outcomes.into_iter(),
-        Err(code) => return call.reply(&response.with_error_code(code.code())),
+        refused => {
+            let code = code_for(call.client_id, &refused);
+            return call.reply(&response.with_error_code(code));
+        }
     };
     let topics = request.topics.into_iter().map(|topic| {
         let partitions = topic

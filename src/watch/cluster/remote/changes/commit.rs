@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::Instant;
 
-use super::{Change, partition_verdict};
+use super::{Change, DISK_FAILED, partition_verdict};
 use crate::{
     common::{
         model::{Commit, GroupId, GroupKind, Member, TopicPartition, Unknown, human},
@@ -82,6 +82,16 @@ impl CommitOffsets<'_> {
                 Err(miss) => return Err(miss),
                 Ok(group) if group.members.is_empty() => return Ok(Ok(Vec::new())),
                 Ok(group) if !group.state.is_rebalancing() => break group,
+                // Under KIP-848, a static member that has stopped keeps its group Reconciling.
+                Ok(group)
+                    if group.kind == GroupKind::Consumer
+                        && group
+                            .members
+                            .iter()
+                            .any(|member| member.instance_id.is_some()) =>
+                {
+                    break group;
+                }
                 Ok(_) if Instant::now() < deadline => {
                     tokio::time::sleep(STABLE_CHECK_INTERVAL).await
                 }
@@ -155,6 +165,14 @@ impl CommitOffsets<'_> {
         let outcome = |NewOffset { partition, .. }: &NewOffset| CommitOutcome {
             before: stored(&before, partition),
             result: match replies.get(partition) {
+                // A write that failed left the old commit. After a sync that failed, nobody can tell.
+                Ok(entry)
+                    if entry.error_code == ErrorCode::KafkaStorageError.code()
+                        && stored(&after, partition)
+                            .is_ok_and(|after| Ok(after) == stored(&before, partition)) =>
+                {
+                    Err(Refusal::Other(DISK_FAILED.into()))
+                }
                 Ok(entry) => {
                     partition_verdict(entry.error_code, Right::Read, self.group, &partition.topic)
                 }

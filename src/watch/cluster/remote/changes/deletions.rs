@@ -2,18 +2,18 @@
 
 use async_trait::async_trait;
 
-use super::{Change, partition_verdict, submit, verdict};
+use super::{Change, DISK_FAILED, partition_verdict, submit, verdict};
 use crate::{
     common::{
         model::{GroupId, TopicPartition},
         wire,
-        wire::{ErrorCode, messages::*},
+        wire::{ApiKey, ErrorCode, messages::*},
     },
     watch::cluster::{
         Refusal,
         remote::{
             errand::{Replies, by_topic},
-            miss::{Miss, Right},
+            miss::{Miss, Retry, Right},
             net::Broker,
             topology::Destination,
         },
@@ -46,7 +46,11 @@ impl Change for DeleteOffsets<'_> {
         let request = OffsetDeleteRequestData::default()
             .with_group_id(wire::string(group))
             .with_topics(topics.collect());
-        let reply = submit(&mut broker.lease().await?.for_change(), &request).await?;
+        let mut lease = broker.lease().await?.for_change();
+        if !lease.supports(ApiKey::OffsetDelete, 0) {
+            return Ok(Err(unsupported("deleting offsets", "2.4")));
+        }
+        let reply = submit(&mut lease, &request).await?;
         let topics = reply
             .topics
             .into_iter()
@@ -76,7 +80,11 @@ impl Change for DeleteGroup<'_> {
     async fn make(&self, broker: &Broker) -> Result<Result<(), Refusal>, Miss> {
         let request =
             DeleteGroupsRequestData::default().with_groups_names(vec![wire::string(self.0)]);
-        let reply = submit(&mut broker.lease().await?.for_change(), &request).await?;
+        let mut lease = broker.lease().await?.for_change();
+        if !lease.supports(ApiKey::DeleteGroups, 0) {
+            return Ok(Err(unsupported("deleting a group", "1.1")));
+        }
+        let reply = submit(&mut lease, &request).await?;
         let result = reply
             .results
             .first()
@@ -85,9 +93,19 @@ impl Change for DeleteGroup<'_> {
     }
 }
 
+/// Nothing is sent, so this is a refusal and not an unconfirmed change.
+fn unsupported(what: &str, since: &str) -> Refusal {
+    Refusal::Other(format!(
+        "the broker does not support {what}, which came with Kafka {since}"
+    ))
+}
+
 fn group_verdict(error_code: i16, group: &str) -> Result<Result<(), Refusal>, Miss> {
     if error_code == ErrorCode::NonEmptyGroup.code() {
         return Ok(Err(Refusal::GroupHasMembers));
+    }
+    if error_code == ErrorCode::KafkaStorageError.code() {
+        return Err(Miss::unavailable(DISK_FAILED, Retry::Never));
     }
     verdict(Right::Delete.check_group(error_code, group), None)
 }

@@ -27,6 +27,8 @@ use crate::{
     watch::cluster::{ClusterError, Refusal},
 };
 
+const DISK_FAILED: &str = "the broker could not write to its disk, which is full or failing; free some space, or see its log";
+
 #[async_trait]
 pub trait Change: Sync {
     type Answer: Send;
@@ -110,6 +112,7 @@ fn partition_verdict(
         ErrorCode::GroupIdNotFound => {
             Refusal::Other("this is a share group, which keeps no committed offsets".into())
         }
+        ErrorCode::KafkaStorageError => Refusal::Unknown(Unknown::Unavailable(DISK_FAILED.into())),
         code if code.is_retriable() => Refusal::Unknown(Miss::from(code).why),
         code => Refusal::Other(in_words(code)),
     })
