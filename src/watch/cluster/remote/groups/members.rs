@@ -198,6 +198,8 @@ fn described(
         ErrorCode::None if state == GroupState::Dead => Err(Unknown::Missing.into()),
         // This kind of group is switched off.
         ErrorCode::UnsupportedVersion => Err(Unknown::Missing.into()),
+        // Only a classic group can be named "".
+        ErrorCode::InvalidGroupId if id.is_empty() => Err(Unknown::Missing.into()),
         ErrorCode::TopicAuthorizationFailed => Err(Unknown::Denied(
             format!("Describe on every topic that group {} reads", id.as_str()).into(),
         )

@@ -8,6 +8,7 @@ mod members;
 use std::collections::HashMap;
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 
 use self::describe::Wanted;
 use super::{
@@ -39,11 +40,8 @@ impl Remote {
         let mut gaps = Vec::new();
         let mut wanted = match named {
             Some([]) => Vec::new(),
-            // Asking for a coordinator would make the cluster create the offsets topic.
             Some(named) if matches!(offsets_topic, None | Some(Err(Unknown::Missing))) => {
-                let mut listed = self.list_groups(&mut gaps).await?;
-                listed.retain(|group| named.contains(&group.id));
-                listed
+                self.without_offsets_topic(named, &mut gaps).await?
             }
             Some(named) => named.iter().map(Wanted::by_name).collect(),
             None => {
@@ -88,6 +86,39 @@ impl Remote {
                 .retain(|group, _| roster.contains_key(group));
         }
         Ok((groups, gaps))
+    }
+
+    /// Asking for a coordinator would make a new Kafka cluster create its offsets topic. But Event Hubs
+    /// hides that topic and does not list stopped groups, so a named group is absent only if no broker
+    /// lists any group or answers for this one.
+    async fn without_offsets_topic(
+        &self,
+        named: &[GroupId],
+        gaps: &mut Vec<String>,
+    ) -> Result<Vec<Wanted>, ClusterError> {
+        let mut wanted = self.list_groups(gaps).await?;
+        let mut has_coordinators = !wanted.is_empty();
+        if !has_coordinators {
+            let (brokers, ids) = (self.topology.lock().brokers.clone(), Vec::from_iter(named));
+            let asked = brokers
+                .values()
+                .map(|broker| commits::fetch(self, broker, &ids, MAX_GROUPS_PER_REQUEST));
+            let replies = join_all(asked.collect::<Vec<_>>()).await;
+            let is_not_coordinator = |miss: &Miss| matches!(miss.retry, Retry::Soon | Retry::Later);
+            has_coordinators = !replies.iter().all(|reply| {
+                let answers = reply.as_ref().map(|answers| answers.iter());
+                answers
+                    .is_ok_and(|mut all| all.all(|it| it.as_ref().is_err_and(is_not_coordinator)))
+            });
+        }
+        wanted.retain(|group| named.contains(&group.id));
+        wanted.extend(
+            named
+                .iter()
+                .filter(|_| has_coordinators)
+                .map(Wanted::by_name),
+        );
+        Ok(wanted)
     }
 }
 
@@ -138,13 +169,13 @@ impl Errand for ReadGroups<'_> {
                 Err(miss) if miss.why == Unknown::Missing && commits.is_empty() => {
                     return Err(miss);
                 }
+                // Event Hubs calls a stopped group Dead while it has commits.
+                Err(miss) if miss.why == Unknown::Missing => GroupSnapshot {
+                    state: GroupState::Empty,
+                    ..wanted.outline()
+                },
                 Err(miss) => GroupSnapshot {
-                    unknown: Some(match miss.why {
-                        Unknown::Missing => {
-                            Unknown::Unavailable("the broker did not describe the group".into())
-                        }
-                        why => why,
-                    }),
+                    unknown: Some(miss.why),
                     ..wanted.outline()
                 },
             };
