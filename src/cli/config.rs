@@ -78,22 +78,27 @@ mod tests {
 
     #[test]
     fn the_manual_shows_the_defaults_and_a_valid_cluster() {
-        let manual = include_str!("../../docs/commands.md")
-            .split("```toml\n")
-            .skip(1);
-        let samples = manual.filter_map(|rest| rest.split("```").next());
-        let samples: Vec<_> = samples
-            .map(|text| Config::parse(text.as_bytes()).unwrap())
-            .collect();
-        let ([shown, example], default) = (&samples[..], Config::default()) else {
-            panic!("the manual has two samples");
+        let sample = |page: &str, table: &str| {
+            let blocks = page.split("```toml\n").skip(1);
+            let mut samples = blocks.filter_map(|rest| rest.split("```").next());
+            Config::parse(
+                samples
+                    .find(|text| text.contains(table))
+                    .unwrap()
+                    .as_bytes(),
+            )
+            .unwrap()
         };
-        assert_eq!(shown.verdicts, default.verdicts);
+        let shown = sample(include_str!("../../docs/commands.md"), "[dashboard]");
+        let verdicts = sample(include_str!("../../docs/lag.md"), "[verdicts]").verdicts;
+        let example = sample(include_str!("../../docs/clusters.md"), "[clusters.prod]");
+        let default = Config::default();
+        assert_eq!(verdicts, default.verdicts);
         assert_eq!(
             (&shown.dashboard, &shown.keys),
             (&default.dashboard, &default.keys)
         );
         assert_eq!((&shown.engine, shown.clusters.len()), (&default.engine, 0));
-        assert!(example.clusters["prod"].protected);
+        assert!(example.clusters["prod"].bootstrap_servers.is_some());
     }
 }

@@ -6,6 +6,8 @@ use std::{
     process::ExitCode,
 };
 
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
 use crate::common::model::text::printable;
 
 /// The command line was wrong.
@@ -49,13 +51,26 @@ fn is_closed_pipe(error: &io::Error) -> bool {
 /// Resolves when the operator or the system asks the process to stop.
 /// The signals are caught from this call on, not from the first poll.
 pub fn interrupted() -> io::Result<impl Future<Output = ()> + Send + use<>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
+    let mut interruptions = Interruptions::catch()?;
+    Ok(async move { interruptions.next().await })
+}
+
+/// Each request to stop, for a command that answers the second differently.
+pub struct Interruptions([Signal; 2]);
+
+impl Interruptions {
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        ]))
+    }
+
+    pub async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
-    })
+    }
 }

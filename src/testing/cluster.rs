@@ -30,8 +30,18 @@ pub struct State {
     /// How many evictions a member wins by coming back before the commit.
     pub races_lost: usize,
     pub evictions: usize,
-    /// What the members commit just before the next eviction.
+    /// What a consumer commits just before the next commit from outside.
     pub last_commit: Option<(TopicPartition, Offset)>,
+    /// What becomes of the next change.
+    pub loss: Option<Loss>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    Request,
+    Reply,
+    /// The change is made, and the call never returns.
+    Silence,
 }
 
 impl State {
@@ -139,6 +149,16 @@ impl FakeCluster {
         self.0.lock()
     }
 
+    async fn deliver<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T, ClusterError> {
+        let loss = self.state().loss.take();
+        let answer = (loss != Some(Loss::Request)).then(|| change(&mut self.state()));
+        if loss == Some(Loss::Silence) {
+            std::future::pending::<()>().await;
+        }
+        let answer = answer.filter(|_| loss.is_none());
+        answer.ok_or_else(|| ClusterError::unavailable("the connection was lost"))
+    }
+
     pub fn changer(&self, guards: Guards, disk: &SimulatedDisk) -> Changer {
         let journal = Journal::on(Arc::new(disk.clone()), "/journal".into());
         Changer::new(Arc::new(self.clone()), "test".to_owned(), guards, journal)
@@ -205,32 +225,35 @@ impl Cluster for FakeCluster {
         offsets: &[NewOffset],
         mode: CommitMode,
     ) -> Result<Vec<CommitOutcome>, ClusterError> {
-        let mut state = self.state();
-        let mut is_refused = mode == CommitMode::Stopped && state.has_members(group);
-        if mode == CommitMode::Evicting {
-            state.evictions += 1;
-            is_refused = state.evictions <= state.races_lost;
+        self.deliver(|state| {
+            let mut is_refused = mode == CommitMode::Stopped && state.has_members(group);
+            if mode == CommitMode::Evicting {
+                state.evictions += 1;
+                is_refused = state.evictions <= state.races_lost;
+            }
             if let Some((partition, offset)) = state.last_commit.take() {
                 state.store(group, &partition, offset, None);
             }
-        }
-        let commit = |new: &NewOffset| {
-            let stored = |state: &State| Ok(stored(state.snapshot.group(group), &new.partition));
-            let before = stored(&state);
-            let result = match is_refused {
-                true => Err(Refusal::GroupHasMembers),
-                false => state.check_right(&new.partition),
+            let commit = |new: &NewOffset| {
+                let stored =
+                    |state: &State| Ok(stored(state.snapshot.group(group), &new.partition));
+                let before = stored(state);
+                let result = match is_refused {
+                    true => Err(Refusal::GroupHasMembers),
+                    false => state.check_right(&new.partition),
+                };
+                if result.is_ok() {
+                    state.store(group, &new.partition, new.offset, new.metadata.clone());
+                }
+                CommitOutcome {
+                    before,
+                    result,
+                    after: stored(state),
+                }
             };
-            if result.is_ok() {
-                state.store(group, &new.partition, new.offset, new.metadata.clone());
-            }
-            CommitOutcome {
-                before,
-                result,
-                after: stored(&state),
-            }
-        };
-        Ok(offsets.iter().map(commit).collect())
+            offsets.iter().map(commit).collect()
+        })
+        .await
     }
 
     async fn delete_offsets(
@@ -238,25 +261,29 @@ impl Cluster for FakeCluster {
         group: &GroupId,
         partitions: &[TopicPartition],
     ) -> Result<Vec<Result<(), Refusal>>, ClusterError> {
-        let mut state = self.state();
-        let delete = |partition| {
-            state.check_right(partition)?;
-            state
-                .group(group)
-                .commits
-                .retain(|commit| commit.partition != *partition);
-            Ok(())
-        };
-        Ok(partitions.iter().map(delete).collect())
+        self.deliver(|state| {
+            let delete = |partition| {
+                state.check_right(partition)?;
+                state
+                    .group(group)
+                    .commits
+                    .retain(|commit| commit.partition != *partition);
+                Ok(())
+            };
+            partitions.iter().map(delete).collect()
+        })
+        .await
     }
 
     async fn delete_group(&self, group: &GroupId) -> Result<Result<(), Refusal>, ClusterError> {
-        let mut state = self.state();
-        if state.has_members(group) {
-            return Ok(Err(Refusal::GroupHasMembers));
-        }
-        state.snapshot.groups.retain(|other| other.id != *group);
-        Ok(Ok(()))
+        self.deliver(|state| {
+            if state.has_members(group) {
+                return Err(Refusal::GroupHasMembers);
+            }
+            state.snapshot.groups.retain(|other| other.id != *group);
+            Ok(())
+        })
+        .await
     }
 
     async fn create_topic(&self, _: &NewTopic) -> Result<Result<(), Refusal>, ClusterError> {

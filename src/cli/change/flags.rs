@@ -39,6 +39,14 @@ pub struct ChangeFlags {
     pub confirm: Vec<String>,
 }
 
+/// For the commands that set new offsets.
+#[derive(Debug, clap::Args)]
+pub struct MetadataFlag {
+    /// Carry each commit's metadata over to the new offset, though it describes the old one
+    #[arg(long)]
+    pub keep_metadata: bool,
+}
+
 impl ChangeFlags {
     pub fn mode(&self) -> Mode {
         let timeout = self.timeout;

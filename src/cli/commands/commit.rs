@@ -3,7 +3,10 @@
 use std::process::ExitCode;
 
 use crate::{
-    cli::{Context, change, change::ChangeFlags},
+    cli::{
+        Context, change,
+        change::{ChangeFlags, MetadataFlag},
+    },
     common::model::{GroupId, Offset, TopicPartition},
     watch::reset::{Action, Request, typed},
 };
@@ -20,10 +23,13 @@ pub struct Args {
     #[arg(long, value_parser = typed::offset, allow_negative_numbers = true)]
     offset: Offset,
     #[command(flatten)]
+    metadata: MetadataFlag,
+    #[command(flatten)]
     change: ChangeFlags,
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
-    let request = Request::new(args.group, Action::Commit(args.topic, args.offset));
+    let mut request = Request::new(args.group, Action::Commit(args.topic, args.offset));
+    request.keeps_metadata = args.metadata.keep_metadata;
     change::run(&context.connect().await?, vec![request], &args.change).await
 }

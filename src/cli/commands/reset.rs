@@ -11,7 +11,12 @@ use std::{
 use anyhow::{Context as _, anyhow, bail};
 
 use crate::{
-    cli::{Connection, Context, change, change::ChangeFlags, exit::Usage, note},
+    cli::{
+        Connection, Context, change,
+        change::{ChangeFlags, MetadataFlag},
+        exit::Usage,
+        note,
+    },
     common::model::{
         GroupId, Offset, Timestamp,
         human::{counted, parse_span},
@@ -46,6 +51,8 @@ pub struct Args {
     /// Taken so that a command line of Kafka's tool can be pasted.
     #[arg(long, hide = true)]
     reset_offsets: bool,
+    #[command(flatten)]
+    metadata: MetadataFlag,
     #[command(flatten)]
     to: Destination,
     #[command(flatten)]
@@ -114,13 +121,17 @@ pub async fn run(mut args: Args, context: Context) -> anyhow::Result<ExitCode> {
         return Err(Usage("say which partitions, with --topic or --all-topics".to_owned()).into());
     }
     let connection = context.connect().await?;
-    let requests = match (&args.to.from_file, args.to.target()) {
+    let mut gaps = Vec::new();
+    let mut requests = match (&args.to.from_file, args.to.target()) {
         (Some(path), _) => read_file(path)
             .and_then(|file| imports(file, &args.group))
             .with_context(|| format!("cannot use {}", path.display()))?,
-        (None, Some(target)) => resets(&args, &target, &connection).await?,
+        (None, Some(target)) => resets(&args, &target, &connection, &mut gaps).await?,
         (None, None) => unreachable!("the parser requires one destination"),
     };
+    for request in &mut requests {
+        request.keeps_metadata = args.metadata.keep_metadata;
+    }
     let names_groups = args.group.len() != 1;
     let export = move |plans: &[Plan]| {
         offsets_csv::write(plans.iter().flat_map(|plan| {
@@ -129,19 +140,20 @@ pub async fn run(mut args: Args, context: Context) -> anyhow::Result<ExitCode> {
             steps.filter_map(move |step| Some((group, &step.partition, step.new_offset()?)))
         }))
     };
-    change::run_showing(
-        &connection,
-        requests,
-        &args.change,
-        args.export.then_some(&export),
-    )
-    .await
+    let export = args.export.then_some(&export as _);
+    let status = change::run_showing(&connection, requests, &args.change, export).await?;
+    match gaps.first() {
+        Some(gap) => bail!("the export may lack some groups: {gap}"),
+        None => Ok(status),
+    }
 }
 
+/// A backup goes on without the groups that cannot be listed, and `gaps` gets the reasons.
 async fn resets(
     args: &Args,
     target: &Target,
     connection: &Connection,
+    gaps: &mut Vec<String>,
 ) -> anyhow::Result<Vec<Request>> {
     let selection = match args.topic.is_empty() {
         true => Selection::Group,
@@ -154,9 +166,11 @@ async fn resets(
             topics: Some(Vec::new()),
         };
         let snapshot = connection.cluster.snapshot(&scope).await?;
-        if let Some(gap) = snapshot.gaps.first() {
+        let is_backup = args.export && !args.change.execute && !snapshot.groups.is_empty();
+        if let Some(gap) = snapshot.gaps.first().filter(|_| !is_backup) {
             bail!("cannot list every group: {gap}");
         }
+        *gaps = snapshot.gaps;
         let all = snapshot.groups.into_iter().filter(|group| {
             let has_nothing = group.commits.is_empty() && group.unknown.is_none();
             keeps_offsets(&group.kind) && !(has_nothing && selection == Selection::Group)
@@ -200,9 +214,17 @@ fn imports(mut file: OffsetFile, groups: &[GroupId]) -> anyhow::Result<Vec<Reque
                 .collect())
         }
         (None, groups) => {
+            let hint = match file.contains_key(&Some("".into())) {
+                true => {
+                    "; an empty first cell is the group named \"\", so delete that column if it is a margin"
+                }
+                false => "",
+            };
             let rows_of = |group: &GroupId| match file.remove(&Some(group.clone())) {
                 Some(offsets) => Ok(import(group.clone(), offsets)),
-                None => bail!("it has four columns, and no row starts with the group {group}"),
+                None => {
+                    bail!("it has four columns, and no row starts with the group {group}{hint}")
+                }
             };
             let requests = groups.iter().map(rows_of).collect::<anyhow::Result<_>>()?;
             if let Some(Some(first)) = file.keys().next() {

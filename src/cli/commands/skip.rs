@@ -3,7 +3,10 @@
 use std::{num::NonZeroUsize, process::ExitCode};
 
 use crate::{
-    cli::{Context, change, change::ChangeFlags},
+    cli::{
+        Context, change,
+        change::{ChangeFlags, MetadataFlag},
+    },
     common::model::{GroupId, Offset, TopicPartition},
     watch::reset::{Action, Request, typed},
 };
@@ -23,6 +26,8 @@ pub struct Args {
     #[arg(long, value_name = "OFFSET", value_parser = typed::offset, conflicts_with = "count")]
     past: Option<Offset>,
     #[command(flatten)]
+    metadata: MetadataFlag,
+    #[command(flatten)]
     change: ChangeFlags,
 }
 
@@ -31,6 +36,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         Some(offset) => Action::SkipPast(args.topic, offset),
         None => Action::Skip(args.topic, args.count.get()),
     };
-    let request = Request::new(args.group, action);
+    let mut request = Request::new(args.group, action);
+    request.keeps_metadata = args.metadata.keep_metadata;
     change::run(&context.connect().await?, vec![request], &args.change).await
 }

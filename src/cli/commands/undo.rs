@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use crate::{
     cli::{Context, change, change::ChangeFlags, note},
-    watch::reset::Request,
+    watch::reset::{Action, Request},
 };
 
 #[derive(Debug, clap::Args)]
@@ -17,13 +17,18 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let connection = context.connect().await?;
-    let entries = match args.id {
-        Some(id) => vec![context.journal().entry(id)?],
-        None => connection.changer.last_change().await?,
+    let requests = match args.id {
+        Some(id) => vec![Request::undo(context.journal().entry(id)?)],
+        None => {
+            let last = connection.changer.last_change().await?;
+            last.remark.iter().for_each(note);
+            last.requests
+        }
     };
-    for entry in &entries {
-        note(change::show::heading(entry));
+    for request in &requests {
+        if let Action::Undo(entry) = &request.action {
+            note(change::show::heading(entry));
+        }
     }
-    let requests = entries.into_iter().map(Request::undo).collect();
     change::run(&connection, requests, &args.change).await
 }

@@ -7,13 +7,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::{
-    Changer, Entry, Error, Held, Kind, Outcome, Plan, Progress, Row, Tracker, error::refuse,
-};
-use crate::{
-    common::model::{Unknown, human::span},
-    watch::cluster::{ClusterError, CommitMode, NewOffset, Refusal, Stored},
-};
+use super::{Changer, Entry, Error, Held, Plan, Progress, Tracker, error::refuse};
+use crate::{common::model::human::span, watch::cluster::CommitMode};
 
 /// How often a group is looked at while a change waits for it or watches it.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -76,7 +71,7 @@ impl Changer {
                 let snapshot = tracker
                     .unless_cancelled(self.cluster.snapshot(&plan.scope()))
                     .await??;
-                self.apply_now(&plan.refreshed(&snapshot)?).await
+                self.apply_now(&plan.refreshed(&snapshot)?, tracker).await
             }
             Mode::WhenEmpty { timeout } => self.apply_when_empty(plan, timeout, tracker).await,
             Mode::Live {
@@ -87,7 +82,7 @@ impl Changer {
         }
     }
 
-    pub(super) async fn apply_now(&self, plan: &Plan) -> Result<Applied, Error> {
+    pub(super) async fn apply_now(&self, plan: &Plan, tracker: &Tracker) -> Result<Applied, Error> {
         if plan.is_blocked() {
             return Err(Error::HasMembers(plan.occupants()));
         }
@@ -97,8 +92,10 @@ impl Changer {
             CommitMode::Stopped
         };
         let mut applied = self.begin(plan).await?;
-        self.commit(&mut applied.entry, mode).await;
-        self.delete(plan, &mut applied.entry).await;
+        self.commit(&mut applied.entry, mode, tracker).await;
+        self.put_back_if_passed(plan, &mut applied.entry, mode, tracker)
+            .await;
+        self.delete(plan, &mut applied.entry, tracker).await;
         Ok(self.record(applied).await)
     }
 
@@ -116,17 +113,24 @@ impl Changer {
             let snapshot = tracker
                 .unless_cancelled(self.cluster.snapshot(&scope))
                 .await?;
-            if let Some(snapshot) = snapshot.ok().filter(|now| plan.is_readable_in(now)) {
-                let fresh = plan.refreshed(&snapshot)?;
+            let is_readable = |now: &_| plan.is_readable_in(now) && plan.source_is_readable_in(now);
+            if let Some(snapshot) = snapshot.ok().filter(is_readable) {
+                let fresh = plan.following_source(&snapshot)?;
                 obstacle = fresh.occupants();
-                if fresh.members.is_empty() {
+                if !fresh.members.is_empty() {
+                    tracker.report(Progress::WaitingForEmpty(fresh.members));
+                } else if let Some((source, why)) = plan.source().zip(fresh.moving_source()) {
+                    obstacle = why;
+                    tracker.report(Progress::WaitingForSource(
+                        source.clone(),
+                        fresh.source_members,
+                    ));
+                } else {
                     tracker.report(Progress::Applying);
-                    let applied = self.apply_now(&fresh).await?;
+                    let applied = self.apply_now(&fresh, tracker).await?;
                     if !applied.entry.lost_to_members() {
                         return Ok(applied);
                     }
-                } else {
-                    tracker.report(Progress::WaitingForEmpty(fresh.members));
                 }
             }
             if let Some(timeout) = timeout.filter(|timeout| started.elapsed() >= *timeout) {
@@ -155,100 +159,5 @@ impl Changer {
         let saved = self.journal.blocking(move |journal| journal.update(&entry));
         applied.journal_error = saved.await.err().map(|error| error.to_string());
         applied
-    }
-
-    /// Stores the rows that have a new offset.
-    pub(super) async fn commit(&self, entry: &mut Entry, mode: CommitMode) {
-        let rows: Vec<_> = entry
-            .rows
-            .iter_mut()
-            .filter(|row| row.new.is_some())
-            .collect();
-        let offsets: Vec<_> = rows.iter().filter_map(|row| new_offset(row)).collect();
-        if offsets.is_empty() {
-            return;
-        }
-        let answers = match self.cluster.commit(&entry.group, &offsets, mode).await {
-            Ok(answers) => answers,
-            Err(error) => return unanswered(rows, &error),
-        };
-        for (row, answer) in rows.into_iter().zip(answers) {
-            if let Ok(before) = answer.before {
-                row.old = before;
-            }
-            row.outcome = Some(outcome(row, answer.result, answer.after));
-        }
-    }
-
-    /// Deletes the commits of the rows that have no new offset, or the whole group.
-    async fn delete(&self, plan: &Plan, entry: &mut Entry) {
-        let rows: Vec<_> = entry
-            .rows
-            .iter_mut()
-            .filter(|row| row.new.is_none())
-            .collect();
-        let partitions: Vec<_> = rows.iter().map(|row| row.partition.clone()).collect();
-        let results = if plan.kind == Kind::DeleteGroup {
-            let result = self.cluster.delete_group(&plan.group).await;
-            entry.group_outcome = Some(match &result {
-                Ok(Ok(())) => Outcome::Done,
-                Ok(Err(refusal)) => Outcome::refused(refusal),
-                Err(error) => Outcome::Unconfirmed(error.to_string()),
-            });
-            result.map(|result| vec![result; rows.len()])
-        } else if partitions.is_empty() {
-            return;
-        } else {
-            self.cluster.delete_offsets(&plan.group, &partitions).await
-        };
-        let results = match results {
-            Ok(results) => results,
-            Err(error) => return unanswered(rows, &error),
-        };
-        let after = self.cluster.snapshot(&plan.scope()).await;
-        let after = after.ok().filter(|now| plan.is_readable_in(now));
-        for (row, result) in rows.into_iter().zip(results) {
-            let found = match &after {
-                Some(after) => Ok(super::plan::stored(
-                    after.group(&plan.group),
-                    &row.partition,
-                )),
-                None => Err(Unknown::Unavailable("the group could not be read".into())),
-            };
-            row.outcome = Some(outcome(row, result, found));
-        }
-    }
-}
-
-fn new_offset(row: &Row) -> Option<NewOffset> {
-    let Stored { offset, metadata } = row.new.clone()?;
-    Some(NewOffset {
-        partition: row.partition.clone(),
-        offset,
-        metadata,
-    })
-}
-
-/// A request without an answer may still have been carried out.
-fn unanswered(rows: Vec<&mut Row>, error: &ClusterError) {
-    for row in rows {
-        row.outcome = Some(Outcome::Unconfirmed(error.to_string()));
-    }
-}
-
-fn outcome(
-    row: &Row,
-    result: Result<(), Refusal>,
-    found: Result<Option<Stored>, Unknown>,
-) -> Outcome {
-    match (result, found) {
-        // A commit that timed out inside the broker can still be stored.
-        (Err(Refusal::Unknown(why @ Unknown::Unavailable(_))), _) => {
-            Outcome::Unconfirmed(why.to_string())
-        }
-        (Err(refusal), _) => Outcome::refused(&refusal),
-        (Ok(()), Err(why)) => Outcome::Unconfirmed(format!("accepted, but not read back: {why}")),
-        (Ok(()), Ok(found)) if found == row.new => Outcome::Done,
-        (Ok(()), Ok(found)) => Outcome::Differs(found.map(|found| found.offset)),
     }
 }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Action, Entry, Guards, Journal, Listing, Plan, Request, Seen, Target,
+    Action, Entry, Guards, Journal, LastChange, Listing, Plan, Request, Seen, Target,
     error::{Error, refuse},
     plan::{self, Lookups},
     probe, typed,
@@ -54,10 +54,11 @@ impl Changer {
     pub async fn plan(&self, request: &Request) -> Result<Plan, Error> {
         let mut plan = self.plan_with(request, true).await?;
         probe::add_times(&*self.cluster, &mut plan).await;
+        self.recall(&mut plan).await;
         Ok(plan)
     }
 
-    /// The same without record timestamps or suggested groups, which cost too much for hundreds of groups.
+    /// The same without record timestamps, suggested groups or the group's recent past, which cost too much for hundreds of groups.
     pub async fn plan_briefly(&self, request: &Request) -> Result<Plan, Error> {
         self.plan_with(request, false).await
     }
@@ -76,9 +77,7 @@ impl Changer {
     /// The groups and topics of a request; or, if one is missing, all that it may have meant.
     async fn look_for(&self, request: &Request, suggests_groups: bool) -> Result<Snapshot, Error> {
         let mut groups = vec![request.group.clone()];
-        if let Action::Reset(_, Target::Group(source)) = &request.action {
-            groups.extend((*source != request.group).then(|| source.clone()));
-        }
+        groups.extend(request.source().cloned());
         let topics = request.topics();
         let scope = Scope {
             groups: Some(groups.clone()),
@@ -156,17 +155,26 @@ impl Changer {
             .await
     }
 
-    /// The newest change on this cluster that may have moved an offset: one entry for each of its groups.
-    pub async fn last_change(&self) -> Result<Vec<Entry>, Error> {
+    /// What an undo without a number means on this cluster.
+    pub async fn last_change(&self) -> Result<LastChange, Error> {
         let id = self.cluster_id().await?;
-        let entries = self
-            .journal
-            .blocking(move |journal| journal.last_change(id.as_deref()));
-        let entries = entries.await?;
-        if entries.is_empty() {
-            refuse!("the journal has no change on this cluster to take back");
-        }
-        Ok(entries)
+        self.journal
+            .blocking(move |journal| journal.last_change(id.as_deref()))
+            .await
+    }
+
+    /// The undo of the last change, for a caller that shows one plan at a time.
+    pub async fn plan_last_undo(&self) -> Result<Plan, Error> {
+        let LastChange { requests, remark } = self.last_change().await?;
+        let [request] = &requests[..] else {
+            refuse!(
+                "the last change has {} groups to restore; undo each from the journal view, or all with `lagtop undo`",
+                requests.len()
+            );
+        };
+        let mut plan = self.plan(request).await?;
+        plan.warnings.extend(remark);
+        Ok(plan)
     }
 
     async fn cluster_id(&self) -> Result<Option<String>, Error> {

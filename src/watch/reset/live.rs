@@ -5,12 +5,12 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Applied, Changer, Entry, Error, Kind, Live, Outcome, Plan, Progress, Tracker, Watched,
+    Applied, Changer, Entry, Error, Kind, Live, Outcome, Plan, Progress, Row, Tracker, Watched,
     apply::POLL_INTERVAL, error::refuse, watch::Watch,
 };
 use crate::{
-    common::model::{GroupState, human::span},
-    watch::cluster::{CommitMode, Stored},
+    common::model::{GroupKind, GroupState, human::span},
+    watch::cluster::CommitMode,
 };
 
 pub const DEFAULT_WATCH: Duration = Duration::from_secs(30);
@@ -38,14 +38,15 @@ impl Changer {
         let mut fresh = self.stable(plan, 1, 0, timeout, tracker).await?;
         check_live(&fresh, force)?;
         if fresh.kind == Kind::DeleteGroup || fresh.steps.iter().any(|step| step.new.is_none()) {
-            return self.apply_now(&fresh).await;
+            return self.apply_now(&fresh, tracker).await;
         }
         let evicted = fresh.members.len();
         let mut applied = self.begin(&fresh).await?;
         applied.entry.live = true;
         for next_attempt in 2.. {
             tracker.report(Progress::Applying);
-            self.commit(&mut applied.entry, CommitMode::Evicting).await;
+            self.commit(&mut applied.entry, CommitMode::Evicting, tracker)
+                .await;
             if !applied.entry.lost_to_members() || next_attempt > MAX_ATTEMPTS {
                 break;
             }
@@ -57,17 +58,21 @@ impl Changer {
                 Err(why) => {
                     let outcome =
                         Outcome::Refused(format!("a member came back first; then: {why}"));
-                    for row in &mut applied.entry.rows {
+                    for row in applied
+                        .entry
+                        .rows
+                        .iter_mut()
+                        .filter(|row| row.passed.is_none())
+                    {
                         row.outcome = Some(outcome.clone());
                     }
                     break;
                 }
             }
-            for (row, step) in applied.entry.rows.iter_mut().zip(&fresh.steps) {
-                row.new.clone_from(&step.new);
-            }
+            applied.entry.rows = fresh.steps.iter().map(Row::of).collect();
         }
-        self.put_back_if_passed(&mut applied.entry).await;
+        self.put_back_if_passed(&fresh, &mut applied.entry, CommitMode::Evicting, tracker)
+            .await;
         let mut applied = self.record(applied).await;
         if !applied.entry.may_have_changed() {
             return Ok(applied);
@@ -94,7 +99,14 @@ impl Changer {
                 .await??;
             let fresh = plan.refreshed(&snapshot)?;
             let state = snapshot.group(&plan.group).map(|group| &group.state);
-            let is_steady = fresh.members.is_empty() || state == Some(&GroupState::Stable);
+            // Under KIP-848, a static member that has stopped keeps its group Reconciling.
+            let may_never_settle = fresh.group_kind == GroupKind::Consumer
+                && fresh
+                    .members
+                    .iter()
+                    .any(|member| member.instance_id.is_some());
+            let is_steady =
+                fresh.members.is_empty() || may_never_settle || state == Some(&GroupState::Stable);
             if is_steady && (fresh.members.len() >= expected || started.elapsed() >= REJOIN_TIME) {
                 return Ok(fresh);
             }
@@ -108,26 +120,6 @@ impl Changer {
             tracker.report(Progress::WaitingForStable { attempt });
             tracker.unless_cancelled(sleep(POLL_INTERVAL)).await?;
         }
-    }
-
-    /// A group can pass the record between the last look and the eviction; a skip must not rewind it.
-    async fn put_back_if_passed(&self, entry: &mut Entry) {
-        let (Kind::Skip, [row]) = (entry.kind, &entry.rows[..]) else {
-            return;
-        };
-        let offset = |stored: &Option<Stored>| stored.as_ref().map(|s| s.offset);
-        if !row.may_have_changed() || offset(&row.old) <= offset(&row.new) {
-            return;
-        }
-        let mut reverse = entry.clone();
-        reverse.rows[0].new.clone_from(&row.old);
-        self.commit(&mut reverse, CommitMode::Evicting).await;
-        let passed = "the group had just passed that record";
-        entry.rows[0].outcome = Some(if reverse.is_done() {
-            Outcome::Refused(format!("{passed}, and was left where it was"))
-        } else {
-            Outcome::Unconfirmed(format!("{passed}, and may read some records again"))
-        });
     }
 
     async fn watch(

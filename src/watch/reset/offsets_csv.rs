@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::typed;
+use super::{inert_name, typed};
 use crate::{
     common::model::{GroupId, Offset, TopicPartition},
     watch::document,
@@ -31,9 +31,9 @@ pub fn write<'a>(
             .map(GroupId::as_str)
             .into_iter()
             .chain([partition.topic.as_str()]);
-        for name in names {
+        for name in names.map(inert_name::encode) {
             // Kafka's tool trims a field, or takes it for a comment, unless it is quoted.
-            if name.contains(|c: char| c.is_whitespace() || "\",#".contains(c)) {
+            if name.contains(|c: char| c.is_whitespace() || "\",#;|=".contains(c)) {
                 text += &format!("\"{}\",", name.replace('"', "\"\""));
             } else {
                 text += &format!("{name},");
@@ -169,6 +169,8 @@ fn find_columns(lines: &[Line]) -> Result<(Columns, &[Line]), String> {
     let first = lines.first().ok_or("it is empty")?;
     let filled: Vec<_> = first.filled().map(|(column, _)| column).collect();
     let (group, topic, partition, offset) = match filled[..] {
+        // The group named "" has an empty cell. Taken for a margin, its rows could go to another group.
+        [1, partition, offset] => (Some(0), 1, partition, offset),
         [topic, partition, offset] => (None, topic, partition, offset),
         [group, topic, partition, offset] => (Some(group), topic, partition, offset),
         _ => {
@@ -226,8 +228,10 @@ impl Columns {
             Some(cell) if !cell.is_empty() => Ok(cell.as_str()),
             _ => Err(format!("the {name} is missing")),
         };
-        let group = self.group.map(|column| cell(column, "group")).transpose()?;
-        let topic = cell(self.topic, "topic")?.trim();
+        let group = self
+            .group
+            .map(|column| cell(column, "group").unwrap_or_default());
+        let topic = inert_name::decode(cell(self.topic, "topic")?.trim());
         let partition = cell(self.partition, "partition")?;
         let partition = (number(partition).ok())
             .and_then(|number| i32::try_from(number).ok())
@@ -235,8 +239,8 @@ impl Columns {
             .ok_or_else(|| format!("{partition:?} is not a partition number"))?;
         let offset = number(cell(self.offset, "offset")?)?;
         Ok((
-            group.map(GroupId::from),
-            TopicPartition::new(topic, partition),
+            group.map(|cell| GroupId::from(&*inert_name::decode(cell))),
+            TopicPartition::new(&*topic, partition),
             offset,
         ))
     }
@@ -277,7 +281,8 @@ mod tests {
             "\u{feff}orders,0,1200\r\n\r\n,,\r\norders,1,7",
             "sep=;\nTopic;Partition;Offset\norders;0;1200,00\norders;1;7;;\n",
             "Offsets of billing\n\nNEW-OFFSET\tnote\tTOPIC\tPARTITION\n1200\tx\torders\t0\n7\t\torders\t1\n",
-            "# saved today\n,\"orders\",\"0\",\"1,200\"\n, orders , 1 , 7.0\n,orders,1,7\n",
+            "# saved today\n,,\"orders\",\"0\",\"1,200\"\n,, orders , 1 , 7.0\n,,orders,1,7\n",
+            ",topic,partition,offset\n,orders,0,1200\n,orders,1,7\n",
         ] {
             assert_eq!(rows(text), ["orders,0,1200", "orders,1,7"], "{text:?}");
         }
@@ -293,10 +298,33 @@ mod tests {
             "a;b;c;d",
             "=SUM(A1)",
             "注文",
+            "",
+            " ",
+            "sep=;",
+            " @cmd",
+            "-1+2",
+            "'quoted",
+            "'=a%41",
+            "a\x1b[2J\r\n\u{202e}%0A",
         ] {
             let (group, partition) = (GroupId::from(name), TopicPartition::new("t", 0));
-            let file = read(write([(Some(&group), &partition, 5)]).as_bytes()).unwrap();
+            let text = write([(Some(&group), &partition, 5)]);
+            let cell = text.trim_end().trim_start_matches(['"', ' ']);
+            assert!(!cell.starts_with(['=', '+', '-', '@']), "{text}");
+            assert_eq!(crate::common::model::text::printable(cell), cell);
+            let file = read(text.as_bytes()).unwrap();
             assert_eq!(file[&Some(group)][&partition], 5, "{name}");
+        }
+    }
+
+    #[test]
+    fn the_group_without_a_name_keeps_its_rows_wherever_they_stand() {
+        for text in [
+            ",t,0,9\ng,t,0,5\n",
+            "g;t;0;5\n;t;0;9\n",
+            "group,topic,partition,offset\n,t,0,9\ng,t,0,5",
+        ] {
+            assert_eq!(rows(text), [",t,0,9", "g,t,0,5"], "{text:?}");
         }
     }
 

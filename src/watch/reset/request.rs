@@ -13,6 +13,18 @@ pub struct Request {
     pub group: GroupId,
     pub action: Action,
     pub seen: Seen,
+    /// Carries a commit's metadata over to another offset, which it may not describe.
+    pub keeps_metadata: bool,
+    /// Set on an undo of the last change, whose groups may be restored in several attempts.
+    pub series: Option<Series>,
+}
+
+/// What the entries of one undo share, however many attempts it takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Series {
+    pub(super) batch: u32,
+    /// It answers for one entry of the journal, and not for the rest of that entry's command.
+    pub(super) by_number: bool,
 }
 
 impl Request {
@@ -21,11 +33,21 @@ impl Request {
             group,
             action,
             seen: Seen::default(),
+            keeps_metadata: false,
+            series: None,
         }
     }
 
     pub fn undo(entry: Entry) -> Self {
         Self::new(entry.group.clone(), Action::Undo(Box::new(entry)))
+    }
+
+    /// The other group whose offsets are copied.
+    pub(super) fn source(&self) -> Option<&GroupId> {
+        match &self.action {
+            Action::Reset(_, Target::Group(source)) if *source != self.group => Some(source),
+            _ => None,
+        }
     }
 
     /// The topics that the request names.

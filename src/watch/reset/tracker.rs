@@ -5,7 +5,10 @@ use std::{fmt, time::Duration};
 use tokio::sync::watch;
 
 use super::{Error, live::MAX_ATTEMPTS, plan::name_members};
-use crate::common::model::{Member, human::span};
+use crate::{
+    common::model::{GroupId, Member, human::span},
+    watch::cluster::ClusterError,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Progress {
@@ -13,11 +16,15 @@ pub enum Progress {
     Applying,
     /// Holds the members that remain.
     WaitingForEmpty(Vec<Member>),
+    /// The group whose offsets are copied, and its members.
+    WaitingForSource(GroupId, Vec<Member>),
     WaitingForStable {
         attempt: usize,
     },
     /// The change is made; this is the time left to see whether it lasts.
     Watching(Duration),
+    /// Cancelled, but a request has been sent and not answered.
+    Stopping,
 }
 
 impl fmt::Display for Progress {
@@ -31,6 +38,14 @@ impl fmt::Display for Progress {
                     name_members(members)
                 )
             }
+            Self::WaitingForSource(source, members) => write!(
+                f,
+                "waiting for {source} to stop, to copy its last offsets; it has {}",
+                name_members(members)
+            ),
+            Self::Stopping => f.write_str(
+                "the change has been sent, so it cannot be cancelled; waiting for the answer",
+            ),
             Self::WaitingForStable { attempt } => write!(
                 f,
                 "waiting for the group to be stable, before attempt {attempt} of {MAX_ATTEMPTS}"
@@ -50,7 +65,8 @@ impl fmt::Display for Progress {
 #[derive(Clone, Debug, Default)]
 pub struct Tracker {
     progress: watch::Sender<Progress>,
-    cancelled: watch::Sender<bool>,
+    /// How often the change has been cancelled.
+    cancelled: watch::Sender<u8>,
 }
 
 impl Tracker {
@@ -58,10 +74,11 @@ impl Tracker {
         self.progress.subscribe()
     }
 
-    /// Ends a wait or a watch. A commit that is under way is finished and journalled, so cancel
-    /// this way and let the task end, rather than dropping it.
+    /// Ends a wait or a watch. A commit that is under way is awaited, or after a second call journalled
+    /// as unconfirmed, so cancel this way and let the task end, rather than dropping it.
     pub fn cancel(&self) {
-        self.cancelled.send_replace(true);
+        self.cancelled
+            .send_modify(|times| *times = times.saturating_add(1));
     }
 
     pub(super) fn report(&self, progress: Progress) {
@@ -74,11 +91,35 @@ impl Tracker {
         &self,
         work: impl Future<Output = T>,
     ) -> Result<T, Error> {
-        let mut cancelled = self.cancelled.subscribe();
         tokio::select! {
             biased;
-            _ = cancelled.wait_for(|cancelled| *cancelled) => Err(Error::Cancelled),
+            () = self.cancelled_at_least(1) => Err(Error::Cancelled),
             done = work => Ok(done),
         }
+    }
+
+    /// Awaits the answer to a change, unless or until it is cancelled twice.
+    pub(super) async fn unless_abandoned<T>(
+        &self,
+        request: impl Future<Output = Result<T, ClusterError>>,
+    ) -> Result<T, ClusterError> {
+        let abandoned = async {
+            self.cancelled_at_least(1).await;
+            self.report(Progress::Stopping);
+            self.cancelled_at_least(2).await;
+        };
+        tokio::select! {
+            biased;
+            answer = request => answer,
+            () = abandoned => Err(ClusterError::unavailable(
+                "lagtop was stopped before the answer came; the change may or may not have been made",
+            )),
+        }
+    }
+
+    async fn cancelled_at_least(&self, times: u8) {
+        let mut cancelled = self.cancelled.subscribe();
+        // The sender is ours, so the channel stays open.
+        let _ = cancelled.wait_for(|so_far| *so_far >= times).await;
     }
 }

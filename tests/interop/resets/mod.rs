@@ -3,6 +3,7 @@
 #[path = "../../product/commands/busy.rs"]
 mod busy;
 mod live;
+mod obstacles;
 mod stock;
 
 use crate::support::{Home, Ran};

@@ -219,13 +219,41 @@ fn every_reset_scenario_gives_the_offsets_of_the_stock_tool() {
                 "{kafka:?} {scenario}"
             );
             assert_eq!(ours.offsets(), theirs.offsets(), "{kafka:?} {scenario}");
-            assert_eq!(ours.commits()[1].1, "kept");
+            // Kafka's tool also erases the metadata of a commit that stays where it is.
+            let stays = ours.offsets()[1] == Offset::Offset(COMMITS[1].1);
+            let metadata = if stays {
+                "kept".to_owned()
+            } else {
+                theirs.commits().remove(1).1
+            };
+            assert_eq!(ours.commits()[1].1, metadata, "{kafka:?} {scenario}");
 
             scene.lagtop.run("undo --execute").ok();
             let seeded = COMMITS.map(|(_, offset)| (Offset::Offset(offset), "kept".to_owned()));
             assert_eq!(ours.commits()[..3], seeded, "{kafka:?} {scenario}");
             assert_eq!(ours.offsets()[3], Offset::Invalid, "{kafka:?} {scenario}");
         }
+    }
+}
+
+#[test]
+fn metadata_is_kept_on_request() {
+    let scene = Scene::new(Kafka::Latest);
+    let group = scene.group();
+    let flags = format!("--group {} --topic {}:1 --execute", group.name, scene.topic);
+    for (change, offset) in [
+        ("reset --to-offset 20", 20),
+        ("skip", 21),
+        ("commit --offset 30", 30),
+    ] {
+        scene
+            .lagtop
+            .run(&format!("{change} {flags} --keep-metadata"))
+            .ok();
+        assert_eq!(
+            group.commits()[1],
+            (Offset::Offset(offset), "kept".to_owned())
+        );
     }
 }
 

@@ -4,6 +4,7 @@ mod backend;
 mod busy;
 mod offsets;
 mod records;
+mod relayed;
 mod running;
 
 use crate::support::{Home, Ran};

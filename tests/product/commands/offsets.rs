@@ -91,6 +91,56 @@ fn a_backup_of_all_groups_is_restored_from_a_spreadsheets_file_and_undone_as_one
 }
 
 #[test]
+fn a_backup_restores_groups_of_any_name_and_only_those() {
+    let home = shop(100);
+    let rows = ",orders,0,9\n\"'=cmd%1B[2J\",orders,0,7\n";
+    let import = |flags, rows| {
+        home.run_with_input(
+            &words(&format!("reset --from-file - --execute {flags}")),
+            rows,
+        )
+    };
+    import("--group billing", ",orders,0,9\n").fails_with(1, "the group named \"\"");
+    import("--all-groups", rows).ok();
+    assert_eq!(
+        [commits(&home, ""), commits(&home, "=cmd\x1b[2J")],
+        [[9], [7]]
+    );
+    let backup = run(
+        &home,
+        "reset --all-groups --all-topics --to-current --export",
+    );
+    assert_eq!(
+        backup.ok(),
+        format!("{rows}billing,orders,0,40\nbilling,orders,1,40\n")
+    );
+}
+
+#[test]
+fn the_same_reset_twice_is_undone_once() {
+    let home = shop(100);
+    let reset = "reset --group billing --all-topics --to-latest --execute";
+    run(&home, reset).ok();
+    let again = run(&home, reset).stderr;
+    assert!(
+        again.contains("no offset moved") && !again.contains("undo"),
+        "{again}"
+    );
+    run(&home, "undo 3 --execute").fails_with(1, "change 3 moved no offset");
+    assert!(
+        run(&home, "undo --execute")
+            .stderr
+            .contains("Passing over change 3")
+    );
+    assert_eq!(commits(&home, "billing"), [40, 40]);
+    let read_only = run(&home, "undo --read-only").stderr;
+    assert!(
+        read_only.contains("turned off") && !read_only.contains("--execute"),
+        "{read_only}"
+    );
+}
+
+#[test]
 fn a_mistake_gets_one_message_and_changes_nothing() {
     let home = shop(100);
     fs::write(home.path().join("twice.csv"), "orders,0,1\norders,0,2\n").unwrap();

@@ -68,6 +68,13 @@ fn a_running_group_is_previewed_refused_and_moved_once_it_stops() {
     );
     assert!(!backup.stderr.contains("Stop them"), "{backup:#?}");
     assert!(backup.ok().starts_with("billing,orders,0,"));
+    let deletion = run(&home, "delete-group --group billing --execute").stderr;
+    assert!(
+        deletion.contains("--when-empty") && !deletion.contains("--live"),
+        "{deletion}"
+    );
+    let copy = run(&home, "reset --group green --from-group billing").stderr;
+    assert!(copy.contains("warning: billing is running"), "{copy}");
     run(&home, REWIND).fails_with(1, "billing has 1 member: billing-1");
     run(&home, &format!("{REWIND} --when-empty --timeout 300ms"))
         .fails_with(1, "gave up after 300ms");
@@ -104,5 +111,33 @@ fn a_live_rewind_makes_the_consumer_read_from_the_start() {
         commits(&home, "billing")
             .iter()
             .all(|commit| *commit >= 10_000)
+    );
+}
+
+#[test]
+fn the_advice_after_a_refused_undo_finishes_it() {
+    let home = shop(100);
+    run(&home, "reset --group audit --from-group billing --execute").ok();
+    run(
+        &home,
+        "reset --all-groups --all-topics --to-latest --execute",
+    )
+    .ok();
+    let server = home.serve();
+    let consumer = Busy::start(
+        &server.address,
+        "orders",
+        &[("group.id", "billing")],
+        |_, _| {},
+    );
+    wait_until("a member", || {
+        run(&home, "lag --group billing --format json").json()["groups"][0]["members"] == 1
+    });
+    run(&home, "undo --execute").fails_with(1, "The undo is unfinished for billing");
+    drop(consumer);
+    run(&home, "undo --when-empty --execute").ok();
+    assert_eq!(
+        [commits(&home, "audit"), commits(&home, "billing")],
+        [[40; 2]; 2]
     );
 }

@@ -10,9 +10,11 @@ use crate::{
     },
     watch::{
         cluster::{Refusal, Stored},
-        reset::{Held, Kind, Plan, Watched, offsets_csv},
+        reset::{Held, Kind, Plan, Step, Watched, offsets_csv},
     },
 };
+
+const UNDO_SUMMARY: &str = "undo change ";
 
 /// Text in an entry is as it was stored; the methods' sentences are safe for a terminal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,6 +38,9 @@ pub struct Entry {
     pub(in crate::watch::reset) group_outcome: Option<Outcome>,
     /// Shared by the entries of one command that changed several groups.
     pub(super) batch: Option<u32>,
+    /// An undo of one chosen entry, which owes nothing to the other groups of that entry's command.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) by_number: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +55,9 @@ pub struct Row {
     /// `None` if lagtop stopped before it could record one.
     pub outcome: Option<Outcome>,
     pub(in crate::watch::reset) topic_id: Option<TopicId>,
+    /// The previewed target, where the group had passed it and was left alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed: Option<Offset>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,28 +101,49 @@ fn describe(outcome: Option<&Outcome>) -> String {
 }
 
 impl Row {
+    pub(in crate::watch::reset) fn of(step: &Step) -> Self {
+        Self {
+            partition: step.partition.clone(),
+            old: step.old.clone(),
+            new: step.new.clone(),
+            outcome: step.passed.map(|_| Outcome::Done),
+            topic_id: step.topic_id,
+            passed: step.passed,
+        }
+    }
+
+    /// Whether the new commit may have been stored, even if it is the same as the old.
     pub fn may_have_changed(&self) -> bool {
-        !matches!(
+        let is_refused = matches!(
             self.outcome,
             Some(Outcome::GroupHasMembers | Outcome::Refused(_))
-        )
+        );
+        !is_refused && self.passed.is_none()
+    }
+
+    /// Whether there may be something to take back.
+    pub fn has_moved(&self) -> bool {
+        self.may_have_changed() && self.old != self.new
+    }
+
+    pub(in crate::watch::reset) fn goes_back(&self) -> bool {
+        let both = self.old.as_ref().zip(self.new.as_ref());
+        both.is_some_and(|(old, new)| old.offset > new.offset)
     }
 
     /// The outcome in words.
     pub fn result(&self) -> String {
-        describe(self.outcome.as_ref())
+        match self.passed {
+            Some(target) => format!("left alone: already past {}", exact(target)),
+            None => describe(self.outcome.as_ref()),
+        }
     }
 }
 
 impl Entry {
     pub(in crate::watch::reset) fn of(plan: &Plan, cluster: &str, batch: Option<u32>) -> Self {
-        let rows = plan.steps.iter().map(|step| Row {
-            partition: step.partition.clone(),
-            old: step.old.clone(),
-            new: step.new.clone(),
-            outcome: None,
-            topic_id: step.topic_id,
-        });
+        let series = plan.request.series;
+        let batch = series.map(|series| series.batch).or(batch);
         Self {
             id: 0,
             at: Timestamp::now(),
@@ -124,12 +153,27 @@ impl Entry {
             group: plan.group.clone(),
             kind: plan.kind,
             summary: plan.summary.clone(),
-            rows: rows.collect(),
+            rows: plan.steps.iter().map(Row::of).collect(),
             live: false,
             watched: None,
             group_outcome: None,
-            batch,
+            batch: batch.or_else(|| Some(fastrand::u32(..))),
+            by_number: plan.kind == Kind::Undo && series.is_none_or(|series| series.by_number),
         }
+    }
+
+    pub(in crate::watch::reset) fn summary_of_undo(&self) -> String {
+        format!("{UNDO_SUMMARY}{}", self.id)
+    }
+
+    /// The change that this one takes back. Version 1 of the format has it only in the summary.
+    pub(super) fn undoes(&self) -> Option<u64> {
+        self.summary.strip_prefix(UNDO_SUMMARY)?.parse().ok()
+    }
+
+    /// Whether there may be something to take back.
+    pub fn has_moved(&self) -> bool {
+        self.rows.iter().any(Row::has_moved)
     }
 
     fn outcomes(&self) -> impl Iterator<Item = Option<&Outcome>> {
@@ -149,8 +193,8 @@ impl Entry {
 
     /// A member joined between the last look and the commit, so nothing changed.
     pub(in crate::watch::reset) fn lost_to_members(&self) -> bool {
-        self.outcomes()
-            .all(|outcome| outcome == Some(&Outcome::GroupHasMembers))
+        let is_lost = |outcome: Option<&Outcome>| outcome == Some(&Outcome::GroupHasMembers);
+        self.outcomes().any(is_lost) && !self.may_have_changed()
     }
 
     /// The commits before or after the change, in the format of Kafka's tool.
@@ -187,21 +231,27 @@ impl Entry {
 
     /// What became of the change, in a sentence or two.
     pub fn result(&self) -> String {
+        let passed = self.rows.iter().filter(|row| row.passed.is_some()).count();
+        let is_done = |outcome: &Option<&Outcome>| *outcome == Some(&Outcome::Done);
         let done = self
             .outcomes()
-            .flatten()
-            .filter(|o| **o == Outcome::Done)
-            .count();
-        let failure = self
-            .outcomes()
-            .find(|outcome| *outcome != Some(&Outcome::Done));
-        let partitions = counted(self.rows.len(), "partition");
-        let result = match failure {
+            .filter(is_done)
+            .count()
+            .saturating_sub(passed);
+        let partitions = counted(self.rows.len() - passed, "partition");
+        let mut result = match self.outcomes().find(|outcome| !is_done(outcome)) {
             None if self.kind == Kind::DeleteGroup => "the group is deleted".to_owned(),
+            None if !self.has_moved() => "no offset moved".to_owned(),
             None => format!("{partitions} changed and read back"),
             Some(failure) if done == 0 => describe(failure),
             Some(failure) => format!("{done} of {partitions} changed; {}", describe(failure)),
         };
+        if passed > 0 {
+            result += &format!(
+                "; {} left alone, already past the target",
+                counted(passed, "partition")
+            );
+        }
         match &self.watched {
             Some(Watched { held, evidence }) => {
                 format!("{result}; {}: {}", held.label(), printable(evidence))

@@ -5,6 +5,7 @@
 
 mod entry;
 mod file;
+mod last;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use std::{
 };
 
 pub use entry::{Entry, Outcome, Row, Side};
+pub use last::LastChange;
 
 use super::error::{Error, refuse};
 use crate::common::disk::{Disk, RealDisk};
@@ -22,9 +24,6 @@ use crate::common::disk::{Disk, RealDisk};
 const EXTENSION: &str = ".change";
 /// Room for some 400,000 partitions without metadata.
 const MAX_ENTRY_BYTES: u64 = 128 << 20;
-
-/// How many other entries may lie between two of one command, when processes write at once.
-const MAX_BATCH_GAP: u64 = 100;
 
 #[derive(Clone)]
 pub struct Journal {
@@ -82,26 +81,6 @@ impl Journal {
                 path.display()
             ))
         })
-    }
-
-    /// An unreadable entry stops the search: it may be the very change that is meant.
-    pub(super) fn last_change(&self, cluster_id: Option<&str>) -> Result<Vec<Entry>, Error> {
-        let mut found: Vec<Entry> = Vec::new();
-        for id in self.ids()? {
-            let is_far = |oldest: &Entry| oldest.batch.is_none() || oldest.id - id > MAX_BATCH_GAP;
-            if found.last().is_some_and(is_far) {
-                break;
-            }
-            let entry = match self.entry(id) {
-                Err(_) if !found.is_empty() => continue,
-                entry => entry?,
-            };
-            let belongs = found.first().is_none_or(|last| last.batch == entry.batch);
-            if belongs && entry.cluster_id.as_deref() == cluster_id && entry.may_have_changed() {
-                found.push(entry);
-            }
-        }
-        Ok(found)
     }
 
     /// Gives the entry its number, and returns once it is durable.

@@ -74,12 +74,21 @@ fn fuzzed_files_are_never_read_as_another_change() {
 #[test]
 fn the_last_change_is_all_of_its_command_whatever_came_between() {
     let journal = Journal::on(Arc::new(SimulatedDisk::new()), "/journal".into());
-    for batch in [1, 2, 1, 2].map(Some) {
+    for (batch, group) in [(1, "a"), (2, "b"), (1, "c"), (2, "d")] {
         let entry = file::decode(0, VERSION_1).unwrap();
-        journal.add(Entry { batch, ..entry }).unwrap();
+        journal
+            .add(Entry {
+                batch: Some(batch),
+                group: group.into(),
+                ..entry
+            })
+            .unwrap();
     }
-    let last = journal.last_change(Some("fake")).unwrap();
-    assert_eq!(Vec::from_iter(last.iter().map(|entry| entry.id)), [4, 2]);
+    let last = journal.last_change(Some("fake")).unwrap().requests;
+    assert_eq!(
+        Vec::from_iter(last.iter().map(|undo| undo.group.as_str())),
+        ["d", "b"]
+    );
 }
 
 #[test]

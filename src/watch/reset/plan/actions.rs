@@ -27,6 +27,9 @@ impl Builder<'_> {
             },
             _ => None,
         };
+        if let Some(source) = source.filter(|_| self.request.source().is_some()) {
+            self.plan.source_members.clone_from(&source.members);
+        }
         let (mut deleted, mut too_recent, mut not_in_source) = (Vec::new(), Vec::new(), Vec::new());
         for partition in select(self.request, selection, self.snapshot)? {
             if self.snapshot.bounds(&partition) == Err(Unknown::Missing) {
@@ -124,12 +127,21 @@ impl Builder<'_> {
         last: Offset,
         records: Vec<Record>,
     ) -> Title {
-        let Bounds { start, end, .. } = self.bounds(partition)?;
+        let Bounds { start, stable, end } = self.bounds(partition)?;
         if self.current(partition) > Some(last) {
             return Err(already_passed(&self.plan.group, partition, last));
         }
         if !(start..end).contains(&last) {
             refuse!("{partition} has no record at offset {}", exact(last));
+        }
+        let first = records.first().map(|record| record.offset);
+        if first.max(self.current(partition)) >= Some(stable) {
+            refuse!(
+                "{partition} is held at offset {} by an open transaction, not by a record: a skip would \
+                 lose records and leave read_committed consumers waiting. Have its producer commit or \
+                 abort it, or wait for its transaction.timeout.ms",
+                exact(stable)
+            );
         }
         self.set(partition, last + 1);
         self.plan.skipped_records = records.into_iter().take(SHOWN_RECORDS).collect();

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Kind, Plan, Step, keeps_offsets,
+    Kind, Movement, Plan, Step, keeps_offsets,
     preview::name_some,
     select::{check_exists, missing_group},
 };
@@ -47,6 +47,10 @@ pub fn build(request: &Request, snapshot: &Snapshot, lookups: Lookups) -> Result
             members: group.map(|g| g.members.clone()).unwrap_or_default(),
             skipped_records: Vec::new(),
             warnings: Vec::new(),
+            source_members: Vec::new(),
+            may_hide_a_job: false,
+            departed: Vec::new(),
+            request: request.clone(),
             cluster_id: snapshot.cluster_id.clone(),
             group_kind: group.map(|g| g.kind.clone()).unwrap_or_default(),
             moves_without_members: request.seen.moves_without_members,
@@ -111,8 +115,15 @@ impl Builder<'_> {
         let id = &self.request.group;
         let missing = || missing_group(id, self.snapshot);
         match (self.group.map(|group| &group.kind), &self.request.action) {
-            (None, _) if id.is_empty() => refuse!("the group's name is empty"),
+            (Some(GroupKind::Share), Action::DeleteGroup) => self.warn(format!(
+                "{id} is a share group: its position in every topic is destroyed with it, \
+                 and that cannot be undone"
+            )),
             (Some(_), Action::DeleteGroup) | (None, Action::Undo(_)) => {}
+            // The group named "" is restored like any other, but not made by an unset shell variable.
+            (None, action) if id.is_empty() && !matches!(action, Action::Import(_)) => {
+                refuse!("the group's name is empty")
+            }
             (Some(kind), _) if !keeps_offsets(kind) => {
                 refuse!(
                     "{id} is a {:?} group, which keeps no consumer offsets",
@@ -137,7 +148,13 @@ impl Builder<'_> {
         if self.plan.steps.is_empty() && self.plan.kind != Kind::DeleteGroup {
             match &self.request.action {
                 Action::Undo(entry) => {
-                    refuse!("nothing of change {} is left to take back", entry.id)
+                    let id = entry.id;
+                    return Err(Error::NothingLeft(match entry.has_moved() {
+                        true => format!("nothing of change {id} is left to take back"),
+                        false => {
+                            format!("change {id} moved no offset, so there is nothing to take back")
+                        }
+                    }));
                 }
                 Action::Reset(_, Target::Group(source)) => {
                     refuse!("{source} has no offsets there to copy")
@@ -149,6 +166,8 @@ impl Builder<'_> {
         self.plan
             .steps
             .sort_by(|a, b| a.partition.cmp(&b.partition));
+        self.mark_directions();
+        self.warn_of_open_transactions();
         if self.plan.moves_without_members {
             self.warn(format!(
                 "the offsets of {group} move although it has no members; stop the job that commits them, or it will overwrite this"
@@ -160,6 +179,10 @@ impl Builder<'_> {
                 "{group} has never had members; if a job commits under this name with assign(), stop it first"
             ));
         }
+        self.plan.may_hide_a_job = is_unwatched
+            && self.plan.members.is_empty()
+            && self.plan.group_kind != GroupKind::Simple
+            && self.group.is_some_and(|group| !group.commits.is_empty());
         // A commit does not restart the retention clock of an empty classic group.
         let expires_at = self.group.and_then(|group| group.expires_at);
         if let Some(left) = expires_at.map(|at| at.since(self.snapshot.taken_at))
@@ -173,6 +196,30 @@ impl Builder<'_> {
             ));
         }
         Ok(self.plan)
+    }
+
+    fn mark_directions(&mut self) {
+        for step in &mut self.plan.steps {
+            step.never_back = match step.movement() {
+                Movement::Skips(_) | Movement::Unchanged => true,
+                // A first commit at the log end promises that nothing is read again.
+                Movement::Starts => step.lag_after() == Some(0),
+                Movement::Replays(_) | Movement::Deletes => false,
+            };
+        }
+    }
+
+    fn warn_of_open_transactions(&mut self) {
+        let steps = self.plan.steps.iter().filter(|step| {
+            let open_from = step.bounds.filter(|b| b.stable < b.end).map(|b| b.stable);
+            open_from.is_some() && step.new_offset() > open_from.max(step.old_offset())
+        });
+        let partitions: Vec<_> = steps.map(|step| step.partition.clone()).collect();
+        self.warn_of(
+            &partitions,
+            "the target lies beyond the start of an open transaction, \
+             so read_committed consumers will wait there until it ends",
+        );
     }
 
     pub fn bounds(&self, partition: &TopicPartition) -> Result<Bounds, Error> {
@@ -192,10 +239,11 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Keeps the commit's metadata, where Kafka Streams stores state.
     pub fn set(&mut self, partition: &TopicPartition, offset: Offset) -> &mut Step {
-        let metadata = stored(self.group, partition).and_then(|old| old.metadata);
-        self.push(partition, Some(Stored { offset, metadata }))
+        let (keeps_metadata, metadata) = (self.request.keeps_metadata, None);
+        let step = self.push(partition, Some(Stored { offset, metadata }));
+        step.inherit_metadata(keeps_metadata);
+        step
     }
 
     pub fn push(&mut self, partition: &TopicPartition, new: Option<Stored>) -> &mut Step {
@@ -210,6 +258,8 @@ impl Builder<'_> {
             target_time: None,
             span: None,
             topic_id: topic.and_then(|topic| topic.id),
+            never_back: false,
+            passed: None,
             rates: rates.copied().unwrap_or_default(),
         })
     }

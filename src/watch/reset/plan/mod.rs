@@ -11,18 +11,18 @@ mod undo;
 
 pub use build::stored;
 pub(super) use build::{Lookups, build};
-pub use preview::Movement;
 pub(super) use preview::name_members;
+pub use preview::{Movement, name_some};
 pub(super) use select::select;
 pub use select::select_topics;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     common::model::{
-        Bounds, GroupId, GroupKind, Member, Offset, Record, Timestamp, TopicId, TopicName,
-        TopicPartition,
+        Bounds, GroupId, GroupKind, Member, MemberId, Offset, Record, Timestamp, TopicId,
+        TopicName, TopicPartition,
     },
-    watch::{cluster::Stored, lag::Rates},
+    watch::{cluster::Stored, lag::Rates, reset::Request},
 };
 
 /// How many skipped records a plan keeps, to show them.
@@ -53,6 +53,13 @@ pub struct Plan {
     /// The first few records that a skip passes over.
     pub skipped_records: Vec<Record>,
     pub warnings: Vec<String>,
+    /// The members of the group whose offsets are copied.
+    pub source_members: Vec<Member>,
+    /// The group has no members, and nothing has shown whether a job commits under its name.
+    pub may_hide_a_job: bool,
+    /// Static members that have said goodbye, and only wait for their sessions to end.
+    pub(super) departed: Vec<MemberId>,
+    pub(super) request: Request,
     pub(super) cluster_id: Option<String>,
     pub(super) group_kind: GroupKind,
     pub(super) moves_without_members: bool,
@@ -76,6 +83,10 @@ pub struct Step {
     /// The timestamps of the first and last record replayed or skipped.
     pub span: Option<(Timestamp, Timestamp)>,
     pub(super) topic_id: Option<TopicId>,
+    /// The preview showed no replay, so the commit must not go back, however far the group reads on.
+    pub(super) never_back: bool,
+    /// The previewed target, if the group has passed it since. `new` is then the same as `old`.
+    pub(super) passed: Option<Offset>,
     rates: Rates,
 }
 
@@ -86,6 +97,21 @@ impl Step {
 
     pub fn new_offset(&self) -> Option<Offset> {
         self.new.as_ref().map(|stored| stored.offset)
+    }
+
+    /// Metadata describes one offset: parallel-consumer lists there the later records that are done.
+    fn inherit_metadata(&mut self, keeps_metadata: bool) {
+        if let Some(new) = &mut self.new {
+            let old = self.old.as_ref();
+            let fitting = old.filter(|old| keeps_metadata || old.offset == new.offset);
+            new.metadata = fitting.and_then(|old| old.metadata.clone());
+        }
+    }
+
+    /// Whether the commit moves away from an offset that has metadata.
+    fn leaves_metadata(&self) -> bool {
+        let moved = self.old.as_ref().zip(self.new_offset());
+        moved.is_some_and(|(old, new)| old.metadata.is_some() && old.offset != new)
     }
 }
 
@@ -108,9 +134,28 @@ pub enum Live {
 }
 
 impl Plan {
+    /// The other group whose offsets are copied.
+    pub fn source(&self) -> Option<&GroupId> {
+        self.request.source()
+    }
+
+    /// Whether [`Request::keeps_metadata`] makes a difference to this plan.
+    pub fn moves_metadata(&self) -> bool {
+        self.kind != Kind::Undo && self.steps.iter().any(Step::leaves_metadata)
+    }
+
+    pub fn keeps_metadata(&self) -> bool {
+        self.request.keeps_metadata
+    }
+
     /// Whether the group's members are in the way: the plan must wait for them to stop, or evict them.
     pub fn is_blocked(&self) -> bool {
         !self.members.is_empty() && !self.is_checkpoint() && !self.deletes_only_unread_topics()
+    }
+
+    /// Whether there are members to wait for, of the group or of the one that it copies.
+    pub fn can_wait(&self) -> bool {
+        self.is_blocked() || !self.source_members.is_empty()
     }
 
     /// Whether this commits, for an in-process consumer, what it has read and not yet committed.
@@ -137,8 +182,18 @@ impl Plan {
     }
 
     pub fn live(&self) -> Live {
+        self.live_if(!self.members.is_empty())
+    }
+
+    /// The same for a group that has members, though it may have had none at the preview.
+    pub fn live_among_members(&self) -> Live {
+        self.live_if(true)
+    }
+
+    fn live_if(&self, is_running: bool) -> Live {
         let group = &self.group;
-        let is_running = !self.members.is_empty();
+        let has_left = |member: &Member| self.departed.contains(&member.id);
+        let all_have_left = !self.members.is_empty() && self.members.iter().all(has_left);
         let deletes = self.kind == Kind::DeleteGroup || self.steps.iter().any(|s| s.new.is_none());
         if self.moves_without_members {
             Live::NeedsForce(format!(
@@ -153,7 +208,7 @@ impl Plan {
             Live::Impossible(format!(
                 "{group} is a streams group, whose members cannot be evicted"
             ))
-        } else if is_running && self.group_kind == GroupKind::Consumer {
+        } else if is_running && !all_have_left && self.group_kind == GroupKind::Consumer {
             Live::NeedsForce(format!(
                 "{group} uses the KIP-848 protocol, where an evicted Java consumer that commits \
                  explicit offsets usually overwrites the change"

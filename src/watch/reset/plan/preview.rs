@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, time::Duration};
 
-use super::{Plan, Step};
+use super::{Kind, Plan, Step};
 use crate::{
     common::model::{
         Member, Offset, Timestamp,
@@ -117,7 +117,22 @@ impl Plan {
             ));
         }
         if sentences.is_empty() {
-            sentences.push("No offset moves.".to_owned());
+            sentences.push(match self.kind {
+                Kind::DeleteGroup => "Deletes the group, which undo cannot bring back.".to_owned(),
+                _ => "No offset moves.".to_owned(),
+            });
+        }
+        if let Some(partitions) =
+            partitions(Step::leaves_metadata).filter(|_| self.moves_metadata())
+        {
+            sentences.push(match self.keeps_metadata() {
+                true => format!(
+                    "Keeps the commit metadata on {partitions}, though it describes the old offset."
+                ),
+                false => format!(
+                    "Drops the commit metadata on {partitions}, as it describes the old offset."
+                ),
+            });
         }
         if let Some(partitions) = partitions(|step| step.clamped_from.is_some()) {
             sentences.push(format!("The target is clamped to the log on {partitions}."));
@@ -170,6 +185,15 @@ impl Plan {
     pub fn occupants(&self) -> String {
         format!("{} has {}", self.group, name_members(&self.members))
     }
+
+    /// Says so if the group whose offsets are copied is running.
+    pub fn moving_source(&self) -> Option<String> {
+        let source = self.source().filter(|_| !self.source_members.is_empty())?;
+        let members = name_members(&self.source_members);
+        Some(format!(
+            "{source} is running, so the offsets to copy are still moving; it has {members}"
+        ))
+    }
 }
 
 pub fn name_members(members: &[Member]) -> String {
@@ -179,15 +203,21 @@ pub fn name_members(members: &[Member]) -> String {
             .into_iter()
             .find(|name| !name.is_empty())
             .unwrap_or_default();
-        match member.host.trim_start_matches('/') {
+        let host = Some(member.host.trim_start_matches('/')).filter(|host| !host.is_empty());
+        let instance = member
+            .instance_id
+            .as_ref()
+            .map(|id| format!("static instance {id}"));
+        let details: Vec<_> = host.into_iter().chain(instance.as_deref()).collect();
+        match details.join(", ").as_str() {
             "" => printable(name).into_owned(),
-            host => format!("{} ({})", printable(name), printable(host)),
+            details => format!("{} ({})", printable(name), printable(details)),
         }
     });
     format!("{}: {}", counted(members.len(), "member"), name_some(names))
 }
 
-pub(super) fn name_some(items: impl ExactSizeIterator<Item = impl Display>) -> String {
+pub fn name_some(items: impl ExactSizeIterator<Item = impl Display>) -> String {
     let unnamed = items.len().saturating_sub(NAMED);
     let named: Vec<_> = items.take(NAMED).map(|item| item.to_string()).collect();
     match unnamed {

@@ -1,8 +1,11 @@
-//! Holds a plan against a later look at the cluster. The new offsets never change: they were previewed.
+//! Holds a plan against a later look at the cluster.
+//!
+//! A commit goes to its previewed offset, in its previewed direction, or nowhere. Only a copy that has
+//! waited for its source to stop takes other offsets: those at which the source stopped.
 
 use super::{
-    Kind, Plan,
-    build::{already_passed, readable_group, stored},
+    Kind, Movement, Plan, Step,
+    build::{Lookups, already_passed, build, readable_group, stored},
 };
 use crate::{
     common::model::{Snapshot, TopicName, Unknown},
@@ -16,7 +19,13 @@ impl Plan {
         let mut topics: Vec<TopicName> = topics.collect();
         topics.dedup();
         Scope {
-            groups: Some(vec![self.group.clone()]),
+            groups: Some(
+                self.source()
+                    .into_iter()
+                    .chain([&self.group])
+                    .cloned()
+                    .collect(),
+            ),
             topics: Some(topics),
         }
     }
@@ -47,13 +56,17 @@ impl Plan {
             {
                 return Err(already_passed(&self.group, &step.partition, new - 1));
             }
-            if was_still && old != step.old {
+            let offset = old.as_ref().map(|old| old.offset);
+            let would_skip = matches!(step.movement(), Movement::Replays(_) | Movement::Unchanged)
+                && offset < step.new_offset();
+            if would_skip || (was_still && old != step.old) {
                 return Err(moved());
             }
-            if let Some(new) = step.new.as_mut().filter(|_| self.kind != Kind::Undo) {
-                new.metadata = old.as_ref().and_then(|old| old.metadata.clone());
-            }
             step.old = old;
+            if self.kind != Kind::Undo {
+                step.inherit_metadata(self.request.keeps_metadata);
+            }
+            step.stay_if_passed();
             step.bounds = now.bounds(&step.partition).ok();
         }
         // A commit that the plan does not list would be deleted without a trace in the journal.
@@ -62,6 +75,30 @@ impl Plan {
             return Err(moved());
         }
         Ok(plan)
+    }
+
+    /// As [`Self::refreshed`], but a copy takes the offsets and members that its source has now.
+    pub(in crate::watch::reset) fn following_source(&self, now: &Snapshot) -> Result<Self, Error> {
+        let fresh = self.refreshed(now)?;
+        if self.source().is_none() {
+            return Ok(fresh);
+        }
+        let mut plan = build(&self.request, now, Lookups::default())?;
+        for step in &mut plan.steps {
+            let previewed = self
+                .steps
+                .binary_search_by(|other| other.partition.cmp(&step.partition));
+            step.never_back = previewed
+                .ok()
+                .is_none_or(|index| self.steps[index].never_back);
+            step.stay_if_passed();
+        }
+        Ok(plan)
+    }
+
+    pub(in crate::watch::reset) fn source_is_readable_in(&self, snapshot: &Snapshot) -> bool {
+        self.source()
+            .is_none_or(|source| readable_group(source, snapshot).is_ok())
     }
 
     fn check_topics(&self, now: &Snapshot) -> Result<(), Error> {
@@ -95,5 +132,14 @@ impl Plan {
             }
         }
         Ok(())
+    }
+}
+
+impl Step {
+    fn stay_if_passed(&mut self) {
+        if self.never_back && self.old_offset() > self.new_offset() {
+            self.passed = self.new_offset();
+            self.new.clone_from(&self.old);
+        }
     }
 }

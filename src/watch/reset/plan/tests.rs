@@ -68,15 +68,12 @@ async fn the_preview_tells_the_consequences() {
             "Replays 10 records on 1 partition, written over 9s from 1970-01-01T00:00:50Z.",
             "Skips 10 records on 1 partition, written over 9s from 1970-01-01T00:00:40Z.",
             "Sets a first commit on 1 partition.",
+            "Drops the commit metadata on 1 partition, as it describes the old offset.",
             "The target is clamped to the log on 1 partition.",
             "Leaves 130 records to read; time to catch up is unknown.",
         ]
     );
     assert_eq!(plan.steps[2].target_time, Some(Timestamp(70_000)));
-    assert_eq!(
-        plan.steps[0].new.clone().unwrap().metadata.as_deref(),
-        Some("stream time")
-    );
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use crate::{
     common::model::{Unknown, text::printable},
     watch::{
         lag::Lag,
-        reset::{Entry, error::refuse},
+        reset::{Entry, Error, error::refuse},
     },
 };
 
@@ -19,7 +19,7 @@ impl Builder<'_> {
             refuse!("change {} was made on another cluster, {cluster}", entry.id);
         }
         let [mut gone, mut moved, mut expired, mut ahead]: [Vec<_>; 4] = Default::default();
-        for row in entry.rows.iter().filter(|row| row.may_have_changed()) {
+        for row in entry.rows.iter().filter(|row| row.has_moved()) {
             let partition = &row.partition;
             let note = |list: &mut Vec<_>| list.push(partition.clone());
             let bounds = self.snapshot.bounds(partition);
@@ -44,10 +44,10 @@ impl Builder<'_> {
             self.push(partition, row.old.clone());
         }
         if self.plan.steps.is_empty() && !gone.is_empty() {
-            refuse!(
+            return Err(Error::NothingLeft(format!(
                 "the topic of change {} was deleted since, and its offsets with it",
                 entry.id
-            );
+            )));
         }
         self.warn_of(&gone, "left out, as the topic was deleted since");
         self.warn_of(&moved, "the group has moved on since that change");
@@ -59,6 +59,6 @@ impl Builder<'_> {
             &ahead,
             "the old position is past the log end, so consumers will follow auto.offset.reset",
         );
-        Ok((Kind::Undo, format!("undo change {}", entry.id)))
+        Ok((Kind::Undo, entry.summary_of_undo()))
     }
 }

@@ -145,7 +145,7 @@ async fn an_armed_change_applies_when_the_last_member_has_left() {
     let row = applied.unwrap().entry.rows.remove(0);
     assert_eq!(scene.offsets(), [35, 55]);
     assert_eq!(row.old.unwrap().offset, 77);
-    assert_eq!(row.new.unwrap().metadata.as_deref(), Some("later"));
+    assert_eq!(row.new.unwrap().metadata, None);
 }
 
 #[tokio::test]

@@ -47,7 +47,7 @@ async fn the_journal_gets_the_offset_found_after_the_eviction_and_the_verdict() 
         .apply(&scene.plan(rewind()).await, live(false))
         .await
         .unwrap();
-    let entry = scene.changer.last_change().await.unwrap().remove(0);
+    let entry = scene.changer.journal.entry(1).unwrap();
     assert_eq!(entry.to_csv(Side::Old), "orders,0,44\norders,1,60\n");
     assert_eq!(entry.status(), "could not tell");
 }
@@ -96,4 +96,23 @@ async fn nobody_is_evicted_where_it_cannot_work_or_was_not_forced() {
             .contains("not stable")
     );
     assert_eq!(scene.cluster.state().evictions, 0);
+}
+
+#[tokio::test]
+async fn a_static_member_is_named_and_evicted_from_a_group_that_cannot_settle() {
+    let scene = running();
+    {
+        let mut state = scene.cluster.state();
+        let group = state.group("billing");
+        (group.kind, group.state) = (GroupKind::Consumer, GroupState::Reconciling);
+        group.members[0].instance_id = Some("pod-0".into());
+    }
+    let plan = scene.plan(rewind()).await;
+    assert!(
+        plan.occupants()
+            .ends_with("(10.0.0.7, static instance pod-0)")
+    );
+    assert!(plan.warnings[0].contains("pod-0 goes 45s after it stops"));
+    assert!(scene.apply(&plan, live(true)).await.unwrap().succeeded());
+    assert_eq!(scene.offsets(), [10, 10, 10]);
 }

@@ -1,8 +1,11 @@
 //! Changes applied to a cluster in memory, with the journal on a simulated disk.
 
 mod apply;
+mod consent;
 mod fuzz;
+mod last_change;
 mod live;
+mod model;
 mod undo;
 
 use super::*;
@@ -45,8 +48,7 @@ impl Scene {
     }
 
     pub async fn plan_undo(&self) -> Result<Plan, Error> {
-        let entry = self.changer.last_change().await?.remove(0);
-        self.changer.plan(&Request::undo(entry)).await
+        self.changer.plan_last_undo().await
     }
 
     pub fn offsets(&self) -> Vec<Offset> {

@@ -60,7 +60,7 @@ proptest! {
                 };
                 let before = stored();
                 let entry = scene.apply(&plan, Mode::Now).await.unwrap().entry;
-                done.extend(entry.may_have_changed().then_some((entry.id, before)));
+                done.extend(entry.has_moved().then_some((entry.id, before)));
             }
             scene.cluster.state().denied.clear();
             for (id, before) in done.into_iter().rev() {

@@ -7,7 +7,7 @@ use crate::{
     watch::{
         cluster::{Cluster, Read},
         reset,
-        reset::{Changer, Plan, Request},
+        reset::{Changer, Plan},
         tui::state::{Page, PageRequest, Question},
     },
 };
@@ -52,13 +52,7 @@ pub async fn page(cluster: &dyn Cluster, request: &PageRequest) -> Result<Page, 
 pub async fn plan(changer: &Changer, question: &Question) -> Result<Arc<Plan>, reset::Error> {
     let plan = match question {
         Question::Request(request) => changer.plan(request).await,
-        Question::UndoLast => match <[_; 1]>::try_from(changer.last_change().await?) {
-            Ok([entry]) => changer.plan(&Request::undo(entry)).await,
-            Err(entries) => Err(reset::Error::Refused(format!(
-                "the last change covered {} groups; undo each from the journal view, or all with `lagtop undo`",
-                entries.len()
-            ))),
-        },
+        Question::UndoLast => changer.plan_last_undo().await,
     };
     plan.map(Arc::new)
 }

@@ -1,8 +1,13 @@
 //! Carries out effects in the background, and brings their results back as events.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use tokio::{
+    signal::unix::{SignalKind, signal},
     sync::watch,
     task::{AbortHandle, JoinHandle, JoinSet},
 };
@@ -131,12 +136,45 @@ impl Tasks {
         }
     }
 
-    /// Lets a commit that is under way reach the journal.
+    /// Lets a commit that is under way reach the journal. The terminal has been restored by now.
     pub async fn finish(self) {
         self.cancel_apply();
-        if let Some(applying) = self.applying {
-            let _ = applying.task.await;
+        let Some(Applying {
+            tracker,
+            mut progress,
+            task,
+        }) = self.applying
+        else {
+            return;
+        };
+        let impatient = tokio::spawn(async move {
+            if progress
+                .wait_for(|now| *now == Progress::Stopping)
+                .await
+                .is_ok()
+            {
+                let mut interrupt = signal(SignalKind::interrupt())?;
+                let _ = writeln!(
+                    io::stderr(),
+                    "lagtop: {}. Ctrl-C leaves it unconfirmed.",
+                    Progress::Stopping
+                );
+                interrupt.recv().await;
+                tracker.cancel();
+            }
+            io::Result::Ok(())
+        });
+        if let Ok(Event::Applied(Ok(applied))) = task.await {
+            let entry = &applied.entry;
+            let _ = writeln!(
+                io::stderr(),
+                "Change {} to {}: {}.",
+                entry.id,
+                entry.group,
+                entry.result()
+            );
         }
+        impatient.abort();
     }
 
     /// Into the current folder, under a name that tells the time.

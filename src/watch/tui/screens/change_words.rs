@@ -35,9 +35,19 @@ pub fn sentences(state: &State, change: &Change) -> Vec<Span<'static>> {
         Stage::Preview(plan) => {
             sentences.extend(preview::skipped_records(theme, plan));
             if plan.is_blocked() {
+                let or_else = match plan.live() {
+                    Live::Impossible(_) => "",
+                    _ => ", or be evicted",
+                };
                 sentences.push(warning(&format!(
-                    "{}. They must stop first, or be evicted.",
+                    "{}. They must stop first{or_else}.",
                     plan.occupants()
+                )));
+            }
+            sentences.extend(plan.moving_source().map(|why| warning(&format!("{why}."))));
+            if let Some(source) = plan.source().filter(|_| plan.can_wait()) {
+                sentences.push(theme.text(format!(
+                    "Applied when empty, it waits for both groups and then reads the offsets of {source} again."
                 )));
             }
             sentences.extend(plan.warnings.iter().map(|text| warning(text)));
@@ -66,7 +76,10 @@ pub fn sentences(state: &State, change: &Change) -> Vec<Span<'static>> {
             progress, since, ..
         } => {
             sentences.push(tinted(format!("▶ {progress}"), theme.mark));
-            if matches!(progress, Progress::WaitingForEmpty(_)) {
+            if matches!(
+                progress,
+                Progress::WaitingForEmpty(_) | Progress::WaitingForSource(..)
+            ) {
                 let left = whole_seconds((*since + ARMED_FOR).since(state.now));
                 sentences.push(theme.muted(format!(
                     "It is applied the moment the last member leaves, or given up in {left}."
@@ -135,6 +148,10 @@ pub fn keys(change: &Change) -> Vec<(&'static str, &'static str)> {
             .into_iter()
             .chain([cancel])
             .chain(scope)
+            .chain(plan.moves_metadata().then(|| match plan.keeps_metadata() {
+                true => ("m", "drop metadata"),
+                false => ("m", "keep metadata"),
+            }))
             .collect(),
         Stage::Warned(plan) if plan.live() == Live::Possible => {
             vec![("y", "evict and apply"), ("esc", "back")]
@@ -148,6 +165,15 @@ pub fn keys(change: &Change) -> Vec<(&'static str, &'static str)> {
             ("enter", "watch in the background"),
             ("esc", "stop watching"),
         ],
+        Stage::Applying {
+            progress: Progress::Stopping,
+            ..
+        } => {
+            vec![
+                ("enter", "wait in the background"),
+                ("esc", "leave it unconfirmed"),
+            ]
+        }
         Stage::Applying { .. } => vec![("enter", "wait in the background"), cancel],
         Stage::Done(_) => vec![("enter", "close")],
     }
@@ -157,6 +183,14 @@ fn answers(plan: &Plan) -> Vec<(&'static str, &'static str)> {
     match (plan.is_blocked(), plan.live()) {
         (true, Live::Impossible(_)) => vec![("w", "apply when empty")],
         (true, _) => vec![("w", "apply when empty"), ("L", "apply live")],
+        (false, Live::NeedsForce(_)) if plan.can_wait() => {
+            vec![
+                ("y", "apply"),
+                ("w", "apply when empty"),
+                ("L", "apply and watch"),
+            ]
+        }
+        (false, _) if plan.can_wait() => vec![("y", "apply"), ("w", "apply when empty")],
         (false, Live::NeedsForce(_)) => vec![("y", "apply"), ("L", "apply and watch")],
         (false, _) => vec![("y", "apply")],
     }

@@ -25,6 +25,8 @@ pub struct Change {
     pub question: Option<Question>,
     /// The rows of the preview or the outcome, by number.
     pub rows: List<usize>,
+    /// Whether commit metadata is carried over to the new offsets.
+    pub keeps_metadata: bool,
     /// Why the last step did not go ahead.
     pub problem: Option<String>,
 }
@@ -109,6 +111,7 @@ impl Change {
             stage: Stage::Open,
             question: None,
             rows: List::default(),
+            keeps_metadata: false,
             problem: None,
         }
     }

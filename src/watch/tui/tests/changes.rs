@@ -76,6 +76,73 @@ async fn no_key_changes_an_offset_however_long_it_is_held() {
 }
 
 #[tokio::test]
+async fn a_word_typed_into_the_dashboard_changes_nothing() {
+    for word in [
+        "Delay", "Ready", "Deploy", "Reply", "Retry", "Really", "Rally", "Day", "ugly", "xray",
+    ] {
+        let keys: Vec<_> = word.chars().map(String::from).collect();
+        assert_eq!(
+            stopped().work(&keys.join(" ")).await.commits(),
+            UNTOUCHED,
+            "{word}"
+        );
+    }
+    stopped()
+        .work("D e")
+        .await
+        .shows("e is not one of its keys; nothing was changed");
+    assert_eq!(
+        Desk::running()
+            .work("R e L o")
+            .await
+            .press("y")
+            .mode_applied(),
+        None
+    );
+}
+
+#[tokio::test]
+async fn metadata_is_dropped_unless_its_key_keeps_it() {
+    for (keys, words, kept) in [
+        ("R e", "Drops the commit metadata", false),
+        ("R e m l", "Keeps the commit metadata", true),
+    ] {
+        let mut desk = stopped();
+        desk.work(keys).await.shows(words);
+        desk.work("y").await;
+        assert_eq!(
+            desk.cluster.state().group("billing").commits[0]
+                .metadata
+                .is_some(),
+            kept
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_copy_of_a_running_group_warns_and_can_wait_for_it() {
+    let mut desk = stopped();
+    desk.cluster.state().store("z", &orders(0), 50, None);
+    desk.cluster.state().start("z");
+    desk.work("R g z enter").await.shows("z is running");
+    desk.shows("w apply when empty");
+    assert!(matches!(
+        desk.press("w").mode_applied(),
+        Some(Mode::WhenEmpty { .. })
+    ));
+}
+
+#[tokio::test]
+async fn undo_is_offered_only_for_a_change_that_moved_something() {
+    let mut desk = stopped();
+    desk.work("R e y").await.shows("u undoes it");
+    desk.work("R e y").await.shows("no offset moved");
+    assert!(!desk.screen().contains("undoes it"));
+    desk.work("u").await.shows("Passing over change 2");
+    assert_eq!(desk.work("y").await.commits(), UNTOUCHED);
+}
+
+#[tokio::test]
 async fn only_the_preview_on_screen_can_be_confirmed() {
     let mut desk = stopped();
     desk.press("R e y").answer().await;

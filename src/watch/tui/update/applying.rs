@@ -66,11 +66,12 @@ pub fn applied(state: &mut State, outcome: Result<Box<Applied>, reset::Error>) -
             effects.push(Effect::Monitor(Control::Refresh));
             let report = format!("{} {}: {}", entry.group, entry.summary, entry.result());
             state.marks.clear();
-            if applied.succeeded() && (was_put_away || !entry.live) {
-                state.notify(Ok(format!(
-                    "✓ {report}. {} undoes it",
-                    state.keymap.label(Action::Undo)
-                )));
+            let was_left = entry.rows.iter().any(|row| row.passed.is_some());
+            if applied.succeeded() && (was_put_away || !(entry.live || was_left)) {
+                state.notify(Ok(match entry.has_moved() {
+                    true => format!("✓ {report}. {} undoes it", state.keymap.label(Action::Undo)),
+                    false => format!("✓ {report}"),
+                }));
                 return effects;
             } else if state.dialog.is_some() {
                 state.notify(Err(report));

@@ -1,5 +1,6 @@
 //! The steps of a change's dialog. Only a plan that is on screen can be applied, and only by a key
-//! other than the one that asked for it.
+//! other than the one that asked for it. A key that the dialog does not offer closes it, so that a word
+//! typed into the wrong window does not go on to its `y`.
 
 use std::{sync::Arc, time::Duration};
 
@@ -31,6 +32,7 @@ pub fn press(
     let is_typing = matches!(change.stage, Stage::Typing(_) | Stage::Naming(..));
     let declines =
         key.code == KeyCode::Esc || (!is_typing && matches!(key.letter(), Some('n' | 'q')));
+    let is_offered = is_offered(&change, key, distance);
     let mut effects = Vec::new();
     match &mut change.stage {
         Stage::Applying { .. } if key.code == KeyCode::Enter => {
@@ -75,6 +77,12 @@ pub fn press(
             edit(input, event);
             change.problem = None;
         }
+        _ if !is_offered => {
+            state.notify(Err(format!(
+                "Closed, as {key} is not one of its keys; nothing was changed"
+            )));
+            return effects;
+        }
         Stage::Warned(plan) => {
             let force = matches!(plan.live(), Live::NeedsForce(_));
             if key.letter() == Some(if force { 'F' } else { 'y' }) {
@@ -89,6 +97,13 @@ pub fn press(
                 effects = agree(state, &mut change, plan, mode);
             }
         }
+        Stage::Preview(plan) if key.letter() == Some('m') => {
+            change.keeps_metadata = !plan.keeps_metadata();
+            if let Some(Question::Request(mut request)) = change.question.clone() {
+                request.keeps_metadata = change.keeps_metadata;
+                effects = ask(&mut change, Question::Request(request), None);
+            }
+        }
         Stage::Preview(plan) if matches!(key.letter(), Some('y' | 'w' | 'L')) => {
             let plan = Arc::clone(plan);
             effects = decide(state, &mut change, plan, key.letter());
@@ -99,6 +114,31 @@ pub fn press(
     }
     state.dialog = Some(Dialog::Change(change));
     effects
+}
+
+/// Before the change is agreed to. An answer that does not fit the plan counts, and is told why not.
+fn is_offered(change: &Change, key: Key, distance: Option<isize>) -> bool {
+    let is_choice = |letter| {
+        matches!(change.intent, Intent::Reset(..))
+            && CHOICES.iter().any(|choice| choice.0 == letter)
+    };
+    match (&change.stage, key.letter()) {
+        (Stage::Warned(_), letter) => matches!(letter, Some('y' | 'F')),
+        (Stage::Planning(_) | Stage::Preview(_), Some('y')) => true,
+        (Stage::Preview(plan), Some('w')) => plan.can_wait(),
+        (Stage::Preview(plan), Some('L')) => plan.is_blocked() || plan.live() != Live::Possible,
+        (Stage::Preview(plan), Some('m')) => plan.moves_metadata(),
+        (_, Some(letter)) if is_choice(letter) => true,
+        // Every other letter that stayed would let more words through to their `y`.
+        (_, Some(letter)) => matches!(letter, 'j' | 'k') && change.plan().is_some(),
+        _ => {
+            let switches_scope = matches!(
+                key.code,
+                KeyCode::Tab | KeyCode::BackTab | KeyCode::Left | KeyCode::Right
+            );
+            distance.is_some() || (switches_scope && change.scopes.rows().len() > 1)
+        }
+    }
 }
 
 /// Picks another scope or target.
@@ -188,9 +228,9 @@ pub fn question(state: &State, change: &Change, action: reset::Action) -> Option
     let group = change.group.clone()?;
     let seen = state.view.group(&group).map(Seen::of).unwrap_or_default();
     Some(Question::Request(Box::new(Request {
-        group,
-        action,
         seen,
+        keeps_metadata: change.keeps_metadata,
+        ..Request::new(group, action)
     })))
 }
 
@@ -235,7 +275,7 @@ fn decide(
             change.problem = Some("not while the group has members; nothing was changed".into())
         }
         (Some('y'), _) => return agree(state, change, plan, Mode::Now),
-        (Some('w'), _) if plan.is_blocked() => {
+        (Some('w'), _) => {
             return agree(
                 state,
                 change,

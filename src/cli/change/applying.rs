@@ -1,0 +1,132 @@
+//! Applies a command's plans, and says how each went as soon as it is known.
+
+use std::process::ExitCode;
+
+use futures_util::{StreamExt, stream};
+
+use super::{ChangeFlags, advice::explain, confirm, print, progress::Display, show};
+use crate::{
+    cli::{exit, note},
+    common::model::GroupId,
+    watch::reset::{Applied, Changer, Consent, Error, Kind, Mode, Plan, Tracker, name_some},
+};
+
+/// Each waiting group is looked at five times a second.
+const AWAITED_AT_ONCE: usize = 32;
+
+pub async fn apply(
+    changer: &Changer,
+    plans: &[Plan],
+    flags: &ChangeFlags,
+    shows_tables: bool,
+) -> anyhow::Result<ExitCode> {
+    let mode = flags.mode();
+    let mut jobs = Vec::new();
+    for plan in plans {
+        let typed = confirm(changer.guards(), &plan.group, &flags.confirm)?;
+        jobs.push((plan, Consent { mode, typed }, Tracker::default()));
+    }
+    let mut interruptions = exit::Interruptions::catch()?;
+    let trackers: Vec<_> = jobs.iter().map(|(_, _, tracker)| tracker.clone()).collect();
+    tokio::spawn(async move {
+        loop {
+            interruptions.next().await;
+            trackers.iter().for_each(Tracker::cancel);
+        }
+    });
+
+    let display = Display::new("Finished", plans.len());
+    let results = stream::iter(&jobs).map(async |(plan, consent, tracker)| {
+        let applying = changer.apply(plan, consent, tracker);
+        (*plan, display.follow(&plan.group, tracker, applying).await)
+    });
+    let at_once = if mode == Mode::Now {
+        1
+    } else {
+        AWAITED_AT_ONCE
+    };
+    let mut results = results.buffer_unordered(at_once);
+    let mut tally = Tally::default();
+    while let Some((plan, result)) = results.next().await {
+        display.aside(|| tally.report(plan, &result, shows_tables));
+        display.count_one();
+    }
+    drop(results);
+    drop(display);
+    tally.conclude(plans);
+    Ok(ExitCode::from(u8::from(!tally.failed.is_empty())))
+}
+
+#[derive(Default)]
+struct Tally {
+    /// The journal entries that have something to take back.
+    moved: Vec<u64>,
+    is_journalled: bool,
+    failed: Vec<GroupId>,
+    cancelled: Vec<GroupId>,
+}
+
+impl Tally {
+    fn report(&mut self, plan: &Plan, result: &Result<Applied, Error>, shows_tables: bool) {
+        let group = &plan.group;
+        if !result.as_ref().is_ok_and(Applied::succeeded) {
+            self.failed.push(group.clone());
+        }
+        let applied = match result {
+            Ok(applied) => applied,
+            Err(Error::Cancelled) => return self.cancelled.push(group.clone()),
+            Err(error @ Error::HasMembers(_)) => {
+                return note(format_args!("lagtop: {}", explain(error, plan)));
+            }
+            Err(error) => return note(format_args!("lagtop: {group}: {}", explain(error, plan))),
+        };
+        let entry = &applied.entry;
+        let previewed = plan.steps.iter().map(|step| (&step.old, &step.new));
+        let as_previewed = previewed.eq(entry.rows.iter().map(|row| (&row.old, &row.new)));
+        if shows_tables && !(entry.is_done() && as_previewed) && !entry.rows.is_empty() {
+            // The change is made: a failure to print must not hide how it went.
+            let _ = print(&format!("\n{}", show::entry(entry)));
+        }
+        note(format_args!(
+            "Change {} to {group}: {}.",
+            entry.id,
+            entry.result()
+        ));
+        if let Some(error) = &applied.journal_error {
+            note(format_args!("lagtop: {group}: {error}"));
+        }
+        self.is_journalled = true;
+        self.moved.extend(entry.has_moved().then_some(entry.id));
+    }
+
+    fn conclude(&self, plans: &[Plan]) {
+        if !self.cancelled.is_empty() {
+            let groups = name_some(self.cancelled.iter());
+            note(format_args!("lagtop: {groups}: {}", Error::Cancelled));
+        }
+        let failed = name_some(self.failed.iter());
+        let is_undo = plans.iter().all(|plan| plan.kind == Kind::Undo);
+        // The same command goes on with an unfinished undo, so it cannot be offered as the way back.
+        if is_undo && !self.failed.is_empty() {
+            if self.is_journalled {
+                note(format_args!(
+                    "The undo is unfinished for {failed}. Once that is cleared, `lagtop undo` goes on with it."
+                ));
+            }
+            return;
+        }
+        if plans.len() > 1 && !self.failed.is_empty() {
+            let (count, of) = (self.failed.len(), plans.len());
+            note(format_args!(
+                "lagtop: {count} of {of} groups did not go as previewed: {failed}"
+            ));
+        }
+        match self.moved[..] {
+            [] => {}
+            [id] => note(format_args!(
+                "`lagtop undo {id} --execute` on the same cluster takes it back."
+            )),
+            _ => note("`lagtop undo --execute` on the same cluster takes them all back."),
+        }
+    }
+}
