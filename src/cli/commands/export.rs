@@ -7,7 +7,7 @@ use tokio::net::TcpListener;
 
 use super::watching::{Watching, report_outages};
 use crate::{
-    cli::{Context, exit},
+    cli::{Context, exit, note},
     common::model::GroupId,
     watch::{
         cluster::Cluster,
@@ -64,9 +64,12 @@ impl Exporter {
     pub async fn run(self, cluster: Arc<dyn Cluster>, settings: Settings) {
         let _ = writeln!(std::io::stdout(), "serving /metrics on {}", self.address);
         let monitor = Monitor::watch(cluster, settings);
-        tokio::join!(
-            serve_metrics(self.listener, monitor.clone()),
-            report_outages(&monitor)
-        );
+        let reporting = async {
+            report_outages(&monitor).await;
+            note(
+                "lagtop: polling has stopped on an internal error, so lagtop_up stays 0; restart lagtop",
+            );
+        };
+        tokio::join!(serve_metrics(self.listener, monitor.clone()), reporting);
     }
 }

@@ -60,16 +60,8 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     for gap in &view.gaps {
         note(format_args!("lagtop: groups may be missing: {gap}"));
     }
-    if matches!(args.format, Format::Csv | Format::Kafka) {
-        for (group, why) in view
-            .groups
-            .iter()
-            .filter_map(|group| Some((&group.id, group.unknown.as_ref()?)))
-        {
-            note(format_args!(
-                "lagtop: group {group} could not be read: {why}"
-            ));
-        }
+    for sentence in report.left_unsaid(args.format) {
+        note(format_args!("lagtop: {sentence}"));
     }
     // The process ends here, and freeing each row would only delay that.
     std::mem::forget(view);

@@ -15,7 +15,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{net::TcpListener, sync::Semaphore, task::spawn_blocking, time};
 
 use super::metrics;
-use crate::watch::monitor::Monitor;
+use crate::watch::monitor::{Feed, Monitor};
 
 const MAX_CONNECTIONS: usize = 64;
 /// Pages are built one at a time, since a large cluster's takes tens of megabytes.
@@ -69,7 +69,7 @@ async fn respond(
         );
     }
     let _turn = RENDERING.acquire().await;
-    let feed = monitor.feed().borrow().clone();
+    let feed = latest(monitor);
     match spawn_blocking(|| metrics::render(feed)).await {
         Ok(Ok(page)) => reply(StatusCode::OK, metrics::CONTENT_TYPE, page),
         _ => reply(
@@ -78,4 +78,14 @@ async fn respond(
             "the metrics could not be written\n".into(),
         ),
     }
+}
+
+/// A monitor that has died leaves its last word behind, which must not pass for the present.
+pub(super) fn latest(monitor: &Monitor) -> Feed {
+    let feed = monitor.feed();
+    let mut latest = feed.borrow().clone();
+    if feed.has_changed().is_err() {
+        latest.error = Some("polling has stopped".into());
+    }
+    latest
 }

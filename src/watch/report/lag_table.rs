@@ -3,7 +3,13 @@
 use std::io::{self, Write};
 
 use super::{Report, Section, Table};
-use crate::common::model::human::counted;
+use crate::{
+    common::model::{
+        Timestamp,
+        human::{counted, exact, span},
+    },
+    watch::lag::{Precision, lag_no_longer_read},
+};
 
 const UNKNOWN: &str = "-";
 
@@ -59,7 +65,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             group.state.label(),
             number(a, group.member_count()),
             number(b, total.lag),
-            &note(section),
+            &note(section, report.taken_at),
         ]);
     }
     partitions.write(out)?;
@@ -72,10 +78,26 @@ fn number(digits: &mut itoa::Buffer, value: Option<impl itoa::Integer>) -> &str 
     value.map_or(UNKNOWN, |value| digits.format(value))
 }
 
-fn note(Section { group, total, .. }: &Section) -> String {
-    match (&group.unknown, total.unknown_partitions) {
-        (Some(why), _) => why.to_string(),
-        (None, 0) => String::new(),
-        (None, unknown) => format!("{} unknown", counted(unknown, "partition")),
+/// What the group's figures alone would not say.
+fn note(section @ Section { group, rows, total }: &Section, now: Timestamp) -> String {
+    if let Some(why) = &group.unknown {
+        return why.to_string();
     }
+    let mut notes = Vec::new();
+    let precision = section.precision();
+    if let Some(lag) = total.lag.filter(|_| precision != Precision::Exact) {
+        notes.push(format!("{}{}", precision.words(), exact(lag)));
+    }
+    if total.unknown_partitions > 0 {
+        notes.push(format!(
+            "{} unknown",
+            counted(total.unknown_partitions, "partition")
+        ));
+    }
+    if let left @ 1.. = lag_no_longer_read(rows.iter().copied()) {
+        notes.push(format!("{} on topics no longer read", exact(left)));
+    }
+    notes.extend(group.abandoned.then(|| "abandoned".to_owned()));
+    notes.extend((group.idle_since).map(|idle| format!("idle for {}", span(now.since(idle)))));
+    notes.join("; ")
 }

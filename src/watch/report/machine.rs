@@ -14,7 +14,7 @@ use crate::{
         Offset,
         text::{is_unprintable, printable},
     },
-    watch::lag::{Age, GroupView, PartitionView},
+    watch::lag::{Age, GroupView, PartitionView, Precision, lag_no_longer_read},
 };
 
 #[derive(Serialize)]
@@ -33,6 +33,13 @@ struct Group<'a> {
     lag: Option<u64>,
     unknown_partitions: usize,
     error: Option<String>,
+    lag_bound: Option<&'static str>,
+    lag_no_longer_read: Option<u64>,
+    verdict: &'static str,
+    since: Option<String>,
+    since_bound: Option<&'static str>,
+    idle_since: Option<String>,
+    abandoned: bool,
     partitions: Vec<Partition<'a>>,
 }
 
@@ -50,9 +57,11 @@ struct Partition<'a> {
     age_seconds: Option<f64>,
     client_id: Option<Cow<'a, str>>,
     note: Option<Cow<'a, str>>,
+    lag_bound: Option<&'static str>,
+    no_longer_read: bool,
 }
 
-const CSV_HEADINGS: [&str; 13] = [
+const CSV_HEADINGS: [&str; 15] = [
     "group",
     "topic",
     "partition",
@@ -66,6 +75,8 @@ const CSV_HEADINGS: [&str; 13] = [
     "age_seconds",
     "client_id",
     "note",
+    "lag_bound",
+    "no_longer_read",
 ];
 
 impl<'a> Partition<'a> {
@@ -91,6 +102,8 @@ impl<'a> Partition<'a> {
             },
             client_id: group.owner(row).map(|member| name(&member.client_id)),
             note: row.remark().map(|remark| name(&remark).into_owned().into()),
+            lag_bound: row.lag.records().map(|_| row.precision().name()),
+            no_longer_read: row.no_longer_read,
         }
     }
 }
@@ -99,7 +112,7 @@ pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let groups = report
         .groups
         .iter()
-        .map(|Section { group, rows, total }| Group {
+        .map(|section @ Section { group, rows, total }| Group {
             group: &group.id,
             kind: group.unknown.is_none().then(|| group.kind.label()),
             state: group.unknown.is_none().then(|| group.state.label()),
@@ -107,6 +120,13 @@ pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
             lag: total.lag,
             unknown_partitions: total.unknown_partitions,
             error: group.unknown.as_ref().map(ToString::to_string),
+            lag_bound: total.lag.map(|_| section.precision().name()),
+            lag_no_longer_read: total.lag.map(|_| lag_no_longer_read(rows.iter().copied())),
+            verdict: group.verdict.name(),
+            since: group.trouble_began().map(|began| began.at.to_string()),
+            since_bound: (group.trouble_began()).map(|began| Precision::from(began.bound).name()),
+            idle_since: group.idle_since.map(|time| time.to_string()),
+            abandoned: group.abandoned,
             partitions: rows
                 .iter()
                 .map(|row| Partition::new(report, group, row, |name| name.into()))

@@ -14,8 +14,8 @@ pub use exporter::serve_metrics;
 pub use table::Table;
 
 use crate::{
-    common::model::{Timestamp, TopicName},
-    watch::lag::{GroupView, PartitionView, Total, View},
+    common::model::{Timestamp, TopicName, human::counted},
+    watch::lag::{GroupView, PartitionView, Precision, Total, View},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -41,6 +41,12 @@ struct Section<'a> {
     total: Total,
 }
 
+impl Section<'_> {
+    fn precision(&self) -> Precision {
+        Precision::of(self.total, self.rows.iter().copied())
+    }
+}
+
 impl<'a> Report<'a> {
     /// With `topics`, only their rows are kept, and only the groups that have some or could not be read.
     pub fn new(view: &'a View, topics: &[TopicName], with_ages: bool) -> Self {
@@ -64,6 +70,49 @@ impl<'a> Report<'a> {
 
     pub fn is_empty(&self) -> bool {
         self.groups.is_empty()
+    }
+
+    /// What the format has no place for, in sentences for standard error.
+    pub fn left_unsaid(&self, format: Format) -> Vec<String> {
+        let mut sentences = Vec::new();
+        if matches!(format, Format::Csv | Format::Kafka) {
+            sentences.extend(self.groups.iter().filter_map(|Section { group, .. }| {
+                let why = group.unknown.as_ref()?;
+                Some(format!("group {} could not be read: {why}", group.id))
+            }));
+        }
+        if format == Format::Kafka {
+            let rows = || self.groups.iter().flat_map(|section| &section.rows);
+            let counts_offsets = |row: &PartitionView| {
+                row.may_overcount()
+                    || row
+                        .lag
+                        .raw()
+                        .is_some_and(|raw| raw > 0 && row.lag.records() != Some(raw.unsigned_abs()))
+            };
+            let cases = [
+                (
+                    rows().filter(|row| counts_offsets(row)).count(),
+                    "offsets that may hold no record",
+                ),
+                (
+                    rows().filter(|row| row.no_longer_read).count(),
+                    "a topic that the group no longer reads",
+                ),
+            ];
+            sentences.extend(
+                cases
+                    .iter()
+                    .filter(|(rows, _)| *rows > 0)
+                    .map(|(rows, what)| {
+                        format!(
+                            "in {}, LAG counts {what}; --format table says which",
+                            counted(*rows, "row")
+                        )
+                    }),
+            );
+        }
+        sentences
     }
 
     pub fn write(&self, format: Format, out: &mut impl Write) -> io::Result<()> {

@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Format, Report,
+    Format, Report, exporter,
     gate::{self, Limits, Outcome},
     metrics,
 };
@@ -10,10 +10,10 @@ use crate::{
         Bounds, Commit, GroupSnapshot, GroupState, Member, Snapshot, Timestamp, TopicPartition,
         TopicSnapshot, Unknown,
     },
-    testing::traffic::view_after,
+    testing::{cluster::FakeCluster, traffic::view_after},
     watch::{
-        lag::{Observation, Probed, View},
-        monitor::Feed,
+        lag::{Age, Began, Bound, Lag, Observation, Probed, Verdict, View},
+        monitor::{Feed, Monitor, Settings, recording::Tape},
     },
 };
 
@@ -114,9 +114,9 @@ fn view() -> View {
     }])
 }
 
-fn report(format: Format) -> String {
+fn report(view: &View, format: Format) -> String {
     let mut out = Vec::new();
-    Report::new(&view(), &[], true)
+    Report::new(view, &[], true)
         .write(format, &mut out)
         .unwrap();
     String::from_utf8(out).unwrap()
@@ -130,11 +130,11 @@ fn every_status_in_every_format() {
         ("csv", Format::Csv),
         ("kafka", Format::Kafka),
     ] {
-        let text = report(format);
+        let text = report(&view(), format);
         assert!(!text.contains(['\x1b', '\u{9b}']), "{name}");
         insta::assert_snapshot!(name, text);
     }
-    let json: serde_json::Value = serde_json::from_str(&report(Format::Json)).unwrap();
+    let json: serde_json::Value = serde_json::from_str(&report(&view(), Format::Json)).unwrap();
     assert_eq!(json["groups"][0]["group"], HOSTILE);
 }
 
@@ -154,6 +154,180 @@ fn metrics_leave_out_what_is_not_known() {
     assert!(
         after_failure.contains("lagtop_up 0") && !after_failure.contains("kafka_"),
         "{after_failure}"
+    );
+}
+
+fn page(view: View) -> String {
+    let view = Some(Arc::new(view));
+    metrics::render(Feed {
+        view,
+        ..Feed::default()
+    })
+    .unwrap()
+}
+
+#[track_caller]
+fn holds(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in\n{text}");
+    }
+}
+
+/// `billing` alone, with two rows: 60 behind on `orders/0`, which `change` qualifies, and 0 on `orders/4`.
+fn qualified(change: fn(&mut crate::watch::lag::PartitionView)) -> View {
+    let mut view = view();
+    view.groups.retain(|group| &*group.id == "billing");
+    let billing = &mut view.groups[0];
+    billing
+        .partitions
+        .retain(|row| [0, 4].contains(&row.partition.partition));
+    billing.total.unknown_partitions = 0;
+    change(&mut billing.partitions[0]);
+    view
+}
+
+#[test]
+fn an_upper_bound_is_one_in_every_output() {
+    let compacted = qualified(|row| row.compacted = true);
+    let unchecked = qualified(|row| row.lag = Lag::Unchecked { behind: 60 });
+    for (view, status) in [(compacted, "ok"), (unchecked, "unchecked")] {
+        holds(
+            &report(&view, Format::Table),
+            &["at most: ", "60  at most 60\n"],
+        );
+        holds(
+            &report(&view, Format::Csv),
+            &[status, ",at_most,false\n", ",exact,false\n"],
+        );
+        let json: serde_json::Value = serde_json::from_str(&report(&view, Format::Json)).unwrap();
+        let (group, rows) = (&json["groups"][0], &json["groups"][0]["partitions"]);
+        assert_eq!(
+            [
+                &group["lag_bound"],
+                &rows[0]["lag_bound"],
+                &rows[0]["status"],
+                &rows[1]["lag_bound"]
+            ],
+            ["at_most", "at_most", status, "exact"]
+        );
+        let unsaid = Report::new(&view, &[], false).left_unsaid(Format::Kafka);
+        holds(
+            &unsaid.concat(),
+            &["in 2 rows, LAG counts offsets that may hold no record"],
+        );
+        holds(
+            &page(view),
+            &[
+                r#"lagtop_consumergroup_lag_at_most{consumergroup="billing",partition="0",topic="orders"} 1"#,
+                r#"lagtop_consumergroup_lag_sum_bound{consumergroup="billing",topic="orders",bound="at_most"} 1"#,
+            ],
+        );
+    }
+    assert!(!page(qualified(|_| {})).contains("at_most"));
+}
+
+#[test]
+fn a_topic_that_is_no_longer_read_is_named_in_every_output() {
+    let view = qualified(|row| row.no_longer_read = true);
+    holds(
+        &report(&view, Format::Table),
+        &["no longer reads this topic", "60 on topics no longer read"],
+    );
+    holds(&report(&view, Format::Csv), &[",exact,true\n"]);
+    holds(
+        &report(&view, Format::Json),
+        &[r#""lag_no_longer_read":60"#, r#""no_longer_read":true"#],
+    );
+    let unsaid = Report::new(&view, &[], false).left_unsaid(Format::Kafka);
+    holds(
+        &unsaid.concat(),
+        &["in 1 row, LAG counts a topic that the group no longer reads"],
+    );
+    holds(
+        &page(view),
+        &[r#"lagtop_consumergroup_no_longer_read{consumergroup="billing",topic="orders"} 1"#],
+    );
+}
+
+#[test]
+fn an_age_that_was_not_read_is_marked_in_the_metrics() {
+    let labels = r#"{consumergroup="billing",partition="0",topic="orders"}"#;
+    let about = page(qualified(|row| {
+        row.age = Some(Age::About(Duration::from_secs(9)))
+    }));
+    holds(
+        &about,
+        &[
+            &format!("age_seconds{labels} 9"),
+            &format!("age_estimated{labels} 1"),
+        ],
+    );
+    let at_least = page(qualified(|row| {
+        row.age = Some(Age::AtLeast(Duration::from_secs(9)))
+    }));
+    holds(&at_least, &[&format!("age_at_least_seconds{labels} 9")]);
+    assert!(!at_least.contains(&format!("age_seconds{labels}")));
+}
+
+#[test]
+fn the_start_of_trouble_and_of_idleness_are_reported_with_their_bounds() {
+    let mut view = qualified(|_| {});
+    let (billing, at) = (&mut view.groups[0], NOW - Duration::from_hours(48));
+    billing.verdict = Verdict::NoConsumers;
+    billing.began = Began {
+        at,
+        bound: Bound::AtLeast,
+    };
+    (billing.idle_since, billing.abandoned) = (Some(at), true);
+    holds(&report(&view, Format::Table), &["abandoned; idle for 2d"]);
+    holds(
+        &report(&view, Format::Json),
+        &[
+            r#""verdict":"no_consumers","since":"2026-01-29T12:00:00Z","since_bound":"at_least""#,
+            r#""idle_since":"2026-01-29T12:00:00Z","abandoned":true"#,
+        ],
+    );
+    holds(
+        &page(view),
+        &[
+            r#"trouble_since_timestamp_seconds{consumergroup="billing",bound="at_least"} 1769688000"#,
+            r#"idle_since_timestamp_seconds{consumergroup="billing"} 1769688000"#,
+            r#"lagtop_consumergroup_abandoned{consumergroup="billing"} 1"#,
+        ],
+    );
+}
+
+#[test]
+fn the_shipped_alerts_use_only_metrics_that_are_served() {
+    let mut view = view();
+    let billing = &mut view.groups[1];
+    (billing.abandoned, billing.loses_data_in) = (true, Some(Duration::ZERO));
+    billing.partitions[0].no_longer_read = true;
+    billing.partitions[2].age = Some(Age::AtLeast(Duration::ZERO));
+    let page = page(view);
+    let words = include_str!("../../../examples/alerts.yml")
+        .split(|c: char| !c.is_alphanumeric() && c != '_');
+    let names: Vec<_> = words
+        .filter(|word| word.starts_with("lagtop_") || word.starts_with("kafka_"))
+        .collect();
+    assert!(names.len() > 10);
+    for name in names {
+        holds(&page, &[&format!("# TYPE {name} ")]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_exporter_is_down_once_polling_has_died() {
+    // The first poll succeeds, and does not fit the tape, which ends the thread.
+    let (folder, settings) = (tempfile::tempdir().unwrap(), Settings::default());
+    let tape = Tape::create(&folder.path().join("tape"), &settings.thresholds, 1).unwrap();
+    let (monitor, polling) = Monitor::record(Arc::new(FakeCluster::new()), settings, tape);
+    polling.await.unwrap().unwrap_err();
+    assert!(monitor.feed().borrow().view.is_some());
+    let page = metrics::render(exporter::latest(&monitor)).unwrap();
+    assert!(
+        page.contains("lagtop_up 0") && !page.contains("kafka_"),
+        "{page}"
     );
 }
 

@@ -44,6 +44,23 @@ fn prometheus(home: &Home, exporter: &str) -> Server {
     }
 }
 
+#[test]
+fn the_shipped_alerts_fire_for_trouble_and_for_nothing_else() {
+    let cases = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/interop/drills/alerts.test.yml"
+    );
+    let ran = Command::new("promtool")
+        .args(["test", "rules", cases])
+        .output()
+        .expect("install prometheus, which brings promtool");
+    assert!(
+        ran.status.success(),
+        "{}",
+        String::from_utf8_lossy(&ran.stderr)
+    );
+}
+
 fn is_firing(prometheus: &Server, alert: &str, group: &str) -> bool {
     let reply = http::get(&prometheus.address, "/api/v1/alerts")
         .map(|body| serde_json::from_str::<serde_json::Value>(&body).unwrap());

@@ -1,5 +1,7 @@
 //! The Prometheus metrics. The `kafka_` names and labels are kafka_exporter's, so its dashboards work.
 
+mod groups;
+
 use std::{borrow::Cow, fmt};
 
 use prometheus_client::{
@@ -10,11 +12,8 @@ use prometheus_client::{
 };
 
 use crate::{
-    common::model::{Bounds, text::printable},
-    watch::{
-        lag::{Age, CatchUp, GroupView, PartitionView, Total, View},
-        monitor::Feed,
-    },
+    common::model::{Bounds, Timestamp, text::printable},
+    watch::{lag::View, monitor::Feed},
 };
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -41,6 +40,7 @@ impl Collector for Scrape {
         view.map_or(Ok(()), |view| {
             page.topics(view)?;
             page.partitions(view)?;
+            page.sums(view)?;
             page.groups(view)
         })
     }
@@ -113,10 +113,7 @@ impl Page<'_> {
             "How long the latest poll took",
             (feed.polls > 0).then_some(Value::Real(feed.poll_took.as_secs_f64())),
         )?;
-        let succeeded = feed
-            .view
-            .as_ref()
-            .map(|view| Value::Real(view.taken_at.0 as f64 / 1_000.0));
+        let succeeded = feed.view.as_ref().map(|view| seconds(view.taken_at));
         single(
             "lagtop_last_success_timestamp_seconds",
             "When a poll last succeeded",
@@ -170,149 +167,10 @@ impl Page<'_> {
             offsets(|bounds| bounds.start),
         )
     }
-
-    fn partitions(&mut self, view: &View) -> fmt::Result {
-        let mut per_row = |name, help, value: fn(&PartitionView) -> Option<Value>| {
-            let rows = view
-                .groups
-                .iter()
-                .flat_map(|group| group.partitions.iter().map(move |row| (group, row)));
-            let samples = rows.filter_map(|(group, row)| {
-                let value = value(row)?;
-                Some((
-                    vec![
-                        group_label(group),
-                        ("partition", row.partition.partition.to_string().into()),
-                        ("topic", label(&row.partition.topic)),
-                    ],
-                    value,
-                ))
-            });
-            self.family(name, help, samples)
-        };
-        per_row(
-            "kafka_consumergroup_current_offset",
-            "The committed offset",
-            |row| row.committed.map(whole),
-        )?;
-        per_row("kafka_consumergroup_lag", "Records left to read", |row| {
-            row.lag.records().map(whole)
-        })?;
-        per_row(
-            "lagtop_consumergroup_age_seconds",
-            "Age of the oldest unread record",
-            |row| match row.age? {
-                Age::Exact(age) | Age::About(age) => Some(Value::Real(age.as_secs_f64())),
-                Age::AtLeast(_) => None,
-            },
-        )?;
-        per_row(
-            "lagtop_consumergroup_lost_records",
-            "Records that retention deleted unread",
-            |row| row.lag.lost().map(whole),
-        )?;
-
-        let mut per_topic = |name, help, value: fn(&[PartitionView]) -> Option<Value>| {
-            let topics = view
-                .groups
-                .iter()
-                .flat_map(|group| group.by_topic().map(move |rows| (group, rows)));
-            self.family(
-                name,
-                help,
-                topics.filter_map(|(group, rows)| {
-                    Some((
-                        vec![
-                            group_label(group),
-                            ("topic", label(&rows[0].partition.topic)),
-                        ],
-                        value(rows)?,
-                    ))
-                }),
-            )
-        };
-        per_topic(
-            "kafka_consumergroup_current_offset_sum",
-            "The committed offsets, summed",
-            |rows| {
-                rows.iter()
-                    .filter_map(|row| row.committed)
-                    .reduce(i64::saturating_add)
-                    .map(whole)
-            },
-        )?;
-        per_topic(
-            "kafka_consumergroup_lag_sum",
-            "The known lags, summed",
-            |rows| {
-                rows.iter()
-                    .map(|row| &row.lag)
-                    .collect::<Total>()
-                    .lag
-                    .map(whole)
-            },
-        )
-    }
-
-    fn groups(&mut self, view: &View) -> fmt::Result {
-        let verdicts = view.groups.iter().map(|group| {
-            (
-                vec![group_label(group), ("verdict", group.verdict.name().into())],
-                whole(1),
-            )
-        });
-        self.family(
-            "lagtop_consumergroup_verdict",
-            "1 for the group's present verdict",
-            verdicts,
-        )?;
-        let mut per_group = |name, help, value: fn(&GroupView) -> Option<Value>| {
-            self.family(
-                name,
-                help,
-                view.groups
-                    .iter()
-                    .filter_map(|group| Some((vec![group_label(group)], value(group)?))),
-            )
-        };
-        per_group(
-            "kafka_consumergroup_members",
-            "Members of the group",
-            |group| group.member_count().map(whole),
-        )?;
-        per_group(
-            "lagtop_consumergroup_unknown_partitions",
-            "Partitions whose lag is not known",
-            |group| Some(whole(group.total.unknown_partitions)),
-        )?;
-        per_group(
-            "lagtop_consumergroup_rebalances",
-            "Rebalances seen",
-            |group| Some(Value::Count(group.rebalances)),
-        )?;
-        per_group(
-            "lagtop_consumergroup_catch_up_seconds",
-            "Time to catch up, by the worst partition",
-            |group| match group.catch_up? {
-                CatchUp::Done => Some(Value::Real(0.0)),
-                CatchUp::In(time) => Some(Value::Real(time.as_secs_f64())),
-                CatchUp::Never => Some(Value::Real(f64::INFINITY)),
-            },
-        )?;
-        per_group(
-            "lagtop_consumergroup_data_loss_in_seconds",
-            "Time until retention may delete unread records",
-            |group| {
-                group
-                    .loses_data_in
-                    .map(|left| Value::Real(left.as_secs_f64()))
-            },
-        )
-    }
 }
 
-fn group_label(group: &GroupView) -> (&'static str, Cow<'_, str>) {
-    ("consumergroup", label(&group.id))
+fn seconds(time: Timestamp) -> Value {
+    Value::Real(time.0 as f64 / 1_000.0)
 }
 
 /// Control characters are spelled out, and backslashes doubled so that two names never share a label.

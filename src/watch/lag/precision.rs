@@ -1,0 +1,114 @@
+//! How far a lag may be from the truth. Every output asks here, so that they all qualify the same figures.
+
+use super::{Began, Bound, GroupView, Lag, MemberView, PartitionView, Severity, TopicView, Total};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Precision {
+    #[default]
+    Exact,
+    /// Some partitions are not in the sum.
+    AtLeast,
+    /// It counts offsets that may hold no record: compacted away, or markers that were not looked for.
+    AtMost,
+    /// Both, so that neither bound holds.
+    About,
+}
+
+impl Precision {
+    pub fn new(leaves_out: bool, may_overcount: bool) -> Self {
+        match (leaves_out, may_overcount) {
+            (false, false) => Self::Exact,
+            (true, false) => Self::AtLeast,
+            (false, true) => Self::AtMost,
+            (true, true) => Self::About,
+        }
+    }
+
+    /// Of `total`, which is the sum of `rows`.
+    pub fn of<'a>(total: Total, rows: impl IntoIterator<Item = &'a PartitionView>) -> Self {
+        let may_overcount = rows.into_iter().any(PartitionView::may_overcount);
+        Self::new(total.unknown_partitions > 0, may_overcount)
+    }
+
+    /// Of the sum of two figures, or the greater.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Exact, only) | (only, Self::Exact) => only,
+            (one, other) if one == other => one,
+            _ => Self::About,
+        }
+    }
+
+    /// The name in JSON, CSV and metrics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::AtLeast => "at_least",
+            Self::AtMost => "at_most",
+            Self::About => "about",
+        }
+    }
+
+    /// What stands before the figure in a sentence.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Exact => "",
+            Self::AtLeast => "at least ",
+            Self::AtMost => "at most ",
+            Self::About => "about ",
+        }
+    }
+}
+
+/// Of the time that has passed since.
+impl From<Bound> for Precision {
+    fn from(bound: Bound) -> Self {
+        match bound {
+            Bound::Exact => Self::Exact,
+            Bound::About => Self::About,
+            Bound::AtLeast => Self::AtLeast,
+        }
+    }
+}
+
+impl PartitionView {
+    pub fn may_overcount(&self) -> bool {
+        matches!(self.lag, Lag::Unchecked { .. })
+            || (self.compacted && self.lag.records() > Some(0))
+    }
+
+    pub fn precision(&self) -> Precision {
+        Precision::new(false, self.may_overcount())
+    }
+}
+
+impl GroupView {
+    pub fn precision(&self) -> Precision {
+        Precision::of(self.total, &self.partitions)
+    }
+
+    pub fn precision_for(&self, member: &MemberView) -> Precision {
+        let owned = member.member.assignment.iter();
+        Precision::of(member.total, owned.filter_map(|it| self.partition(it)))
+    }
+
+    /// When the trouble began, if the verdict is of trouble.
+    pub fn trouble_began(&self) -> Option<Began> {
+        (self.verdict.severity() >= Severity::Warning).then_some(self.began)
+    }
+}
+
+impl TopicView {
+    /// Of its number of records.
+    pub fn precision(&self) -> Precision {
+        let is_partial = self.topic.partitions.iter().any(Result::is_err);
+        Precision::new(is_partial, self.topic.compacted && self.records > Some(0))
+    }
+}
+
+/// The part of these rows' lag that lies on topics which the group no longer reads.
+pub fn lag_no_longer_read<'a>(rows: impl IntoIterator<Item = &'a PartitionView>) -> u64 {
+    let left = rows.into_iter().filter(|row| row.no_longer_read);
+    left.filter_map(|row| row.lag.records())
+        .fold(0, u64::saturating_add)
+}
