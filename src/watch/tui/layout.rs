@@ -92,6 +92,7 @@ impl Layout {
         match state.tab {
             _ if state.viewer.is_some() => layout.records(),
             Tab::Groups => layout.overview(state),
+            Tab::Heatmap if state.is_on_fold() => layout.overview(state),
             Tab::Heatmap => layout.history(state),
             Tab::Topics => {
                 layout.list_and_details(state.view.topics.len(), DETAIL_HEIGHT, 55);
@@ -127,7 +128,12 @@ impl Layout {
             }
             return;
         }
-        let groups = table_height(state.view.groups.len());
+        // The filter does not move the panes, so this counts from the whole view.
+        let folded = match state.lists.fold.is_open || state.lists.fold.groups.is_empty() {
+            true => 0,
+            false => state.summary.abandoned.saturating_sub(1),
+        };
+        let groups = table_height(state.view.groups.len() - folded);
         let partitions = table_height(state.summary.most_partitions) + self.diagnosis_rows;
         let left_over = height.saturating_sub(groups.min(10) + partitions.min(11));
         let for_chart = if left_over < LOWEST_CHART {

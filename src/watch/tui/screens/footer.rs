@@ -36,11 +36,21 @@ pub fn draw(canvas: &mut Canvas, state: &State, row: Rect) {
     }
     match state.dialog {
         Some(Dialog::Filter) => {
-            let keys = vec![
+            let mut keys = vec![
                 (0, hint(theme, "enter", "keep")),
                 (0, hint(theme, "esc", "clear")),
             ];
-            let keys = join_fitting(keys, &Span::raw("  "), area.width.into());
+            if state.filter.value().is_empty() {
+                keys.insert(
+                    0,
+                    (
+                        1,
+                        theme.muted("such as orders, ci-*, !test, stalled").into(),
+                    ),
+                );
+            }
+            let room = usize::from(area.width).saturating_sub(12);
+            let keys = join_fitting(keys, &Span::raw("  "), room);
             let field = Rect {
                 width: area.width.saturating_sub(cells(keys.width() + 1)),
                 ..area
@@ -76,6 +86,13 @@ fn describe(state: &State, actions: &[Action]) -> Option<Line<'static>> {
     let word = match (actions[0], state.pane()) {
         (Action::Pause, _) if is_held => "resume",
         (Action::Increase, _) if state.is_replay() => "speed",
+        (Action::Open, Pane::Groups | Pane::Partitions) if state.is_on_fold() => {
+            if state.lists.fold.is_open {
+                "fold"
+            } else {
+                "unfold"
+            }
+        }
         (Action::Open, Pane::Groups | Pane::Topics) => "partitions",
         (Action::Open, Pane::Records) => "scroll",
         (Action::Open, _) => "group",
@@ -105,6 +122,7 @@ fn offered(state: &State) -> Vec<(u8, &'static [Action])> {
     }
     hints.extend::<&[(u8, &[Action])]>(match state.pane() {
         _ if state.feed.view.is_none() => &[],
+        Pane::Groups | Pane::Partitions if state.is_on_fold() => &[(1, &[Open])],
         Pane::Groups | Pane::Partitions if !shows_a_group => &[(2, &[NextView])],
         _ if state.tab == Tab::Heatmap && state.viewer.is_none() => &[
             (1, &[PreviousGroup, NextGroup]),

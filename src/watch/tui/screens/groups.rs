@@ -8,7 +8,7 @@ use ratatui::{
 
 use super::chrome;
 use crate::{
-    common::model::{GroupKind, human, text::printable},
+    common::model::{GroupKind, Timestamp, human, text::printable},
     watch::{
         lag::{GroupView, Series, Verdict},
         tui::{
@@ -17,73 +17,106 @@ use crate::{
             widgets::{
                 canvas::Canvas,
                 chart::sparkline,
+                figures::whole_seconds,
                 table::{Column, Table},
             },
         },
     },
 };
 
+/// `None` is the row into which abandoned groups fold.
+type Row<'a> = Option<&'a GroupView>;
+
 pub fn draw(canvas: &mut Canvas, state: &State, area: Rect) {
     let theme = canvas.theme;
     let inner = chrome::main_pane(canvas, state, area);
     let list = &state.lists.groups;
     let height = inner.height.saturating_sub(1);
-    let rows: Vec<&GroupView> = list
-        .visible(height)
-        .iter()
-        .filter_map(|id| state.view.group(id))
-        .collect();
-    let now = state.view.taken_at;
-    type Row<'a> = &'a GroupView;
+    let rows = list.visible(height).iter();
+    let rows = rows.map(|row| state.view.group(row.id()?)).collect();
+    let (now, fold) = (state.view.taken_at, &state.lists.fold);
     let columns = vec![
-        Column::name("GROUP", 0, 10, |group: &Row| {
-            theme.bright(group.id.to_string())
+        Column::name("GROUP", 0, 10, |row: &Row| match row {
+            Some(group) if group.abandoned => theme.muted(group.id.to_string()),
+            Some(group) => theme.bright(group.id.to_string()),
+            None => {
+                let arrow = if fold.is_open { '▾' } else { '▸' };
+                theme.text(format!(
+                    "{arrow} {}",
+                    human::counted(fold.groups.len(), "group")
+                ))
+            }
         })
         .sorts_by(SortKey::Name),
-        Column::words("STATUS", 0, 14, |group: &Row| match group.loses_data_in {
-            Some(left) if group.verdict != Verdict::LosingData => {
-                let mut line = theme.verdict(group.verdict);
-                line.push_span(tinted(
-                    format!(", loss in {}", human::span(left)),
-                    theme.critical,
-                ));
-                line
-            }
-            _ => theme.verdict(group.verdict),
+        Column::words("STATUS", 0, 14, |row: &Row| match row {
+            Some(group) => status(theme, group),
+            None => theme.muted("○ abandoned").into(),
         })
         .sorts_by(SortKey::Status),
-        Column::number("LAG", 0, 6, |group: &Row| {
-            theme.total(
-                group.total,
-                theme.alarm(group.verdict.severity(), theme.bright),
-            )
-        })
+        Column::number("FOR", 4, 6, of_group(|group| lasted(theme, group, now))),
+        Column::number(
+            "LAG",
+            0,
+            6,
+            of_group(|group| {
+                let color = match group.abandoned {
+                    true => theme.muted,
+                    false => theme.alarm(group.verdict.severity(), theme.bright),
+                };
+                theme.sum(group.total.lag, group.precision(), color)
+            }),
+        )
         .sorts_by(SortKey::Lag),
-        Column::picture("TREND", 2, (12, 24), |group: &Row, width| {
-            trend(state, group.series, group.verdict, width)
+        Column::picture("TREND", 2, (12, 24), |row: &Row, width| match row {
+            Some(group) if !group.abandoned => trend(state, group.series, group.verdict, width),
+            _ => Line::default(),
         }),
-        Column::number("AGE", 1, 6, |group: &Row| theme.age(group.age)).sorts_by(SortKey::Age),
-        Column::number("IN/s", 3, 5, |group: &Row| theme.rate(group.rates.produced))
-            .sorts_by(SortKey::Rate),
-        Column::number("OUT/s", 3, 5, |group: &Row| {
-            theme.rate(group.rates.consumed)
-        }),
-        Column::number("CATCH UP", 5, 6, |group: &Row| {
-            theme.catch_up(group.catch_up)
-        }),
-        Column::number("MEMBERS", 4, 2, |group: &Row| {
-            group
-                .member_count()
-                .map_or(theme.unknown(), |count| theme.count(count))
-        }),
-        Column::words("STATE", 6, 9, |group: &Row| group_state(theme, group)),
-        Column::number("LAST COMMIT", 7, 9, |group: &Row| {
-            theme.ago(group.last_commit, now)
-        }),
-        Column::words("WHY", 8, 44, |group: &Row| match group.is_problem() {
-            true => theme.text(group.evidence.clone()),
-            false => theme.muted(group.evidence.clone()),
-        }),
+        Column::number("AGE", 1, 6, of_group(|group| theme.age(group.age))).sorts_by(SortKey::Age),
+        Column::number(
+            "IN/s",
+            3,
+            5,
+            of_group(|group| theme.rate(group.rates.produced)),
+        )
+        .sorts_by(SortKey::Rate),
+        Column::number(
+            "OUT/s",
+            3,
+            5,
+            of_group(|group| theme.rate(group.rates.consumed)),
+        ),
+        Column::number(
+            "CATCH UP",
+            5,
+            6,
+            of_group(|group| theme.catch_up(group.catch_up)),
+        ),
+        Column::number(
+            "MEMBERS",
+            4,
+            2,
+            of_group(|group| {
+                group
+                    .member_count()
+                    .map_or(theme.unknown(), |count| theme.count(count))
+            }),
+        ),
+        Column::words("STATE", 6, 9, of_group(|group| group_state(theme, group))),
+        Column::number(
+            "LAST COMMIT",
+            7,
+            9,
+            of_group(|group| theme.ago(group.last_commit, now)),
+        ),
+        Column::words(
+            "WHY",
+            8,
+            44,
+            of_group(|group| match group.is_problem() {
+                true => theme.text(group.evidence.clone()),
+                false => theme.muted(group.evidence.clone()),
+            }),
+        ),
     ];
     let table = Table {
         columns,
@@ -93,6 +126,44 @@ pub fn draw(canvas: &mut Canvas, state: &State, area: Rect) {
     };
     table.draw(canvas, inner);
     chrome::position(canvas, area, &list.cursor, height);
+}
+
+/// A cell that the folded row leaves empty.
+fn of_group<L: Into<Line<'static>>>(
+    cell: impl Fn(&GroupView) -> L,
+) -> impl Fn(&Row) -> Line<'static> {
+    move |row| row.map_or_else(Line::default, |group| cell(group).into())
+}
+
+fn status(theme: &Theme, group: &GroupView) -> Line<'static> {
+    let mut line = theme.verdict_of(group);
+    if let Some(left) = group.loses_data_in
+        && group.verdict != Verdict::LosingData
+        && !group.abandoned
+    {
+        line.push_span(tinted(
+            format!(", loss in {}", human::span(left)),
+            theme.critical,
+        ));
+    }
+    line
+}
+
+/// How long the trouble has lasted, or an abandoned group has been idle.
+fn lasted(theme: &Theme, group: &GroupView, now: Timestamp) -> Line<'static> {
+    let since = |time| whole_seconds(now.since(time));
+    match (
+        group.abandoned,
+        group.trouble_began().filter(|began| began.at < now),
+    ) {
+        (true, _) => (group.idle_since)
+            .map_or(theme.unknown(), |idle| theme.muted(since(idle)))
+            .into(),
+        (false, Some(began)) => {
+            vec![theme.sign(began.bound.into()), theme.text(since(began.at))].into()
+        }
+        (false, None) => Line::default(),
+    }
 }
 
 /// The colour of a picture: loud for trouble, and quiet otherwise.

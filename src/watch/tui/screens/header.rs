@@ -116,17 +116,21 @@ fn totals(theme: &Theme, state: &State) -> Vec<(u8, Line<'static>)> {
         ),
         (5, counted(view.groups.len(), "group")),
     ];
+    if summary.abandoned > 0 {
+        let count = theme.count(summary.abandoned);
+        parts.push((5, vec![count, theme.muted(" abandoned")].into()));
+    }
     if let Some(connections) = view.outside_clients.filter(|count| *count > 0) {
         parts.push((6, counted(connections, "connection")));
     }
     if view.groups.is_empty() {
         return parts;
     }
-    let mut lag = theme.total(view.total, theme.bright);
+    let mut lag = theme.sum(summary.total.lag, summary.precision, theme.bright);
     lag.spans.insert(0, theme.muted("lag "));
-    parts.push((3, lag));
-    if view.total.unknown_partitions > 0 {
-        let unknown = human::counted(view.total.unknown_partitions, "partition");
+    parts.extend((summary.abandoned < view.groups.len()).then_some((3, lag)));
+    if summary.total.unknown_partitions > 0 {
+        let unknown = human::counted(summary.total.unknown_partitions, "partition");
         parts.push((6, theme.muted(format!("{unknown} unknown")).into()));
     }
     let problems = human::counted(summary.problems, "problem");

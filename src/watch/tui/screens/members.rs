@@ -123,8 +123,8 @@ fn columns<'a>(theme: &'a Theme) -> Vec<Column<'a, Row<'a>>> {
                 count => theme.count(count),
             }
         }),
-        Column::number("LAG", 0, 6, |(_, row): &Row| {
-            theme.total(row.total, theme.bright)
+        Column::number("LAG", 0, 6, |(group, row): &Row| {
+            theme.sum(row.total.lag, group.precision_for(row), theme.bright)
         })
         .sorts_by(SortKey::Lag),
         Column::picture("SHARE", 5, (6, 20), |(group, row): &Row, width| {

@@ -1,5 +1,6 @@
 //! Draws the state, and changes nothing. One file for each pane or view.
 
+mod abandoned;
 mod change;
 mod change_words;
 mod chrome;
@@ -26,7 +27,7 @@ pub use records::record_overflow;
 use super::{
     layout::{Layout, SMALLEST},
     state::{Dialog, State, Tab},
-    widgets::canvas::Canvas,
+    widgets::canvas::{Canvas, below},
 };
 
 /// Returns where the terminal's cursor belongs, if anywhere.
@@ -69,6 +70,10 @@ fn draw_view(canvas: &mut Canvas, state: &State, layout: &Layout) {
         return records::draw(canvas, state, layout, viewer);
     }
     match (state.tab, state.group()) {
+        (Tab::Groups | Tab::Heatmap, None) if state.is_on_fold() => {
+            groups::draw(canvas, state, layout.main);
+            abandoned::draw(canvas, state, below(layout.body, layout.main.height));
+        }
         (Tab::Groups | Tab::Heatmap, None) => placeholder::no_groups(canvas, state, layout.body),
         (Tab::Groups, Some(group)) => {
             groups::draw(canvas, state, layout.main);

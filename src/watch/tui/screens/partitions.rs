@@ -11,7 +11,7 @@ use super::{chrome, groups, members};
 use crate::{
     common::model::{GroupKind, Member, Timestamp, Unknown, human},
     watch::{
-        lag::{GroupView, Lag, PartitionView, Severity, Verdict},
+        lag::{GroupView, Lag, PartitionView, Precision, Verdict},
         tui::{
             layout::Layout,
             state::{SortKey, State},
@@ -31,7 +31,10 @@ type Row<'a> = &'a PartitionView;
 
 pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupView) {
     let theme = canvas.theme;
-    let inner = canvas.pane(layout.detail, chrome::title(theme, &group.id, facts(group)));
+    let inner = canvas.pane(
+        layout.detail,
+        chrome::title(theme, &group.id, facts(group, state.view.taken_at)),
+    );
     if !state.marks.is_empty() {
         let marked = format!("{} marked", state.marks.len());
         canvas.caption(layout.detail, Corner::TopRight, tinted(marked, theme.mark));
@@ -76,7 +79,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupVi
     }
 }
 
-fn facts(group: &GroupView) -> Vec<String> {
+fn facts(group: &GroupView, now: Timestamp) -> Vec<String> {
     let mut facts = vec![group.state.label().to_owned()];
     facts.extend(
         group
@@ -89,6 +92,9 @@ fn facts(group: &GroupView) -> Vec<String> {
         other => Some(other.label().to_owned()),
     });
     facts.extend(group.assignor.clone().filter(|name| !name.is_empty()));
+    if let Some(idle) = group.idle_since.filter(|_| !group.abandoned) {
+        facts.push(format!("idle for {}", whole_seconds(now.since(idle))));
+    }
     if group.total.unknown_partitions > 0 {
         facts.push(format!(
             "lag unknown on {}",
@@ -105,10 +111,22 @@ pub fn diagnosis(
     now: Timestamp,
     width: usize,
 ) -> Vec<Line<'static>> {
-    let mut first = theme.verdict(group.verdict);
-    if group.verdict.severity() >= Severity::Warning {
-        first.push_span(theme.muted(format!(" for {}", whole_seconds(now.since(group.since)))));
-    }
+    let mut first = theme.verdict_of(group);
+    let since = |time| whole_seconds(now.since(time));
+    let lasted = match group.abandoned {
+        true => (group.idle_since).map(|idle| format!(", idle for {}", since(idle))),
+        false => group
+            .trouble_began()
+            .filter(|began| began.at < now)
+            .map(|began| {
+                format!(
+                    " for {}{}",
+                    Precision::from(began.bound).words(),
+                    since(began.at)
+                )
+            }),
+    };
+    first.extend(lasted.map(|lasted| theme.muted(lasted)));
     first.push_span("  ");
     let opening = wrap(&group.evidence, width.saturating_sub(first.width())).swap_remove(0);
     let rest = group.evidence[opening.len()..].trim_start();
@@ -229,6 +247,7 @@ fn status(theme: &Theme, row: &PartitionView) -> Line<'static> {
         Lag::Unknown(Unknown::Denied(_)) => tinted("? denied", theme.warning).into(),
         Lag::Unknown(_) => tinted("? unavailable", theme.warning).into(),
         Lag::AheadOfLog { .. } => tinted("? ahead of log", theme.warning).into(),
+        _ if row.no_longer_read => theme.muted("· not read").into(),
         Lag::NoCommit { .. } if row.verdict == Verdict::Unknown => {
             theme.muted("? no commit").into()
         }
@@ -240,10 +259,11 @@ pub fn lag(theme: &Theme, row: &PartitionView) -> Line<'static> {
     let color = theme.alarm(row.verdict.severity(), theme.bright);
     match row.lag.records() {
         Some(0) => theme.muted("0").into(),
-        Some(records) if row.compacted => {
-            vec![theme.muted("≤"), tinted(human::exact(records), color)].into()
-        }
-        Some(records) => tinted(human::exact(records), color).into(),
+        Some(records) => vec![
+            theme.sign(row.precision()),
+            tinted(human::exact(records), color),
+        ]
+        .into(),
         None => theme.unknown().into(),
     }
 }

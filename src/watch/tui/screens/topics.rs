@@ -9,7 +9,7 @@ use super::{chrome, history};
 use crate::{
     common::model::{Bounds, GroupId, OFFSETS_TOPIC, Unknown, human},
     watch::{
-        lag::{OffsetsTopicHealth, TopicView, Total},
+        lag::{OffsetsTopicHealth, Precision, TopicView, Total},
         tui::{
             layout::Layout,
             state::{SortKey, State},
@@ -95,8 +95,7 @@ fn draw_topics(canvas: &mut Canvas, state: &State, area: Rect) {
             theme.count(row.topic.partitions.len())
         }),
         Column::number("RECORDS", 1, 6, |row: &Row| {
-            let is_partial = row.topic.partitions.iter().any(Result::is_err);
-            theme.sum(row.records, is_partial, theme.text)
+            theme.sum(row.records, row.precision(), theme.text)
         })
         .sorts_by(SortKey::Size),
         Column::number("SIZE", 4, 6, |row: &Row| theme.bytes(row.topic.size_bytes)),
@@ -105,10 +104,8 @@ fn draw_topics(canvas: &mut Canvas, state: &State, area: Rect) {
         })
         .sorts_by(SortKey::Rate),
         Column::number("WORST LAG", 0, 6, |row: &Row| {
-            let totals = || row.groups.iter().map(|(_, total)| total);
-            let worst = totals().filter_map(|total| total.lag).max();
-            let is_partial = totals().any(|total| total.unknown_partitions > 0);
-            theme.sum(worst, is_partial, theme.bright)
+            let (worst, precision) = state.worst_lag(row);
+            theme.sum(worst, precision, theme.bright)
         })
         .sorts_by(SortKey::Lag),
         Column::words("RETENTION", 5, 13, |row: &Row| {
@@ -119,12 +116,10 @@ fn draw_topics(canvas: &mut Canvas, state: &State, area: Rect) {
             }
         }),
         Column::words("READ BY", 3, 14, |row: &Row| {
-            let names: Vec<_> = row
-                .groups
-                .iter()
-                .take(20)
-                .map(|(group, _)| group.to_string())
-                .collect();
+            let (abandoned, live): (Vec<_>, Vec<_>) =
+                (row.groups.iter()).partition(|(id, _)| state.is_abandoned(id));
+            let mut names: Vec<_> = live.iter().take(20).map(|(id, _)| id.to_string()).collect();
+            names.extend((!abandoned.is_empty()).then(|| format!("{} abandoned", abandoned.len())));
             theme.muted(names.join(", "))
         }),
     ];
@@ -171,7 +166,9 @@ fn draw_partitions(canvas: &mut Canvas, state: &State, area: Rect, topic: &Topic
             theme.exact(log.as_ref().ok().map(|bounds| bounds.end))
         }),
         Column::number("RECORDS", 3, 7, |(_, log): &Row| {
-            theme.exact(log.as_ref().ok().map(held))
+            let records = log.as_ref().ok().map(held);
+            let precision = Precision::new(false, topic.topic.compacted && records > Some(0));
+            vec![theme.sign(precision), theme.exact(records)]
         }),
         Column::picture("", 4, (8, 40), |(_, log): &Row, width| {
             let share = log
@@ -217,7 +214,7 @@ fn draw_readers(canvas: &mut Canvas, state: &State, area: Rect, topic: &TopicVie
     }
     type Row<'a> = &'a (GroupId, Total);
     let mut rows: Vec<Row> = topic.groups.iter().collect();
-    rows.sort_by_key(|(_, total)| std::cmp::Reverse(total.lag));
+    rows.sort_by_key(|(id, total)| (state.is_abandoned(id), std::cmp::Reverse(total.lag)));
     rows.truncate(inner.height.saturating_sub(1).into());
     if rows.len() < topic.groups.len() {
         canvas.caption(
@@ -232,10 +229,14 @@ fn draw_readers(canvas: &mut Canvas, state: &State, area: Rect, topic: &TopicVie
             state
                 .view
                 .group(id)
-                .map_or_else(Line::default, |group| theme.verdict(group.verdict))
+                .map_or_else(Line::default, |group| theme.verdict_of(group))
         }),
-        Column::number("LAG", 0, 6, |(_, total): &Row| {
-            theme.total(*total, theme.bright)
+        Column::number("LAG", 0, 6, |reader: &Row| {
+            theme.sum(
+                reader.1.lag,
+                state.precision_on(topic, reader),
+                theme.bright,
+            )
         }),
     ];
     Table {

@@ -2,17 +2,21 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{List, Pane, Sort, SortKey, State, Tab};
+use super::{GroupRow, List, Pane, Sort, SortKey, State, Tab, filter::Filter, group_rows::Fold};
 use crate::{
     common::model::{GroupId, MemberId, TopicName, TopicPartition},
     watch::{
-        lag::{Age, GroupView, PartitionView, RebalanceView, Severity, TopicView, Verdict, View},
+        lag::{
+            Age, GroupView, PartitionView, Precision, RebalanceView, Severity, TopicView, Total,
+            View,
+        },
         reset::Entry,
     },
 };
 
 pub struct Lists {
-    pub groups: List<GroupId>,
+    pub groups: List<GroupRow>,
+    pub fold: Fold,
     /// Those of the selected group.
     pub partitions: List<TopicPartition>,
     pub topics: List<TopicName>,
@@ -28,6 +32,7 @@ impl Default for Lists {
     fn default() -> Self {
         Self {
             groups: List::default(),
+            fold: Fold::default(),
             partitions: List::default(),
             topics: List::sorted_by(SortKey::Name),
             topic_partitions: List::default(),
@@ -56,6 +61,10 @@ impl Pane {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Summary {
     pub problems: usize,
+    pub abandoned: usize,
+    /// Of the groups that are not abandoned, whose lag only ever grows.
+    pub total: Total,
+    pub precision: Precision,
     pub worst: Option<Severity>,
     /// Of any one group.
     pub most_partitions: usize,
@@ -64,9 +73,15 @@ pub struct Summary {
 impl Summary {
     pub fn of(view: &View) -> Self {
         let groups = || view.groups.iter();
+        let live = || groups().filter(|group| !group.abandoned);
+        let rows = || live().flat_map(|group| &group.partitions);
+        let total = rows().map(|row| &row.lag).collect();
         Self {
             problems: groups().filter(|group| group.is_problem()).count(),
-            worst: groups().map(|group| group.verdict.severity()).max(),
+            abandoned: groups().count() - live().count(),
+            total,
+            precision: Precision::of(total, rows()),
+            worst: live().map(|group| group.verdict.severity()).max(),
             most_partitions: groups()
                 .map(|group| group.partitions.len())
                 .max()
@@ -75,38 +90,11 @@ impl Summary {
     }
 }
 
-/// Matches anywhere in a name, in either case.
-struct Filter(String);
-
-impl Filter {
-    fn matches(&self, name: &str) -> bool {
-        if self.0.is_empty() {
-            true
-        } else if name.is_ascii() {
-            let mut windows = name.as_bytes().windows(self.0.len());
-            windows.any(|window| window.eq_ignore_ascii_case(self.0.as_bytes()))
-        } else {
-            name.to_lowercase().contains(&self.0)
-        }
-    }
-
-    fn matches_group(&self, group: &GroupView) -> bool {
-        self.matches(&group.id)
-            || group
-                .by_topic()
-                .any(|rows| self.matches(&rows[0].partition.topic))
-            || group
-                .members
-                .iter()
-                .any(|row| self.matches(&row.member.client_id))
-    }
-}
-
 /// Largest first and unknown last. Rows that rank alike stay in their order, which is by name.
-fn arrange<R>(
+pub fn arrange<R, K: Ord>(
     rows: impl Iterator<Item = R>,
     sort: Sort,
-    rank: impl Fn(&R) -> Option<u64>,
+    rank: impl Fn(&R) -> Option<K>,
 ) -> Vec<R> {
     let mut rows: Vec<_> = rows.collect();
     rows.sort_by_cached_key(|row| Reverse(rank(row)));
@@ -116,22 +104,17 @@ fn arrange<R>(
     rows
 }
 
-/// Healthy rows rank alike, so they do not trade places at every poll.
-fn trouble(is_problem: bool, verdict: Verdict) -> Option<u64> {
-    is_problem.then_some(verdict as u64)
-}
-
-fn age_rank(age: Option<Age>) -> Option<u64> {
+pub fn age_rank(age: Option<Age>) -> Option<u64> {
     age.map(|age| age.duration().as_secs())
 }
 
-fn rate_rank(per_second: Option<f32>) -> Option<u64> {
+pub fn rate_rank(per_second: Option<f32>) -> Option<u64> {
     per_second.map(|rate| (rate * 1_000.0) as u64)
 }
 
 impl State {
-    fn needle(&self) -> Filter {
-        Filter(self.filter.value().trim().to_lowercase())
+    pub(super) fn needle(&self) -> Filter {
+        Filter::new(self.filter.value())
     }
 
     fn hides(&self, group: &str) -> bool {
@@ -169,24 +152,8 @@ impl State {
             .replace(partitions, PartialEq::eq);
     }
 
-    fn list_groups(&mut self) {
-        let (filter, sort) = (self.needle(), self.lists.groups.cursor.sort);
-        let shown = self.view.groups.iter().filter(|group| {
-            (!self.only_problems || group.is_problem()) && filter.matches_group(group)
-        });
-        let rows = arrange(shown, sort, |group| match sort.key {
-            SortKey::Status => trouble(group.is_problem(), group.verdict),
-            SortKey::Lag => group.total.lag,
-            SortKey::Age => age_rank(group.age),
-            SortKey::Rate => rate_rank(group.rates.produced),
-            _ => None,
-        });
-        let rows = rows.into_iter().map(|group| group.id.clone()).collect();
-        self.lists.groups.replace(rows, PartialEq::eq);
-    }
-
     fn list_partitions(&mut self) {
-        let selected = self.lists.groups.selected().cloned();
+        let selected = self.selected_group().cloned();
         if self.lists.partitions_of != selected {
             self.lists.partitions_of = selected;
             self.lists.partitions.cursor.chosen = false;
@@ -195,11 +162,8 @@ impl State {
         let (filter, sort) = (self.needle(), self.lists.partitions.cursor.sort);
         let rows = self.group().map_or_else(Vec::new, |group| {
             let matches = |row: &PartitionView| {
-                filter.matches(&group.id)
-                    || filter.matches(&row.partition.topic)
-                    || group
-                        .owner(row)
-                        .is_some_and(|owner| filter.matches(&owner.client_id))
+                let owner = group.owner(row).map(|owner| &*owner.client_id);
+                filter.wants_one_of([&*group.id, &row.partition.topic].into_iter().chain(owner))
             };
             let hide_healthy =
                 self.only_problems && group.partitions.iter().any(PartitionView::is_problem);
@@ -208,7 +172,8 @@ impl State {
                 .iter()
                 .filter(|row| matches(row) && (!hide_healthy || row.is_problem()));
             let rows = arrange(shown, sort, |row| match sort.key {
-                SortKey::Status => trouble(row.is_problem(), row.verdict),
+                // Healthy rows rank alike, so they do not trade places at every poll.
+                SortKey::Status => row.is_problem().then_some(row.verdict as u64),
                 SortKey::Lag => row.lag.records(),
                 SortKey::Age => age_rank(row.age),
                 SortKey::Rate => rate_rank(row.rates.produced),
@@ -222,16 +187,19 @@ impl State {
     fn list_topics(&mut self) {
         let (filter, sort) = (self.needle(), self.lists.topics.cursor.sort);
         let is_shown = |topic: &&TopicView| {
-            let readers = || topic.groups.iter().map(|(group, _)| group);
+            let readers = || topic.groups.iter().map(|(group, _)| &**group);
             let is_whole = topic.topic.partitions.iter().all(Result::is_ok);
-            (filter.matches(&topic.name) || readers().any(|group| filter.matches(group)))
-                && (!self.only_problems || !is_whole || readers().any(|group| !self.hides(group)))
+            filter.shows(
+                &topic.name,
+                readers(),
+                readers().filter_map(|id| self.view.group(id)),
+            ) && (!self.only_problems || !is_whole || readers().any(|group| !self.hides(group)))
         };
         let rows = arrange(
             self.view.topics.iter().filter(is_shown),
             sort,
             |topic| match sort.key {
-                SortKey::Lag => topic.groups.iter().filter_map(|(_, total)| total.lag).max(),
+                SortKey::Lag => self.worst_lag(topic).0,
                 SortKey::Rate => rate_rank(topic.produced_per_second),
                 SortKey::Size => topic.records,
                 _ => Some(u64::from(!topic.topic.internal)),
@@ -251,13 +219,8 @@ impl State {
         let members = groups.flat_map(|group| group.members.iter().map(move |row| (group, row)));
         let shown = members.filter(|(group, row)| {
             let instance = row.member.instance_id.as_deref().unwrap_or_default();
-            let names = [
-                &*group.id,
-                &row.member.client_id,
-                &row.member.host,
-                instance,
-            ];
-            names.iter().any(|name| filter.matches(name))
+            let names = [&*row.member.client_id, &row.member.host, instance];
+            filter.shows(&group.id, names, [*group])
         });
         let rows = arrange(shown, sort, |(_, row)| {
             row.total.lag.filter(|_| sort.key == SortKey::Lag)
@@ -271,12 +234,11 @@ impl State {
     fn list_rebalances(&mut self) {
         let (filter, sort) = (self.needle(), self.lists.rebalances.cursor.sort);
         let shown = self.view.rebalances.iter().filter(|row| {
-            let culprit = row.rebalance.cause.member();
-            !self.hides(&row.rebalance.group)
-                && (filter.matches(&row.rebalance.group)
-                    || culprit.is_some_and(|member| {
-                        filter.matches(&member.client_id) || filter.matches(&member.host)
-                    }))
+            let (group, culprit) = (&row.rebalance.group, row.rebalance.cause.member());
+            let names = culprit
+                .into_iter()
+                .flat_map(|it| [&*it.client_id, &it.host]);
+            !self.hides(group) && filter.shows(group, names, self.view.group(group))
         });
         let mut shown: Vec<_> = shown.cloned().collect();
         if sort.key == SortKey::Name {
@@ -296,7 +258,7 @@ impl State {
         let filter = self.needle();
         let entries = self.journal.entries.iter().flatten();
         let rows = entries
-            .filter(|entry| filter.matches(&entry.group))
+            .filter(|entry| filter.shows(&entry.group, [], self.view.group(&entry.group)))
             .cloned()
             .collect();
         self.lists.journal.replace(rows, |a, b| a.id == b.id);

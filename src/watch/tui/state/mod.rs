@@ -1,6 +1,8 @@
 //! Everything that the dashboard knows. Only `update` changes it.
 
 mod change;
+mod filter;
+mod group_rows;
 mod list;
 mod listing;
 mod viewer;
@@ -8,6 +10,7 @@ mod viewer;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 pub use change::*;
+pub use group_rows::GroupRow;
 use jiff::tz::TimeZone;
 pub use list::{Cursor, List, Sort, SortKey};
 pub use listing::{Lists, Summary};
@@ -19,7 +22,7 @@ use super::{action::Action, keymap::Keymap, theme::Themes, widgets::window::Wind
 use crate::{
     common::model::{Bounds, GroupId, MemberId, Timestamp, TopicName, TopicPartition},
     watch::{
-        lag::{GroupView, MemberView, PartitionView, TopicView, View},
+        lag::{GroupView, MemberView, PartitionView, Precision, TopicView, Total, View},
         monitor::Feed,
         reset::{Entry, Guards},
     },
@@ -225,7 +228,7 @@ impl State {
     }
 
     pub fn group(&self) -> Option<&GroupView> {
-        self.view.group(self.lists.groups.selected()?)
+        self.view.group(self.selected_group()?)
     }
 
     pub fn partition(&self) -> Option<&PartitionView> {
@@ -238,6 +241,31 @@ impl State {
             .topics
             .binary_search_by(|topic| topic.name.cmp(name));
         index.ok().map(|index| &self.view.topics[index])
+    }
+
+    /// How far the total of one of a topic's readers may be from the truth.
+    pub fn precision_on(&self, topic: &TopicView, (id, total): &(GroupId, Total)) -> Precision {
+        let rows = self
+            .view
+            .group(id)
+            .into_iter()
+            .flat_map(|it| &it.partitions);
+        Precision::of(*total, rows.filter(|row| row.partition.topic == topic.name))
+    }
+
+    pub fn is_abandoned(&self, id: &str) -> bool {
+        self.view.group(id).is_some_and(|group| group.abandoned)
+    }
+
+    /// Among the topic's readers that are not abandoned.
+    pub fn worst_lag(&self, topic: &TopicView) -> (Option<u64>, Precision) {
+        let readers = topic.groups.iter().filter(|(id, _)| !self.is_abandoned(id));
+        readers.fold((None, Precision::Exact), |(worst, precision), reader| {
+            (
+                worst.max(reader.1.lag),
+                precision.and(self.precision_on(topic, reader)),
+            )
+        })
     }
 
     pub fn bounds(&self, partition: &TopicPartition) -> Option<Bounds> {
@@ -257,12 +285,14 @@ impl State {
     pub fn charted_group(&self) -> Option<&GroupView> {
         let lists = &self.lists;
         self.view.group(match self.tab {
-            Tab::Groups | Tab::Heatmap => lists.groups.selected()?,
+            Tab::Groups | Tab::Heatmap => self.selected_group()?,
             Tab::Topics => {
                 // Healthy readers rank alike, or the chart would change at every poll.
-                let is_problem = |id: &str| self.view.group(id).is_some_and(GroupView::is_problem);
                 let readers = self.topic(lists.topics.selected()?)?.groups.iter().rev();
-                let worst = readers.max_by_key(|(id, total)| is_problem(id).then_some(total.lag));
+                let worst = readers.max_by_key(|(id, total)| {
+                    let group = self.view.group(id)?;
+                    Some((!group.abandoned, group.is_problem().then_some(total.lag)))
+                });
                 &worst?.0
             }
             Tab::Members => &lists.members.selected()?.0,

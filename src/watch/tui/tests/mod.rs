@@ -1,6 +1,7 @@
 //! The dashboard without a terminal: keys go in, and screens and effects come out.
 
 mod changes;
+mod junk;
 mod navigation;
 mod robustness;
 mod screens;
@@ -170,7 +171,12 @@ impl Desk {
     }
 
     fn selected_group(&self) -> &str {
-        self.state.lists.groups.selected().unwrap()
+        self.state.selected_group().unwrap()
+    }
+
+    fn groups(&self) -> Vec<&str> {
+        let rows = self.state.lists.groups.rows().iter();
+        rows.filter_map(|row| Some(row.id()?.as_str())).collect()
     }
 }
 

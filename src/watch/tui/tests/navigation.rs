@@ -22,16 +22,6 @@ use crate::{
 };
 
 impl Desk {
-    fn groups(&self) -> Vec<&str> {
-        self.state
-            .lists
-            .groups
-            .rows()
-            .iter()
-            .map(|id| id.as_str())
-            .collect()
-    }
-
     /// Uses the mouse where `text` first appears.
     fn point_at(&mut self, text: &str, kind: MouseEventKind) {
         let screen = self.screen();

@@ -152,9 +152,13 @@ pub fn show(state: &mut State, tab: Tab) {
 }
 
 fn open(state: &mut State) {
+    let is_on_fold = state.is_on_fold();
     let lists = &mut state.lists;
     let group = match state.tab {
         _ if state.viewer.is_some() => return viewer::toggle_scrolling(state),
+        Tab::Groups | Tab::Heatmap if is_on_fold => {
+            return state.set_fold_open(!state.lists.fold.is_open);
+        }
         Tab::Groups | Tab::Heatmap => {
             lists.partitions.cursor.chosen = true;
             state.in_detail = !lists.partitions.rows().is_empty();
@@ -174,10 +178,11 @@ fn open(state: &mut State) {
     if state.view.group(&group).is_none() {
         return state.notify(Err(format!("There is no group {group} now")));
     }
-    if !state.lists.groups.rows().contains(&group) {
+    if !state.select_group(|id| *id == group) {
+        state.lists.fold.is_open |= state.is_abandoned(&group);
         show_everything(state);
+        state.select_group(|id| *id == group);
     }
-    state.lists.groups.select_where(|id| *id == group);
     show(state, Tab::Groups);
 }
 
@@ -189,6 +194,7 @@ fn back(state: &mut State) {
         None if state.in_detail => state.in_detail = false,
         None if !state.marks.is_empty() => state.marks.clear(),
         None if state.only_problems || !state.filter.value().is_empty() => show_everything(state),
+        None if state.tab == Tab::Groups && state.lists.fold.is_open => state.set_fold_open(false),
         None => show(state, Tab::Groups),
     }
 }
@@ -273,7 +279,7 @@ fn choose_cluster(state: &mut State) {
 
 fn steer_demo(state: &State, action: DemoAction) -> Vec<Effect> {
     let group = match state.pane() {
-        Pane::Groups | Pane::Partitions => state.lists.groups.selected(),
+        Pane::Groups | Pane::Partitions => state.selected_group(),
         Pane::Members => state.lists.members.selected().map(|(group, _)| group),
         Pane::Rebalances => state
             .lists

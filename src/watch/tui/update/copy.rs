@@ -3,9 +3,12 @@
 use super::Effect;
 use crate::{
     common::model::text::printable,
-    watch::tui::{
-        state::{Pane, State},
-        widgets::figures::partition_list,
+    watch::{
+        lag::Precision,
+        tui::{
+            state::{Pane, State},
+            widgets::figures::partition_list,
+        },
     },
 };
 
@@ -33,20 +36,25 @@ fn known(number: Option<impl ToString>) -> String {
     number.map_or_else(|| "unknown".to_owned(), |number| number.to_string())
 }
 
+fn figure(name: &str, number: Option<u64>, precision: Precision) -> String {
+    let sign = match precision {
+        Precision::AtLeast if number.is_some() => ">=",
+        Precision::AtMost if number.is_some() => "<=",
+        Precision::About if number.is_some() => "~",
+        _ => "=",
+    };
+    format!("{name}{sign}{}", known(number))
+}
+
 fn describe(state: &State) -> Option<String> {
     let lists = &state.lists;
     let line = match state.pane() {
         Pane::Groups => {
             let group = state.group()?;
-            let at_least = if group.total.lag.is_some() && group.total.unknown_partitions > 0 {
-                ">"
-            } else {
-                ""
-            };
+            let lag = figure("lag", group.total.lag, group.precision());
             format!(
-                "{} lag{at_least}={} {}: {}",
+                "{} {lag} {}: {}",
                 group.id,
-                known(group.total.lag),
                 group.verdict.label(),
                 group.evidence
             )
@@ -54,23 +62,26 @@ fn describe(state: &State) -> Option<String> {
         Pane::Partitions => {
             let (group, row) = (state.group()?, state.partition()?);
             format!(
-                "{} {} start={} committed={} end={} lag={} owner={}",
+                "{} {} start={} committed={} end={} {} owner={}{}",
                 group.id,
                 row.partition,
                 known(row.bounds.map(|bounds| bounds.start)),
                 known(row.committed),
                 known(row.bounds.map(|bounds| bounds.end)),
-                known(row.lag.records()),
+                figure("lag", row.lag.records(), row.precision()),
                 group.owner(row).map_or("none", |owner| &owner.client_id),
+                row.remark()
+                    .map(|remark| format!(" ({remark})"))
+                    .unwrap_or_default(),
             )
         }
         Pane::Topics => {
             let topic = state.topic(lists.topics.selected()?)?;
             format!(
-                "{} partitions={} records={}",
+                "{} partitions={} {}",
                 topic.name,
                 topic.topic.partitions.len(),
-                known(topic.records)
+                figure("records", topic.records, topic.precision())
             )
         }
         Pane::TopicPartitions => {
@@ -86,12 +97,12 @@ fn describe(state: &State) -> Option<String> {
             let (group, row) = state.member(lists.members.selected()?)?;
             let member = &row.member;
             format!(
-                "{} {} host={} id={} lag={} {}",
+                "{} {} host={} id={} {} {}",
                 group.id,
                 member.client_id,
                 member.host,
                 member.id,
-                known(row.total.lag),
+                figure("lag", row.total.lag, group.precision_for(row)),
                 partition_list(&member.assignment)
             )
         }

@@ -94,10 +94,10 @@ fn refilter(state: &mut State) {
         cursor.chosen = false;
     }
     state.relist();
-    let (typed, groups) = (state.filter.value().trim(), &mut state.lists.groups);
+    let typed = state.filter.value().trim().to_owned();
     if !typed.is_empty()
-        && (groups.select_where(|id| id.as_str() == typed)
-            || groups.select_where(|id| id.starts_with(typed)))
+        && (state.select_group(|id| id.as_str() == typed)
+            || state.select_group(|id| id.starts_with(&typed)))
     {
         state.relist_details();
     }

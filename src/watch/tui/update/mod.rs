@@ -18,7 +18,7 @@ use super::{
     DemoAction,
     keymap::Key,
     layout::Layout,
-    state::{Page, PageRequest, Pane, Question, Source, State, Summary, Tab},
+    state::{GroupRow, Page, PageRequest, Pane, Question, Source, State, Summary, Tab},
 };
 use crate::{
     common::model::{GroupId, Timestamp},
@@ -154,8 +154,7 @@ fn show_newest_view(state: &mut State) {
 fn select_incident(state: &mut State) {
     let view = Arc::clone(&state.view);
     let is_new = |group: &GroupView| group.since == view.taken_at && group.is_problem();
-    let groups = &mut state.lists.groups;
-    if groups.select_where(|id| view.group(id).is_some_and(is_new)) {
+    if state.select_group(|id| view.group(id).is_some_and(is_new)) {
         state.relist_details();
     }
 }
@@ -184,14 +183,19 @@ fn reread_journal(state: &mut State) -> Option<Effect> {
 
 /// Fixes what each list shows, and tells the monitor when other groups have come on screen.
 fn settle(state: &mut State) -> Option<Effect> {
-    let mut on_screen = Vec::from_iter(state.lists.groups.selected().cloned());
+    let mut on_screen = Vec::from_iter(state.selected_group().cloned());
     for (pane, rows) in Layout::of(state).lists(state) {
         if let Some(cursor) = state.cursor_mut(pane).filter(|_| rows.height > 0) {
             cursor.settle(rows.height.into());
         }
         if pane == Pane::Groups {
-            let selected = state.lists.groups.selected();
-            let visible = state.lists.groups.visible(rows.height).iter();
+            let selected = state.selected_group();
+            let visible = state
+                .lists
+                .groups
+                .visible(rows.height)
+                .iter()
+                .filter_map(GroupRow::id);
             on_screen.extend(visible.filter(|id| Some(*id) != selected).cloned());
         }
     }

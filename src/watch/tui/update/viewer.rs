@@ -41,10 +41,9 @@ fn opened(state: &State) -> Result<Viewer, String> {
             .map(|log| log.end.saturating_sub(log.start))
     };
     let (group, partition) = match state.pane() {
-        Pane::Groups | Pane::Partitions => (
-            state.lists.groups.selected(),
-            state.lists.partitions.selected(),
-        ),
+        Pane::Groups | Pane::Partitions => {
+            (state.selected_group(), state.lists.partitions.selected())
+        }
         Pane::Topics => (None, in_topics.max_by_key(held)),
         Pane::TopicPartitions => (None, state.lists.topic_partitions.selected()),
         _ => (None, None),

@@ -11,7 +11,7 @@ use ratatui::{
 use crate::{
     common::model::{MemberId, Timestamp, TopicPartition, human, text::printable},
     watch::{
-        lag::{Age, CatchUp, Severity, Total, Verdict},
+        lag::{Age, CatchUp, GroupView, Precision, Severity, Verdict},
         tui::theme::{Theme, bold, tinted},
     },
 };
@@ -52,15 +52,19 @@ impl Theme {
         line
     }
 
-    /// "At least", where some partitions are not in the sum.
-    pub fn total(&self, total: Total, color: Color) -> Line<'static> {
-        self.sum(total.lag, total.unknown_partitions > 0, color)
+    pub fn sign(&self, precision: Precision) -> Span<'static> {
+        self.muted(match precision {
+            Precision::Exact => "",
+            Precision::AtLeast => "≥",
+            Precision::AtMost => "≤",
+            Precision::About => "~",
+        })
     }
 
-    pub fn sum(&self, sum: Option<u64>, is_partial: bool, color: Color) -> Line<'static> {
+    pub fn sum(&self, sum: Option<u64>, precision: Precision, color: Color) -> Line<'static> {
         let mut line = self.scaled(sum.map(|sum| sum as f64), color);
-        if sum.is_some() && is_partial {
-            line.spans.insert(0, self.muted("≥"));
+        if sum.is_some() {
+            line.spans.insert(0, self.sign(precision));
         }
         line
     }
@@ -132,6 +136,14 @@ impl Theme {
             Severity::Unknown => self.muted(format!("{shape}{label}")).into(),
             Severity::Warning => tinted(format!("{shape}{label}"), self.warning).into(),
             Severity::Critical => bold(tinted(format!("{shape}{label}"), self.critical)).into(),
+        }
+    }
+
+    /// An abandoned group's verdict is no alarm.
+    pub fn verdict_of(&self, group: &GroupView) -> Line<'static> {
+        match group.abandoned {
+            true => self.muted("○ abandoned").into(),
+            false => self.verdict(group.verdict),
         }
     }
 
