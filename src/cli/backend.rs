@@ -74,9 +74,12 @@ impl Context {
         let properties = properties.overlay(named.properties.clone());
         let remote = self.remote(named.bootstrap_servers.as_deref(), properties);
         let cluster = remote.await.with_context(|| format!("cluster {name}"))?;
+        self.remember_id(&cluster, name, named);
+        let is_this = |other: &str, _: &NamedCluster| other == name;
+        let guards = self.guards_for(&*cluster, Some(&cluster), is_this).await;
         Ok(Connection {
             colour: named.colour.clone(),
-            ..self.connection(name.to_owned(), cluster, self.guarded_by([(name, named)]))
+            ..self.connection(name.to_owned(), cluster, guards)
         })
     }
 
@@ -93,9 +96,8 @@ impl Context {
             .remote(Some(hosts), properties.unwrap_or_default())
             .await?;
         // Reaching a guarded cluster by its address must not get around its guards.
-        let clusters = self.config.clusters.iter();
-        let same = clusters.filter(|(_, named)| self.has_any_of(named, hosts));
-        let guards = self.guarded_by(same.map(|(name, named)| (name.as_str(), named)));
+        let is_this = |_: &str, named: &NamedCluster| self.has_any_of(named, hosts);
+        let guards = self.guards_for(&*cluster, Some(&cluster), is_this).await;
         Ok(self.connection(hosts.clone(), cluster, guards))
     }
 
@@ -117,7 +119,7 @@ impl Context {
         &self,
         hosts: Option<&str>,
         mut properties: Properties,
-    ) -> anyhow::Result<Arc<dyn Cluster>> {
+    ) -> anyhow::Result<Arc<Remote>> {
         if let Some(timeout) = self.options.request_timeout {
             properties = properties.with_timeout(timeout);
         }
@@ -137,20 +139,6 @@ impl Context {
             colour: None,
             listening: None,
         }
-    }
-
-    fn guarded_by<'a>(
-        &self,
-        clusters: impl IntoIterator<Item = (&'a str, &'a NamedCluster)>,
-    ) -> Guards {
-        let mut guards = self.guards();
-        for (name, named) in clusters {
-            guards.protected |= named.protected;
-            if named.read_only {
-                guards.read_only = Some(format!("read_only in [clusters.{name}] of config.toml"));
-            }
-        }
-        guards
     }
 
     fn no_such_cluster(&self, name: &str) -> anyhow::Error {

@@ -45,6 +45,11 @@ pub fn open_and_listen(context: &Context) -> anyhow::Result<(Arc<Engine>, Server
     Ok((engine, server))
 }
 
+pub fn advertised(context: &Context, server: &Server) -> String {
+    let given = context.options.advertise.clone();
+    given.unwrap_or_else(|| server.address().to_string())
+}
+
 /// The data folder, with the `[engine]` table of `config.toml` and `--sync`.
 pub fn engine_options(context: &Context) -> anyhow::Result<engine::Options> {
     let mut options = engine::Options::new(&context.paths.data);

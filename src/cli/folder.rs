@@ -9,7 +9,7 @@ use anyhow::bail;
 
 use super::{
     Connection, Context,
-    engine::{engine_options, open_and_listen},
+    engine::{advertised, engine_options, open_and_listen},
 };
 use crate::{
     broker::{
@@ -49,7 +49,10 @@ impl Context {
         let opened = loop {
             if let Some(address) = engine::served_at(folder) {
                 let cluster = self.remote(Some(&address), Properties::default()).await?;
-                return Ok(self.connection(name, cluster, self.guards()));
+                let guards = self
+                    .guards_for(&*cluster, Some(&cluster), |_, _| false)
+                    .await;
+                return Ok(self.connection(name, cluster, guards));
             }
             match self.open_engine(need) {
                 Err(error) if matches!(error.downcast_ref(), Some(OpenError::Locked(_))) => {}
@@ -63,12 +66,17 @@ impl Context {
             }
             tokio::time::sleep(LOCK_RETRY).await;
         };
-        let cluster = Arc::new(Embedded::new(opened.engine.clone()));
         let listening = opened.server.as_ref().map(Server::address);
+        let address = opened
+            .server
+            .as_ref()
+            .map(|server| advertised(self, server));
+        let cluster = Arc::new(Embedded::new(opened.engine.clone()).advertising(address));
         *self.opened.lock() = Some(opened);
+        let guards = self.guards_for(&*cluster, None, |_, _| false).await;
         Ok(Connection {
             listening,
-            ..self.connection(name, cluster, self.guards())
+            ..self.connection(name, cluster, guards)
         })
     }
 

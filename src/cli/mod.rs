@@ -2,16 +2,20 @@
 
 mod backend;
 mod change;
+mod cluster_ids;
 mod commands;
 mod config;
 mod context;
 mod demo;
-pub mod embedded;
+mod embedded;
 mod engine;
 pub mod exit;
 mod folder;
+mod guarding;
+mod logging;
 mod options;
 mod paths;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -23,7 +27,6 @@ pub use exit::note;
 /// More workers than this only lengthen the start.
 const MAX_WORKERS: usize = 8;
 
-/// Who is behind, why, and how to fix it safely: consumer lag for Kafka and an embedded engine.
 #[derive(Debug, Parser)]
 #[command(name = "lagtop", version, max_term_width = 110)]
 struct Cli {
@@ -37,7 +40,7 @@ struct Cli {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| exit::report(&error))
+    run(usage::parse()).unwrap_or_else(|error| exit::report(&error))
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
@@ -47,6 +50,15 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         return Err(exit::Usage(advice.to_owned()).into());
     }
     let context = Context::new(cli.options)?;
+    let has_screen = cli
+        .command
+        .as_ref()
+        .is_none_or(commands::Command::has_screen);
+    let log = (has_screen && context.options.verbose).then_some(&*context.paths.log);
+    match has_screen {
+        true => logging::under_the_dashboard(log)?,
+        false => logging::to_stderr(context.options.verbose),
+    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(cores.min(MAX_WORKERS))
@@ -62,5 +74,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     });
     // A thread that waits on standard input, or is in mid-poll, must neither delay the exit nor lose its timers.
     std::mem::forget(runtime);
+    if let Some(log) = log {
+        note(format_args!("The log is in {}", log.display()));
+    }
     outcome
 }

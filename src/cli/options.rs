@@ -24,6 +24,9 @@ pub struct Options {
     /// Refuse every change to offsets, groups and topics
     #[arg(long, global = true, help_heading = CLUSTER)]
     pub read_only: bool,
+    /// Log each connection and request to standard error, or to a file under the dashboard
+    #[arg(long, global = true, help_heading = CLUSTER)]
+    pub verbose: bool,
 
     /// The engine's folder [default: ~/.local/share/lagtop]
     #[arg(long, global = true, value_name = "DIR", help_heading = ENGINE)]

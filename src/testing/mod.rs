@@ -4,4 +4,8 @@
 pub mod cluster;
 pub mod disk;
 #[cfg(feature = "cli")]
+pub mod relay;
+#[cfg(feature = "cli")]
 pub mod traffic;
+#[cfg(feature = "cli")]
+pub mod waiting;

@@ -27,13 +27,12 @@ fn guess(bytes: &[u8]) -> &'static Encoding {
 /// Reads a TOML file. An error names the line and the setting, and never repeats a secret.
 pub fn from_toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     let text = decode(bytes)?;
-    toml::from_str(&text).map_err(|error| {
+    let explain = |error: toml::de::Error, setting: String| {
         let Some(span) = error.span().filter(|span| span.end > 0) else {
             return printable(error.message()).into_owned();
         };
         let before = &text[..text.floor_char_boundary(span.start)];
         let line = before.matches('\n').count() + 1;
-        let setting = setting_on(&text, line);
         let is_secret = ["password", "secret", "token", "jaas"]
             .iter()
             .any(|word| setting.contains(word));
@@ -42,27 +41,17 @@ pub fn from_toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
         } else {
             error.message()
         };
-        let place = match setting.as_str() {
+        let place = match setting.trim_matches('.') {
             "" => format!("line {line}"),
             setting => format!("line {line}, {setting}"),
         };
         printable(&format!("{place}: {cause}")).into_owned()
+    };
+    let document = toml::Deserializer::parse(&text).map_err(|it| explain(it, String::new()))?;
+    serde_path_to_error::deserialize(document).map_err(|error| {
+        let setting = error.path().to_string();
+        explain(error.into_inner(), setting)
     })
-}
-
-/// The dotted name of what a line sets: the table above it, then its key.
-fn setting_on(text: &str, line: usize) -> String {
-    let lines: Vec<_> = text.lines().take(line).map(str::trim).collect();
-    let table = lines
-        .iter()
-        .rev()
-        .find_map(|line| line.strip_prefix('[')?.split(']').next());
-    let key = lines.last().and_then(|line| line.split_once('='));
-    let parts: Vec<_> = table
-        .into_iter()
-        .chain(key.map(|(key, _)| key.trim()))
-        .collect();
-    parts.join(".")
 }
 
 #[cfg(test)]
@@ -95,9 +84,16 @@ mod tests {
     fn an_error_names_the_setting_but_not_a_secret() {
         let error = |text: &str| from_toml::<Tables>(text.as_bytes()).unwrap_err();
         assert!(error("[prod]\n\nuser = 7").starts_with("line 3, prod.user: invalid type"));
-        for line in ["password = 271828", "password = \"271828"] {
-            let error = error(&format!("[prod]\n{line}"));
-            assert!(error.contains("prod.password") && !error.contains("271828"));
+        for (text, place) in [
+            ("[prod]\npassword = 271828", "line 2, prod.password: "),
+            ("prod = { password = 271828 }", "line 1, prod.password: "),
+            ("[prod]\npassword = \"271828", "line 2: "),
+        ] {
+            let error = error(text);
+            assert!(
+                error.starts_with(place) && !error.contains("271828"),
+                "{error}"
+            );
         }
     }
 }

@@ -4,6 +4,7 @@
 
 pub mod cluster;
 pub mod document;
+pub mod http;
 pub mod lag;
 pub mod monitor;
 pub mod report;

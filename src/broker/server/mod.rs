@@ -19,7 +19,7 @@ use tokio::{sync::Semaphore, task::JoinHandle};
 use crate::broker::engine::{Announcement, Engine};
 
 /// The one broker's id.
-const NODE_ID: i32 = 1;
+pub const NODE_ID: i32 = 1;
 
 /// A running server. Dropping it closes the listener and every connection.
 pub struct Server {

@@ -2,9 +2,7 @@
 
 use std::{io::Write, process::ExitCode};
 
-use clap::CommandFactory;
-
-use crate::cli::{Cli, Context};
+use crate::cli::{Context, usage};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -15,7 +13,7 @@ pub struct Args {
 pub async fn run(args: Args, _context: Context) -> anyhow::Result<ExitCode> {
     // The generator panics on a failed write, so it is given memory.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "lagtop", &mut script);
+    clap_complete::generate(args.shell, &mut usage::command(), "lagtop", &mut script);
     std::io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -63,7 +63,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let shown = async {
         let address = demo.engine().listen(0)?;
         let interval = args.dashboard.interval.unwrap_or(INTERVAL);
-        let (cluster, monitor) = watch(&demo, interval);
+        let (cluster, monitor) = watch(&demo, interval, Some(address.to_string()));
         let journal = Journal::at(folder.path().join("journal"));
         let session = Session {
             interval,
@@ -94,7 +94,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 }
 
 /// Verdicts come in seconds here, where a real cluster needs minutes to rule out a false alarm.
-fn watch(demo: &Demo, interval: Duration) -> (Arc<dyn Cluster>, Monitor) {
+fn watch(demo: &Demo, interval: Duration, address: Option<String>) -> (Arc<dyn Cluster>, Monitor) {
     let thresholds = Thresholds {
         stalled_after: Duration::from_secs(3),
         group_stalled_after: Duration::from_secs(6),
@@ -104,7 +104,8 @@ fn watch(demo: &Demo, interval: Duration) -> (Arc<dyn Cluster>, Monitor) {
         retention_warning: Duration::from_secs(60),
         ..Thresholds::default()
     };
-    let cluster: Arc<dyn Cluster> = Arc::new(Embedded::new(demo.engine().core().clone()));
+    let cluster: Arc<dyn Cluster> =
+        Arc::new(Embedded::new(demo.engine().core().clone()).advertising(address));
     let settings = Settings {
         interval,
         thresholds,

@@ -3,9 +3,8 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context as _;
-use clap::CommandFactory;
 
-use crate::cli::{Cli, Context};
+use crate::cli::{Context, usage};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -16,9 +15,9 @@ pub struct Args {
 
 pub async fn run(args: Args, _context: Context) -> anyhow::Result<ExitCode> {
     match args.dir {
-        None => clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?,
+        None => clap_mangen::Man::new(usage::command()).render(&mut std::io::stdout())?,
         Some(folder) => std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+            .and_then(|()| clap_mangen::generate_to(usage::command(), &folder))
             .with_context(|| format!("cannot write the pages into {}", folder.display()))?,
     }
     Ok(ExitCode::SUCCESS)

@@ -76,6 +76,10 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn has_screen(&self) -> bool {
+        matches!(self, Self::Demo(_) | Self::Replay(_))
+    }
+
     pub async fn run(self, context: Context) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(args, context).await,

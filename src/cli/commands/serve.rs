@@ -10,7 +10,7 @@ use super::{export::Exporter, watching::Watching};
 use crate::cli::{
     Context,
     embedded::Embedded,
-    engine::open_and_listen,
+    engine::{advertised, open_and_listen},
     exit::{Usage, interrupted},
 };
 
@@ -26,10 +26,6 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         let advice = "serve runs the embedded engine; leave out --bootstrap-server and --cluster";
         return Err(Usage(advice.into()).into());
     }
-    let _ = (tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_target(false))
-    .try_init();
     let interrupted = interrupted()?;
     let exporter = match &args.metrics {
         Some(address) => Some(Exporter::bind(address).await?),
@@ -40,7 +36,9 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let _ = writeln!(io::stdout(), "serving {folder:?} on {}", server.address());
     match exporter {
         Some(exporter) => {
-            let cluster = Arc::new(Embedded::new(engine.clone()));
+            let cluster = Arc::new(
+                Embedded::new(engine.clone()).advertising(Some(advertised(&context, &server))),
+            );
             tokio::select! {
                 () = exporter.run(cluster, Watching::default().settings(&[], &context)) => {}
                 () = interrupted => {}

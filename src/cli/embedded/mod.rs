@@ -8,14 +8,16 @@ mod reads;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use crate::{
-    broker::engine::Engine,
+    broker::{engine::Engine, server::NODE_ID},
     common::model::{
-        GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition, Unknown,
+        GroupId, Isolation, Offset, Placement, Snapshot, Timestamp, TopicName, TopicPartition,
+        Unknown,
     },
     watch::cluster::{
         Cluster, ClusterError, CommitMode, CommitOutcome, Fetched, NewOffset, NewRecord, NewTopic,
@@ -25,11 +27,39 @@ use crate::{
 
 pub struct Embedded {
     engine: Arc<Engine>,
+    address: Option<String>,
+    /// By number of partitions, which is all that they differ in.
+    placements: Mutex<HashMap<usize, Arc<[Placement]>>>,
 }
 
 impl Embedded {
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine }
+        Self {
+            engine,
+            address: None,
+            placements: Mutex::default(),
+        }
+    }
+
+    /// The `host:port` that clients are given, if the engine listens.
+    pub fn advertising(self, address: Option<String>) -> Self {
+        Self { address, ..self }
+    }
+
+    fn place(&self, snapshot: &mut Snapshot) {
+        (snapshot.addresses).extend(self.address.clone().map(|address| (NODE_ID, address)));
+        let here = Placement {
+            leader: Some(NODE_ID),
+            replicas: vec![NODE_ID],
+            in_sync: vec![NODE_ID],
+        };
+        let mut known = self.placements.lock();
+        for topic in snapshot.topics.values_mut() {
+            let count = topic.partitions.len();
+            let all_here = || vec![here.clone(); count].into();
+            topic.placements = known.entry(count).or_insert_with(all_here).clone();
+        }
+        known.retain(|_, placements| Arc::strong_count(placements) > 1);
     }
 
     async fn run<T: Send + 'static>(
@@ -38,7 +68,9 @@ impl Embedded {
     ) -> Result<T, ClusterError> {
         let engine = self.engine.clone();
         let done = tokio::task::spawn_blocking(move || work(&engine)).await;
-        done.map_err(|error| ClusterError(format!("the engine did not answer: {error}")))
+        done.map_err(|error| {
+            ClusterError::unavailable(format!("the engine did not answer: {error}"))
+        })
     }
 }
 
@@ -46,8 +78,11 @@ impl Embedded {
 impl Cluster for Embedded {
     async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError> {
         let scope = scope.clone();
-        self.run(move |engine| reads::snapshot(engine, &scope))
-            .await
+        let mut snapshot = self
+            .run(move |engine| reads::snapshot(engine, &scope))
+            .await?;
+        self.place(&mut snapshot);
+        Ok(snapshot)
     }
 
     async fn offsets_at(

@@ -8,12 +8,37 @@ use crate::common::model::{GroupId, Offset, Record, TopicName, TopicPartition, U
 
 /// Nothing could be asked, or the answer never came. The text names the cause and the next step.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ClusterError(pub String);
+#[error("{text}")]
+pub struct ClusterError {
+    pub kind: ErrorKind,
+    text: String,
+}
+
+/// In rising order of how much each says about what to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ErrorKind {
+    /// It may pass by itself.
+    Unavailable,
+    /// The settings cannot be used, or do not suit the listener.
+    Settings,
+    /// The credentials were turned down. Trying them often can lock the account.
+    LoginRefused,
+    /// An address leads to another cluster than the one that was opened.
+    WrongCluster,
+}
 
 impl ClusterError {
+    pub fn new(kind: ErrorKind, why: impl std::fmt::Display) -> Self {
+        let text = why.to_string();
+        Self { kind, text }
+    }
+
     pub fn unavailable(why: impl std::fmt::Display) -> Self {
-        Self(why.to_string())
+        Self::new(ErrorKind::Unavailable, why)
+    }
+
+    pub fn settings(why: impl std::fmt::Display) -> Self {
+        Self::new(ErrorKind::Settings, why)
     }
 }
 

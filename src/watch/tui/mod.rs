@@ -25,6 +25,7 @@ use std::{
 
 pub use config::{Config, Keys};
 use keymap::Keymap;
+pub use runtime::warnings::Notices;
 pub use session::{ClusterOpener, DemoAction, DemoControls, Session};
 pub use theme::parse_color;
 use theme::{ColorSupport, Themes};

@@ -214,3 +214,23 @@ fn watching_creates_no_topic_and_no_group() {
         find(&lag(&[]).json(), &group).is_none_or(|group| group["partitions"] == json!([]))
     });
 }
+
+#[test]
+fn every_tail_of_a_wide_aborted_transaction_is_checked() {
+    let (scene, name) = (Scene::new(Kafka::Latest.address()), unique("tails"));
+    scene.topic(&name, 100);
+    let (producer, value) = (scene.producer(Some(&name)), vec![b'v'; 2_000]);
+    producer.init_transactions(PATIENCE).unwrap();
+    producer.begin_transaction().unwrap();
+    for number in 0..2_000 {
+        let record = BaseRecord::<str, _>::to(&name).partition(number % 100);
+        producer.send(record.payload(&value)).unwrap();
+    }
+    producer.flush(PATIENCE).unwrap();
+    producer.abort_transaction(PATIENCE).unwrap();
+    scene.commit(&name, &name, &[0; 100]);
+    let report = crate::support::wait_for("the markers", || {
+        Some(scene.report(&name, &[])).filter(|it| column(it, "raw_lag") == json!(vec![21; 100]))
+    });
+    assert_eq!(column(&report, "status"), json!(vec!["markers_only"; 100]));
+}

@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod group_kinds;
+mod identity;
 mod lag_rules;
 mod quotas;
 mod scene;

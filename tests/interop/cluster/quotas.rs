@@ -5,7 +5,7 @@ use rdkafka::producer::{BaseRecord, Producer};
 use super::scene::Scene;
 use crate::{
     kafka::{Kafka, Tool, unique},
-    support::{PATIENCE, wait_for},
+    support::{PATIENCE, Server, http, wait_for},
 };
 
 #[test]
@@ -32,6 +32,21 @@ fn a_fetch_quota_costs_ages_and_never_gives_a_wrong_figure() {
         Some(report()).filter(|report| report["partitions"][0]["age_seconds"].is_null())
     });
     assert_eq!(throttled["lag"], 1);
+
+    let export = format!(
+        "export -b {} --command-config client.properties --metrics 127.0.0.1:0 --interval 100ms",
+        scene.address
+    );
+    let exporter = Server::start(scene.home.command(&Vec::from_iter(export.split(' '))));
+    let metrics = wait_for("twenty polls", || {
+        let metrics = http::get(&exporter.address, "/metrics")?;
+        let polls = (metrics.lines()).find_map(|line| line.strip_prefix("lagtop_polls_total "))?;
+        (polls.parse::<f64>().ok()? >= 20.0).then_some(metrics)
+    });
+    assert!(
+        metrics.contains("lagtop_poll_failures_total 0"),
+        "{metrics}"
+    );
 
     let consume = ["consume", "-b", &scene.address, "--topic", &name];
     let more = ["--command-config", "client.properties"];

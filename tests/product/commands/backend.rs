@@ -1,7 +1,7 @@
 //! Which cluster a command reaches, and what `config.toml` lets it do there.
 
 use super::*;
-use crate::support::terminal::Terminal;
+use crate::support::{Server, terminal::Terminal};
 
 const FORWARD: &str = "reset --group billing --all-topics --to-latest --execute";
 
@@ -142,4 +142,88 @@ fn engine_settings_take_kafkas_names() {
     run(&home, "produce --topic orders").fails_with(1, "no topic orders");
     run(&home, "topic create orders").ok();
     assert!(run(&home, "topic list").ok().contains(" 3 "));
+}
+
+#[test]
+fn an_advertised_address_that_leads_to_another_cluster_is_refused() {
+    let (home, elsewhere) = (shop(100), Home::new());
+    let prod = home.serve();
+    let serve = format!("serve --listen 127.0.0.1:0 --advertise {}", prod.address);
+    let staging = Server::start(elsewhere.command(&words(&serve)));
+    for command in ["lag", "delete-group --group billing --execute", FORWARD] {
+        run(&home, &format!("{command} -b {}", staging.address)).fails_with(1, "not to cluster");
+    }
+    assert_eq!(commits(&home, "billing"), [40, 40]);
+}
+
+#[test]
+fn guards_follow_a_cluster_that_was_opened_to_any_address() {
+    let (home, elsewhere) = (shop(100), shop(100));
+    let (server, other) = (home.serve(), elsewhere.serve());
+    let (address, alias) = (
+        &server.address,
+        server.address.replace("127.0.0.1", "localhost"),
+    );
+    let configure = |guard: &str| {
+        home.write_config(&format!(
+            "[clusters.alias]\nbootstrap_servers = '{alias}'\n\
+             [clusters.prod]\nbootstrap_servers = '{address}'\n{guard} = true"
+        ));
+    };
+    configure("read_only");
+    run(&home, "lag --cluster prod").ok();
+    for (guard, words) in [("read_only", "[clusters.prod]"), ("protected", "--confirm")] {
+        configure(guard);
+        for way in [&format!(" -b {alias}"), " --cluster alias", ""] {
+            run(&home, &format!("{FORWARD}{way}")).fails_with(1, words);
+        }
+    }
+    run(&home, &format!("{FORWARD} -b {}", other.address)).ok();
+    drop(server);
+    run(&home, FORWARD).fails_with(1, "--confirm");
+
+    let stored = home.path().join("state/lagtop/clusters.json");
+    std::fs::write(stored, r#"{"version": 2}"#).unwrap();
+    run(&home, FORWARD).fails_with(1, "from a newer lagtop");
+    assert_eq!(commits(&home, "billing"), [40, 40]);
+}
+
+#[test]
+fn help_fits_each_command_and_a_bare_address_gets_a_hint() {
+    let home = Home::new();
+    assert!(run(&home, "--help").ok().contains("lagtop -b localhost"));
+    for (command, shown, hidden) in [
+        ("lag", "--bootstrap-server", "--listen"),
+        ("serve", "--listen", "--command-config"),
+        ("topic create", "--read-only", "--advertise"),
+        ("man", "--dir", "--cluster"),
+    ] {
+        let help = run(&home, &format!("{command} --help")).ok();
+        assert!(help.contains(shown) && !help.contains(hidden), "{help}");
+    }
+    run(&home, "completions bash --cluster prod --sync always").ok();
+    run(&home, "serve -b 127.0.0.1:1").fails_with(2, "leave out");
+    run(&home, "-b 127.0.0.1:1 serve").fails_with(2, "leave out");
+    run(&home, "localhost:9092").fails_with(2, "put -b before it");
+    run(&home, "lag localhost:9092").fails_with(2, "put -b before it");
+}
+
+#[test]
+fn verbose_logs_requests_and_no_records() {
+    let home = shop(100);
+    let server = home.serve();
+    let log = run(&home, "consume --topic orders --verbose").stderr;
+    for event in ["connected in", "Fetch v"] {
+        assert!(
+            log.contains(&format!("{}: {event}", server.address)),
+            "{log}"
+        );
+    }
+    assert!(!log.contains("order"), "{log}");
+
+    let mut terminal = Terminal::start(&home, &["--verbose"]);
+    terminal.sees(&["billing"]).press("q");
+    assert_eq!(terminal.ends(), 0);
+    let log = std::fs::read_to_string(home.path().join("state/lagtop/verbose.log")).unwrap();
+    assert!(log.contains("OffsetFetch v"), "{log}");
 }

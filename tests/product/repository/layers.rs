@@ -20,7 +20,16 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("broker::server", &["broker::engine"]),
     ("broker::client", &["broker::server"]),
     ("watch::document", &[]),
-    ("watch::cluster", &["common::disk", "common::format"]),
+    ("watch::http", &[]),
+    (
+        "watch::cluster",
+        &[
+            "common::disk",
+            "common::format",
+            "watch::document",
+            "watch::http",
+        ],
+    ),
     ("watch::lag", &[]),
     ("watch::monitor", &["watch::cluster", "watch::lag"]),
     ("watch::reset", &["watch::cluster", "watch::lag"]),

@@ -29,7 +29,7 @@ impl Drill {
         let folder = tempfile::tempdir().unwrap();
         let engine = folder.path().join("engine");
         let demo = Demo::start(Scenario::named(scenario).unwrap(), &engine).unwrap();
-        let (cluster, monitor) = watch(&demo, INTERVAL);
+        let (cluster, monitor) = watch(&demo, INTERVAL, None);
         Self {
             cluster,
             monitor,

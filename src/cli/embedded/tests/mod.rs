@@ -1,6 +1,8 @@
 use std::time::Duration;
 
+mod backends;
 mod changes;
+mod contract;
 
 use super::*;
 use crate::{

@@ -1,6 +1,6 @@
 //! Asking any broker who is where, and keeping the answer in the topology.
 
-use std::{sync::Arc, time::Duration};
+use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     common::{
-        model::{GroupId, TopicName, Unknown},
+        model::{GroupId, Placement, TopicName, Unknown},
         wire,
         wire::{ApiKey, ErrorCode, messages::*},
     },
@@ -56,10 +56,12 @@ impl Remote {
         let layouts: Layouts = reply
             .topics
             .iter()
-            .filter_map(|topic| Some((topology.topic_name(topic.name.as_ref()?.as_str()), topic)))
-            .map(|(name, topic)| (name.clone(), layout(&name, topic)))
+            .filter_map(|topic| {
+                let name = topic.name.as_ref()?.as_str();
+                let layout = layout(name, topic).map(|layout| topology.shared(name, layout));
+                Some((topology.topic_name(name), layout))
+            })
             .collect();
-        topology.cluster_id = reply.cluster_id.map(|id| id.to_string());
         topology.controller = reply.controller_id;
         topology.set_brokers(reply.brokers.iter().filter_map(|broker| {
             let address = Address {
@@ -111,12 +113,16 @@ impl Remote {
 
 /// Gives one reason. A lasting one, such as a refused login, says more than a broker being down.
 pub fn all_failed(misses: &[Miss]) -> ClusterError {
-    let telling = misses.iter().min_by_key(|miss| miss.retry != Retry::Never);
-    let reason = telling.map(|miss| miss.why.to_string()).unwrap_or_default();
-    ClusterError(match misses.len() {
-        ..=1 => reason,
-        tried => format!("{reason} ({tried} brokers were tried, and each failed)"),
-    })
+    let telling =
+        (misses.iter()).min_by_key(|miss| (Reverse(miss.kind), miss.retry != Retry::Never));
+    let Miss { why, kind, .. } = telling.cloned().unwrap_or_else(Miss::left_out);
+    match misses.len() {
+        ..=1 => ClusterError::new(kind, why),
+        count => ClusterError::new(
+            kind,
+            format!("{why} (none of {count} brokers could be used)"),
+        ),
+    }
 }
 
 fn layout(name: &str, topic: &MetadataResponseTopic) -> Result<Arc<Layout>, Unknown> {
@@ -126,17 +132,22 @@ fn layout(name: &str, topic: &MetadataResponseTopic) -> Result<Arc<Layout>, Unkn
     Right::Describe
         .check_topic(topic.error_code, name)
         .map_err(|miss| miss.why)?;
-    let mut leaders = vec![None; topic.partitions.len()];
+    let mut placements = vec![Placement::default(); topic.partitions.len()];
     for partition in &topic.partitions {
         let index = usize::try_from(partition.partition_index).ok();
-        if let Some(leader) = index.and_then(|index| leaders.get_mut(index)) {
-            *leader = Some(partition.leader_id).filter(|node| *node >= 0);
+        if let Some(placement) = index.and_then(|index| placements.get_mut(index)) {
+            *placement = Placement {
+                leader: Some(partition.leader_id).filter(|node| *node >= 0),
+                replicas: partition.replica_nodes.clone(),
+                in_sync: partition.isr_nodes.clone(),
+            };
         }
     }
     Ok(Arc::new(Layout {
         id: wire::topic_id(topic.topic_id),
         internal: topic.is_internal,
-        leaders,
+        leaders: placements.iter().map(|it| it.leader).collect(),
+        placements: placements.into(),
     }))
 }
 

@@ -67,6 +67,9 @@ impl Remote {
                 Err(_) => break,
                 Ok(()) => {}
             }
+            if E::IS_CHANGE {
+                self.admission.allow_changes()?;
+            }
             let mut batches = HashMap::<_, (Arc<Broker>, Vec<usize>)>::new();
             for (&index, destination) in open.iter().zip(destinations) {
                 match self.topology.lock().locate(destination) {

@@ -2,13 +2,14 @@
 
 use crate::{
     common::{model::Unknown, wire, wire::ErrorCode},
-    watch::cluster::{ClusterError, Refusal},
+    watch::cluster::{ClusterError, ErrorKind, Refusal},
 };
 
 #[derive(Clone, Debug)]
 pub struct Miss {
     pub why: Unknown,
     pub retry: Retry,
+    pub kind: ErrorKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,8 +50,8 @@ impl Right {
             ErrorCode::TopicAuthorizationFailed => self.on_topic(topic).into(),
             // The metadata named this broker, so one of the two is behind.
             ErrorCode::UnknownTopicOrPartition => Miss {
-                why: Unknown::Missing,
                 retry: Retry::Soon,
+                ..Unknown::Missing.into()
             },
             other => other.into(),
         })
@@ -71,6 +72,7 @@ impl Miss {
         Self {
             why: Unknown::Unavailable(why.as_ref().into()),
             retry,
+            kind: ErrorKind::Unavailable,
         }
     }
 
@@ -100,6 +102,7 @@ impl From<Unknown> for Miss {
         Self {
             why,
             retry: Retry::Never,
+            kind: ErrorKind::Unavailable,
         }
     }
 }
@@ -125,7 +128,7 @@ impl From<ErrorCode> for Miss {
 
 impl From<Miss> for ClusterError {
     fn from(miss: Miss) -> Self {
-        Self(miss.why.to_string())
+        Self::new(miss.kind, miss.why)
     }
 }
 

@@ -37,6 +37,7 @@ use self::{
     errand::Outcomes,
     fetch::Fetch,
     groups::Roster,
+    net::Admission,
     offsets::OffsetsAt,
     settings::Settings,
     topology::Topology,
@@ -51,6 +52,7 @@ use crate::common::model::{
 
 pub struct Remote {
     settings: Arc<Settings>,
+    admission: Arc<Admission>,
     topology: Mutex<Topology>,
     /// Taken before `topology` where both are held.
     roster: Mutex<Roster>,
@@ -67,13 +69,25 @@ impl Remote {
         Settings::new(bootstrap, properties)
             .await
             .map(Self::new)
-            .map_err(ClusterError)
+            .map_err(ClusterError::settings)
+    }
+
+    /// Has `learn` called with the cluster's id, when a broker first gives it.
+    pub fn on_identified(&self, learn: impl FnOnce(&str) + Send + 'static) {
+        *self.admission.learner.lock() = Some(Box::new(learn));
+    }
+
+    /// Refuses every change with this sentence, should the cluster turn out to have this id.
+    pub fn forbid_changes_to(&self, cluster_id: String, why: String) {
+        self.admission.forbidden.lock().insert(cluster_id, why);
     }
 
     fn new(settings: Settings) -> Self {
         let settings = Arc::new(settings);
+        let admission = Arc::<Admission>::default();
         Self {
-            topology: Mutex::new(Topology::new(settings.clone())),
+            topology: Mutex::new(Topology::new(settings.clone(), admission.clone())),
+            admission,
             roster: Mutex::default(),
             details: Mutex::default(),
             settings,

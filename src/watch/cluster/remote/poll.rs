@@ -65,7 +65,10 @@ impl Remote {
 
         let topology = self.topology.lock();
         snapshot.taken_at = Timestamp::now();
-        snapshot.cluster_id = topology.cluster_id.clone();
+        snapshot.cluster_id = self.admission.cluster_id().map(str::to_owned);
+        snapshot.addresses = (topology.brokers.iter())
+            .map(|(node, broker)| (*node, broker.address.to_string()))
+            .collect();
         snapshot.brokers = topology.brokers.len();
         Ok(snapshot)
     }
@@ -99,7 +102,7 @@ impl Remote {
                 retention: cleanup.retention,
                 size_bytes: offsets_topic_bytes.filter(|_| name.as_str() == OFFSETS_TOPIC),
                 partitions: bounds.by_ref().take(layout.leaders.len()).collect(),
-                ..TopicSnapshot::default()
+                placements: layout.placements.clone(),
             };
             snapshot.topics.insert(name.clone(), topic);
         }

@@ -9,21 +9,23 @@ use std::{
 
 use super::{
     miss::{Miss, Retry},
-    net::Broker,
+    net::{Admission, Broker},
     settings::{Address, Settings},
 };
 use crate::common::{
-    model::{GroupId, TopicId, TopicName, TopicPartition, Unknown},
+    model::{GroupId, Placement, TopicId, TopicName, TopicPartition, Unknown},
     wire::ErrorCode,
 };
 
 pub type Layouts = BTreeMap<TopicName, Result<Arc<Layout>, Unknown>>;
 
+#[derive(PartialEq)]
 pub struct Layout {
     pub id: Option<TopicId>,
     pub internal: bool,
     /// The leading broker's id, by partition number.
     pub leaders: Vec<Option<i32>>,
+    pub placements: Arc<[Placement]>,
 }
 
 /// Which broker must answer for something.
@@ -35,7 +37,6 @@ pub enum Destination<'a> {
 }
 
 pub struct Topology {
-    pub cluster_id: Option<String>,
     pub controller: i32,
     pub brokers: BTreeMap<i32, Arc<Broker>>,
     pub topics: Layouts,
@@ -44,13 +45,14 @@ pub struct Topology {
     pub favourite: Option<Arc<Broker>>,
     bootstrap: Vec<Arc<Broker>>,
     settings: Arc<Settings>,
+    admission: Arc<Admission>,
 }
 
 impl Topology {
-    pub fn new(settings: Arc<Settings>) -> Self {
-        let broker = |address: &Address| Broker::new(address.clone(), settings.clone());
+    pub fn new(settings: Arc<Settings>, admission: Arc<Admission>) -> Self {
+        let broker =
+            |address: &Address| Broker::new(address.clone(), settings.clone(), admission.clone());
         Self {
-            cluster_id: None,
             controller: -1,
             brokers: BTreeMap::new(),
             topics: Layouts::new(),
@@ -58,6 +60,7 @@ impl Topology {
             favourite: None,
             bootstrap: settings.bootstrap.iter().map(broker).collect(),
             settings,
+            admission,
         }
     }
 
@@ -66,7 +69,9 @@ impl Topology {
         let with_state = |(node, address): (i32, Address)| {
             let mut known = self.brokers.values().chain(&self.bootstrap);
             let broker = known.find(|broker| broker.address == address).cloned();
-            let broker = broker.unwrap_or_else(|| Broker::new(address, self.settings.clone()));
+            let broker = broker.unwrap_or_else(|| {
+                Broker::new(address, self.settings.clone(), self.admission.clone())
+            });
             broker.set_node(node);
             (node, broker)
         };
@@ -130,5 +135,13 @@ impl Topology {
         self.topics
             .get_key_value(name)
             .map_or_else(|| name.into(), |(known, _)| known.clone())
+    }
+
+    /// The copy of this layout that earlier polls hold, if nothing has changed.
+    pub fn shared(&self, name: &str, layout: Arc<Layout>) -> Arc<Layout> {
+        match self.topics.get(name) {
+            Some(Ok(known)) if *known == layout => known.clone(),
+            _ => layout,
+        }
     }
 }

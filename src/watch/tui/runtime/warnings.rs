@@ -1,21 +1,27 @@
 //! The engine's warnings, such as a full disk. On standard error they would tear the screen and be
 //! painted over, so they become notices.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::OnceLock,
+};
 
 use tokio::sync::mpsc;
 
 /// Further warnings are dropped while this many wait.
 const QUEUED: usize = 8;
 
-struct Forward(mpsc::Sender<String>);
+static DASHBOARD: OnceLock<mpsc::Sender<String>> = OnceLock::new();
 
-impl Write for Forward {
+/// Shows what is written to it on this process's dashboard.
+pub struct Notices;
+
+impl Write for Notices {
     /// The subscriber writes each message in one piece.
     fn write(&mut self, message: &[u8]) -> io::Result<usize> {
-        let _ = self
-            .0
-            .try_send(String::from_utf8_lossy(message).trim().to_owned());
+        if let Some(dashboard) = DASHBOARD.get() {
+            let _ = dashboard.try_send(String::from_utf8_lossy(message).trim().to_owned());
+        }
         Ok(message.len())
     }
 
@@ -26,12 +32,6 @@ impl Write for Forward {
 
 pub fn capture() -> mpsc::Receiver<String> {
     let (sender, receiver) = mpsc::channel(QUEUED);
-    let subscriber = tracing_subscriber::fmt()
-        .with_max_level(tracing::Level::WARN)
-        .with_level(false)
-        .with_target(false)
-        .without_time()
-        .with_writer(move || Forward(sender.clone()));
-    let _ = tracing::subscriber::set_global_default(subscriber.finish());
+    let _ = DASHBOARD.set(sender);
     receiver
 }

@@ -45,12 +45,10 @@ pub fn no_view_yet(canvas: &mut Canvas, state: &State, area: Rect) {
         inner.width.min(TEXT_WIDTH).into(),
     ));
     if !state.is_replay() {
-        let attempts = human::counted(state.feed.failed_polls, "attempt");
+        let polls = human::counted(state.feed.failed_polls, "failed poll");
         lines.extend([
             Line::default(),
-            theme
-                .muted(format!("Still trying, after {attempts}"))
-                .into(),
+            theme.muted(format!("Still trying, after {polls}")).into(),
         ]);
     }
     canvas.centered(inner, lines);

@@ -95,7 +95,7 @@ fn loading_empty_and_disconnected_say_what_is_going_on() {
         ..Feed::default()
     }));
     desk.shows("connection refused by 10.0.0.1:9092");
-    desk.shows("Still trying, after 2 attempts");
+    desk.shows("Still trying, after 2 failed polls");
 
     desk.state.source.listening = Some("127.0.0.1:9092".to_owned());
     desk.show(Arc::new(View::default()));

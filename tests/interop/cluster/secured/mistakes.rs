@@ -1,6 +1,12 @@
 //! Each way of failing to connect, and the words that it gets.
 
+use std::{
+    io::{BufRead, BufReader},
+    process::Stdio,
+};
+
 use super::{ASTRAY, LOGIN, MUTUAL, NAMELESS, SECURE, Secured, TRUSTING, issuer, login};
+use crate::support::Process;
 
 pub fn each_names_its_cause(secured: &Secured) {
     const TLS: &str = "security.protocol=SSL\nssl.ca.location=ca.pem\n";
@@ -119,4 +125,29 @@ pub fn each_names_its_cause(secured: &Secured) {
         &admin("PLAIN", ""),
         "certificate for another name",
     );
+}
+
+pub fn a_refused_login_is_not_repeated_at_every_poll(secured: &Secured) {
+    let properties = login("PLAIN", "admin") + "sasl.password=bad-secret";
+    let connect = secured.connect(&secured.kafka.node_address(0, SECURE), &properties);
+    let export = [
+        "export",
+        "--verbose",
+        "--interval=100ms",
+        "--metrics=127.0.0.1:0",
+    ];
+    let mut command = secured.scene.home.command(&export);
+    let command = command.args(connect).stderr(Stdio::piped());
+    let mut exporter = Process(command.spawn().unwrap());
+    let (mut logins, mut spared) = (0, 0);
+    for line in BufReader::new(exporter.0.stderr.take().unwrap()).lines() {
+        let line = line.unwrap();
+        assert!(!line.contains("bad-secret"), "{line}");
+        logins += usize::from(line.contains("SaslAuthenticate"));
+        spared += usize::from(line.contains("next login in"));
+        if logins > 1 || spared == 10 {
+            break;
+        }
+    }
+    assert_eq!((logins, spared), (1, 10));
 }

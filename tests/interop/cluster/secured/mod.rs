@@ -42,6 +42,7 @@ fn a_secured_cluster_of_three() {
     logins::secrets_from_outside_config_toml(&secured);
     logins::sessions_are_renewed_in_place(&secured);
     mistakes::each_names_its_cause(&secured);
+    mistakes::a_refused_login_is_not_repeated_at_every_poll(&secured);
     dashboard::a_group_is_watched_and_reset(&secured);
     rights::describe_alone_is_enough_to_watch(&secured);
     rights::without_read_age_comes_from_what_was_watched(&secured);

@@ -15,15 +15,18 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Connection, Fault, Pending};
+use super::{Admission, Connection, Fault, Pending};
 use crate::{
     common::{
         model::human,
         wire::{ApiKey, Request},
     },
-    watch::cluster::remote::{
-        miss::{Miss, Retry},
-        settings::{Address, Settings},
+    watch::cluster::{
+        ErrorKind,
+        remote::{
+            miss::{Miss, Retry},
+            settings::{Address, Settings},
+        },
     },
 };
 
@@ -48,6 +51,7 @@ pub enum Lane {
 pub struct Broker {
     pub address: Address,
     settings: Arc<Settings>,
+    admission: Arc<Admission>,
     permits: [Semaphore; 2],
     state: Mutex<State>,
     this: Weak<Self>,
@@ -70,10 +74,11 @@ struct LaneState {
 }
 
 impl Broker {
-    pub fn new(address: Address, settings: Arc<Settings>) -> Arc<Self> {
+    pub fn new(address: Address, settings: Arc<Settings>, admission: Arc<Admission>) -> Arc<Self> {
         Arc::new_cyclic(|this| Self {
             address,
             settings,
+            admission,
             permits: [MAX_CONNECTIONS; 2].map(Semaphore::new),
             state: Mutex::default(),
             this: this.clone(),
@@ -141,12 +146,25 @@ impl Broker {
                 return Ok(connection);
             }
         }
-        let mut connection = Connection::open(&self.address, &self.settings).await?;
-        let mut state = self.state.lock();
-        state.ever_reached = true;
-        if state.ever_answered {
+        self.open().await
+    }
+
+    async fn open(&self) -> Result<Connection, Fault> {
+        let (address, logins) = (&self.address, &self.admission.logins);
+        logins.lock().ask(address, Instant::now())?;
+        let opened = Connection::open(address, &self.settings).await;
+        let mut connection = opened.inspect_err(|fault| {
+            if fault.kind() == ErrorKind::LoginRefused {
+                let why = fault.explain(&self.name(), &self.settings);
+                logins.lock().refused(address, why, Instant::now());
+            }
+        })?;
+        logins.lock().accepted(address);
+        self.state.lock().ever_reached = true;
+        if self.state.lock().ever_answered {
             connection.assume_working();
         }
+        self.admission.check_cluster(&mut connection).await?;
         Ok(connection)
     }
 
@@ -172,7 +190,11 @@ impl Broker {
                 "; the cluster advertises this address, so if the broker is up, check its advertised.listeners"
             };
         }
-        let miss = Miss::unavailable(why, fault.retry());
+        let miss = Miss {
+            kind: fault.kind(),
+            ..Miss::unavailable(why, fault.retry())
+        };
+        tracing::debug!("{}", miss.why);
         let mut state = self.lane(lane);
         if matches!(fault, Fault::Silent(_)) && state.silent.is_none() {
             state.silent = Some(miss.clone());
@@ -194,7 +216,7 @@ impl Broker {
 async fn await_answer(broker: Weak<Broker>, lane: Lane, rest: Duration) {
     tokio::time::sleep(rest).await;
     while let Some(broker) = broker.upgrade() {
-        let outcome = Connection::open(&broker.address, &broker.settings).await;
+        let outcome = broker.open().await;
         if !matches!(outcome, Err(Fault::Silent(_))) {
             let mut state = broker.lane(lane);
             state.silent = None;
@@ -265,7 +287,7 @@ impl Lease<'_> {
         self.broker.state.lock().ever_answered = true;
         let throttle = R::throttle(&response).min(MAX_THROTTLE);
         if !throttle.is_zero() {
-            tracing::info!(
+            tracing::debug!(
                 "{} throttles lagtop for {}",
                 self.broker.name(),
                 human::span(throttle)

@@ -54,10 +54,13 @@ fn max_reply_bytes(key: ApiKey) -> usize {
 pub struct Pending<R> {
     version: i16,
     correlation_id: i32,
+    bytes: usize,
+    sent_at: Instant,
     request: PhantomData<R>,
 }
 
 pub struct Connection {
+    address: Address,
     reader: BufReader<ReadHalf<Box<dyn Stream>>>,
     writer: WriteHalf<Box<dyn Stream>>,
     outbox: BytesMut,
@@ -73,12 +76,15 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(address: &Address, settings: &Settings) -> Result<Self, Fault> {
+        let began = Instant::now();
         let stream = timeout(settings.timeout, dial(address, settings.tls.as_ref())).await;
         let stream = stream
             .map_err(|_| Fault::Silent(settings.timeout))?
             .map_err(Fault::Dial)?;
+        tracing::debug!("{address}: connected in {:.1?}", began.elapsed());
         let (reader, writer) = tokio::io::split(stream);
         let mut connection = Self {
+            address: address.clone(),
             reader: BufReader::new(reader),
             writer,
             outbox: BytesMut::new(),
@@ -93,9 +99,6 @@ impl Connection {
         // Every broker answers v0, and later versions add nothing that is needed here.
         let pending = connection.send_at(&ApiVersionsRequestData::default(), 0)?;
         let advertised = connection.receive(pending, settings.timeout).await?;
-        #[cfg(test)]
-        let advertised =
-            crate::watch::cluster::remote::tests::capped(advertised, settings.ceilings);
         connection.versions = Versions::advertised(&advertised);
         connection.stage = Stage::FirstRequest;
         connection.log_in(settings).await?;
@@ -152,6 +155,7 @@ impl Connection {
 
     fn send_at<R: Request>(&mut self, request: &R, version: i16) -> Result<Pending<R>, Fault> {
         let correlation_id = self.last_sent.wrapping_add(1);
+        let queued = self.outbox.len();
         wire::encode_request(
             &mut self.outbox,
             request,
@@ -164,6 +168,8 @@ impl Connection {
         Ok(Pending {
             version,
             correlation_id,
+            bytes: self.outbox.len() - queued,
+            sent_at: Instant::now(),
             request: PhantomData,
         })
     }
@@ -175,6 +181,17 @@ impl Connection {
     ) -> Result<R::Response, Fault> {
         let stage = self.stage;
         let frame = self.next_frame(max_reply_bytes(R::KEY), patience).await?;
+        let (address, took) = (&self.address, pending.sent_at.elapsed());
+        match R::KEY {
+            // Its size gives away the length of the password.
+            key @ ApiKey::SaslAuthenticate => tracing::debug!("{address}: {key:?} in {took:.1?}"),
+            key => tracing::debug!(
+                "{address}: {key:?} v{}, {} B out, {} B back in {took:.1?}",
+                pending.version,
+                pending.bytes,
+                frame.len()
+            ),
+        }
         if !frame.starts_with(&pending.correlation_id.to_be_bytes()) {
             return Err(Fault::OutOfStep(stage));
         }

@@ -10,9 +10,12 @@ use crate::{
         model::human,
         wire::{ApiKey, WireError},
     },
-    watch::cluster::remote::{
-        miss::Retry,
-        settings::{Settings, keys},
+    watch::cluster::{
+        ClusterError, ErrorKind,
+        remote::{
+            miss::Retry,
+            settings::{Settings, keys},
+        },
     },
 };
 
@@ -35,8 +38,16 @@ pub enum Fault {
     Unsendable(WireError),
     /// What the broker did, as the rest of a sentence about it.
     Login(String),
-    /// No fault of the broker's. A whole sentence.
-    Credentials(String),
+    /// As `Login`, where it turned the credentials down.
+    Refused(String),
+    /// No login was tried, since one was refused lately. A whole sentence.
+    Paused(String),
+    /// No fault of the broker's.
+    Credentials(ClusterError),
+    WrongCluster {
+        found: String,
+        opened: String,
+    },
 }
 
 const NOT_KAFKA: &str = "does not speak Kafka's protocol; check the port";
@@ -54,6 +65,19 @@ impl Fault {
         )
     }
 
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Refused(_) | Self::Paused(_) => ErrorKind::LoginRefused,
+            Self::Credentials(error) => error.kind,
+            Self::WrongCluster { .. } => ErrorKind::WrongCluster,
+            Self::Login(_)
+            | Self::Dial(DialError::Handshake(_))
+            | Self::Broken(Stage::Greeting | Stage::FirstRequest, _)
+            | Self::OutOfStep(Stage::Greeting) => ErrorKind::Settings,
+            _ => ErrorKind::Unavailable,
+        }
+    }
+
     pub fn retry(&self) -> Retry {
         match self {
             Self::Broken(Stage::Working, WireError::Io(_) | WireError::FrameSize { .. }) => {
@@ -67,8 +91,13 @@ impl Fault {
     /// A sentence whose subject is `broker`.
     pub fn explain(&self, broker: &str, settings: &Settings) -> String {
         let predicate = match self {
-            Self::Credentials(sentence) => return sentence.clone(),
-            Self::Login(predicate) => predicate.clone(),
+            Self::Credentials(error) => return error.to_string(),
+            Self::Paused(sentence) => return sentence.clone(),
+            Self::Login(predicate) | Self::Refused(predicate) => predicate.clone(),
+            Self::WrongCluster { found, opened } => format!(
+                "belongs to cluster {found}, not to cluster {opened}, which lagtop opened; \
+                 check advertised.listeners and any port-forward, or start again if the cluster was replaced"
+            ),
             Self::Dial(DialError::Resolve) => "has a host name that does not resolve".into(),
             Self::Dial(DialError::Connect(error)) => match error.kind() {
                 io::ErrorKind::ConnectionRefused => {

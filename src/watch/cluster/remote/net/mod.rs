@@ -1,11 +1,13 @@
 //! Connections to brokers: opening them, keeping them, and saying why one failed.
 
+mod admission;
 mod broker;
 mod connection;
 mod fault;
 
 use std::io;
 
+pub use admission::Admission;
 pub use broker::{Broker, Lane, Lease};
 pub use connection::{Connection, Pending};
 pub use fault::Fault;
@@ -31,7 +33,7 @@ pub enum DialError {
 }
 
 /// Has no timeout of its own.
-pub async fn dial(address: &Address, tls: Option<&Tls>) -> Result<Box<dyn Stream>, DialError> {
+async fn dial(address: &Address, tls: Option<&Tls>) -> Result<Box<dyn Stream>, DialError> {
     let found = tokio::net::lookup_host((address.host.as_str(), address.port)).await;
     let found: Vec<_> = found.map_err(|_| DialError::Resolve)?.collect();
     let socket = TcpStream::connect(&found[..])

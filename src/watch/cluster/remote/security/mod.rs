@@ -1,6 +1,6 @@
 //! TLS and SASL. No error or log line from here holds a password, key or token.
 
-mod jks_layout;
+mod jks;
 mod oidc;
 mod sasl;
 mod stores;

@@ -3,31 +3,25 @@
 use std::time::Duration;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
 use hyper::{Request, StatusCode, Uri, header};
-use hyper_util::rt::TokioIo;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use super::Tls;
 use crate::{
-    common::model::{human, text::printable},
-    watch::cluster::remote::{
-        net,
-        settings::{Address, Jaas, Values, keys},
+    common::model::text::printable,
+    watch::{
+        cluster::{
+            ClusterError, ErrorKind,
+            remote::settings::{Jaas, Values, keys},
+        },
+        http::Http,
     },
 };
 
-const TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_REPLY_BYTES: usize = 1 << 20;
-
-type AnyError = Box<dyn std::error::Error + Send + Sync>;
-
 pub struct Oidc {
-    address: Address,
-    path: String,
-    tls: Option<Tls>,
+    url: Uri,
+    http: Http,
     authorization: SecretString,
     form: String,
 }
@@ -36,15 +30,12 @@ impl Oidc {
     pub fn new(url: &str, values: &Values, jaas: &Jaas) -> Result<Self, String> {
         let malformed = || format!("{} must be an https, http or file URL", keys::OIDC_URL);
         let url: Uri = url.parse().map_err(|_| malformed())?;
-        let (tls, default_port) = match url.scheme_str() {
+        let tls = match url.host().and(url.scheme_str()) {
             Some("https") => {
                 let trust = values.get(keys::OIDC_CA).or(jaas.option(keys::TRUST_FILE));
-                (
-                    Some(Tls::for_https(trust, jaas.option(keys::TRUST_PASSWORD))?),
-                    443,
-                )
+                Tls::for_https(trust, jaas.option(keys::TRUST_PASSWORD))?
             }
-            Some("http") => (None, 80),
+            Some("http") => Tls::trusting_nobody()?,
             _ => return Err(malformed()),
         };
         let encode = values.flag(keys::OIDC_URLENCODE)? == Some(true);
@@ -71,79 +62,52 @@ impl Oidc {
         let scope = values.get(keys::OIDC_SCOPE).or(jaas.option("scope"));
         let scope = scope.map(|scope| format!("&scope={}", urlencode(scope)));
         Ok(Self {
-            address: Address {
-                host: url
-                    .host()
-                    .ok_or_else(malformed)?
-                    .trim_matches(['[', ']'])
-                    .to_owned(),
-                port: url.port_u16().unwrap_or(default_port),
-            },
-            path: url
-                .path_and_query()
-                .map_or("/", |path| path.as_str())
-                .to_owned(),
-            tls,
+            url,
+            http: Http::new(tls.config()),
             authorization: format!("Basic {}", STANDARD.encode(login.join(":"))).into(),
             form: format!("grant_type=client_credentials{}", scope.unwrap_or_default()),
         })
     }
 
     /// A token, and its lifetime where the endpoint tells.
-    pub async fn fetch(&self) -> Result<(SecretString, Option<Duration>), String> {
-        let failed =
-            |why: String| format!("the token endpoint at {} {}", self.address, printable(&why));
-        let (status, body) = tokio::time::timeout(TIMEOUT, self.post())
-            .await
-            .map_err(|_| failed(format!("did not answer within {}", human::span(TIMEOUT))))?
-            .map_err(|error| {
-                failed(format!(
-                    "could not be asked: {error}; check {}",
-                    keys::OIDC_URL
-                ))
-            })?;
-        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
-        match reply["access_token"].as_str() {
-            Some(token) if status.is_success() => Ok((
-                token.into(),
-                reply["expires_in"].as_u64().map(Duration::from_secs),
-            )),
-            _ => Err(failed(format!(
-                "gave no token ({status}{}); check its URL, and the client id, secret and scope",
-                reply["error"]
-                    .as_str()
-                    .map(|code| format!(", {code:.80}"))
-                    .unwrap_or_default()
-            ))),
-        }
-    }
-
-    async fn post(&self) -> Result<(StatusCode, Bytes), AnyError> {
-        let stream = net::dial(&self.address, self.tls.as_ref()).await?;
-        let (mut sender, connection) =
-            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-        let host = self.address.to_string();
-        let default_port = if self.tls.is_some() { ":443" } else { ":80" };
-        let request = Request::post(&self.path)
-            .header(
-                header::HOST,
-                host.strip_suffix(default_port).unwrap_or(&host),
+    pub async fn fetch(&self) -> Result<(SecretString, Option<Duration>), ClusterError> {
+        let failed = |kind, why: String| {
+            let place = crate::watch::http::place(&self.url);
+            ClusterError::new(
+                kind,
+                format!("the token endpoint at {place} {}", printable(&why)),
             )
-            .header(header::USER_AGENT, "lagtop")
+        };
+        let request = Request::post(&self.url)
             .header(header::AUTHORIZATION, self.authorization.expose_secret())
             .header(header::ACCEPT, "application/json")
-            .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
-            .body(Full::new(Bytes::from(self.form.clone())))?;
-        // Ends by itself once the sender and the response are dropped.
-        tokio::spawn(connection);
-        let (head, body) = sender.send_request(request).await?.into_parts();
-        Ok((
-            head.status,
-            Limited::new(body, MAX_REPLY_BYTES)
-                .collect()
-                .await?
-                .to_bytes(),
-        ))
+            .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let answer = self.http.send(request, self.form.clone().into()).await;
+        let (status, body) = answer.map_err(|why| {
+            failed(
+                ErrorKind::Unavailable,
+                format!("{why}; check {}", keys::OIDC_URL),
+            )
+        })?;
+        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if let Some(token) = reply["access_token"]
+            .as_str()
+            .filter(|_| status.is_success())
+        {
+            let lifetime = reply["expires_in"].as_u64().map(Duration::from_secs);
+            return Ok((token.into(), lifetime));
+        }
+        let kind = match status {
+            StatusCode::BAD_REQUEST | StatusCode::UNAUTHORIZED => ErrorKind::LoginRefused,
+            _ => ErrorKind::Unavailable,
+        };
+        let code = reply["error"].as_str().map(|code| format!(", {code:.80}"));
+        let advice = "check its URL, and the client id, secret and scope";
+        let why = format!(
+            "gave no token ({status}{}); {advice}",
+            code.unwrap_or_default()
+        );
+        Err(failed(kind, why))
     }
 }
 

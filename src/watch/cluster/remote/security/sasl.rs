@@ -200,7 +200,7 @@ impl Sasl {
 
     fn refused(&self, reason: &str) -> Fault {
         let mechanism = &self.mechanism;
-        Fault::Login(match &self.credentials {
+        Fault::Refused(match &self.credentials {
             Credentials::Password { user, .. } => {
                 format!(
                     "refused the {mechanism} login of {user:?}; check the user name and password ({reason:.200})"

@@ -5,9 +5,9 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use p12_keystore::{KeyStoreEntry, Pkcs12ImportPolicy};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use super::jks;
 use crate::watch::document;
 
-const JKS_MAGIC: &[u8] = b"\xfe\xed\xfe\xed";
 const JCEKS_MAGIC: &[u8] = b"\xce\xce\xce\xce";
 const WRONG_PASSWORD: &str = "its password is wrong or missing";
 const WRONG_KEY_PASSWORD: &str = "its key is encrypted, and ssl.key.password is wrong or missing";
@@ -35,7 +35,7 @@ impl Store {
     ) -> Result<Self, String> {
         if contents.is_empty() {
             Err("it is empty".into())
-        } else if contents.starts_with(JKS_MAGIC) {
+        } else if contents.starts_with(jks::MAGIC) {
             Self::from_jks(contents, password, purpose)
         } else if contents.starts_with(JCEKS_MAGIC) {
             Err("JCEKS is not supported; convert it with keytool -importkeystore -deststoretype pkcs12".into())
@@ -122,38 +122,25 @@ impl Store {
     }
 
     fn from_jks(contents: &[u8], password: Option<&str>, purpose: Purpose) -> Result<Self, String> {
-        if !super::jks_layout::fits(contents) {
-            return Err("it is a damaged JKS file (it ends too soon)".into());
+        let (mut entries, is_intact) =
+            jks::read(contents, password.unwrap_or_default()).ok_or("it is a damaged JKS file")?;
+        // The password only guards integrity, and Java skips that check when given none.
+        if password.is_some() && !is_intact {
+            return Err(WRONG_PASSWORD.into());
         }
-        let mut keystore = jks::KeyStore::new();
-        match keystore.load(contents, password.unwrap_or_default().as_bytes()) {
-            Ok(()) => {}
-            // The password only guards integrity, and Java skips that check when given none.
-            Err(jks::KeyStoreError::InvalidDigest) if password.is_none() => {}
-            Err(jks::KeyStoreError::InvalidDigest) => return Err(WRONG_PASSWORD.into()),
-            Err(other) => return Err(format!("it is a damaged JKS file ({other})")),
-        }
-        let mut aliases = keystore.aliases();
-        aliases.sort();
+        entries.sort_by_key(|entry| entry.alias);
         let mut store = Self::default();
-        for alias in &aliases {
-            if let Ok(chain) = keystore.get_private_key_entry_certificate_chain(alias) {
-                store.certificates.extend(
-                    chain
-                        .into_iter()
-                        .map(|certificate| certificate.content.into()),
-                );
-                if let Purpose::Identity { key_password } = purpose {
-                    let password = key_password.or(password).unwrap_or_default();
-                    let entry = keystore.get_private_key_entry(alias, password.as_bytes());
-                    let key = entry.map_err(|_| WRONG_KEY_PASSWORD)?.private_key;
-                    store.key = Some(PrivateKeyDer::Pkcs8(key.into()));
+        for entry in entries {
+            let certificates = entry.certificates.iter().map(|der| der.to_vec().into());
+            match (purpose, entry.sealed_key) {
+                (Purpose::Trust, _) => store.certificates.extend(certificates),
+                (Purpose::Identity { key_password }, Some(sealed)) => {
+                    let key = jks::unseal(sealed, key_password.or(password).unwrap_or_default());
+                    store.key = Some(PrivateKeyDer::Pkcs8(key.ok_or(WRONG_KEY_PASSWORD)?.into()));
+                    store.certificates.extend(certificates);
                     break;
                 }
-            } else if let (Ok(entry), Purpose::Trust) =
-                (keystore.get_trusted_certificate_entry(alias), purpose)
-            {
-                store.certificates.push(entry.certificate.content.into());
+                (Purpose::Identity { .. }, None) => {}
             }
         }
         Ok(store)

@@ -54,6 +54,20 @@ impl Tls {
         Self::new(trusted_in(trust_path, password)?, Check::ChainAndName, None)
     }
 
+    /// For a client that is given only plain HTTP, on a system that may have no authorities.
+    pub fn trusting_nobody() -> Result<Self, String> {
+        Self::build(
+            Vec::new(),
+            RootCertStore::empty(),
+            Check::ChainAndName,
+            None,
+        )
+    }
+
+    pub fn config(&self) -> Arc<ClientConfig> {
+        self.0.config().clone()
+    }
+
     /// Without `trust`, the system's authorities are trusted.
     fn new(
         trust: Option<Vec<CertificateDer<'static>>>,
@@ -69,6 +83,15 @@ impl Tls {
                 keys::TRUST_FILE
             ));
         }
+        Self::build(trusted, roots, check, identity)
+    }
+
+    fn build(
+        trusted: Vec<CertificateDer<'static>>,
+        roots: RootCertStore,
+        check: Check,
+        identity: Option<CertifiedKey>,
+    ) -> Result<Self, String> {
         let provider = provider();
         let algorithms = provider.signature_verification_algorithms;
         let builder = ClientConfig::builder_with_provider(provider.into())

@@ -9,7 +9,10 @@ use tokio::{sync::Mutex, time::Instant};
 use super::oidc::Oidc;
 use crate::{
     common::model::Timestamp,
-    watch::cluster::remote::settings::{Jaas, Source, Values, files, keys},
+    watch::cluster::{
+        ClusterError,
+        remote::settings::{Jaas, Source, Values, files, keys},
+    },
 };
 
 /// For a token that does not say when it expires.
@@ -21,13 +24,13 @@ const FAILURE_MEMORY: Duration = Duration::from_secs(1);
 enum Issuer {
     Given(Source),
     File(PathBuf),
-    Oidc(Oidc),
+    Oidc(Box<Oidc>),
 }
 
 pub struct Tokens {
     issuer: Issuer,
     /// The last outcome, and until when it stands.
-    held: Mutex<Option<(Result<SecretString, String>, Instant)>>,
+    held: Mutex<Option<(Result<SecretString, ClusterError>, Instant)>>,
 }
 
 impl Tokens {
@@ -36,7 +39,7 @@ impl Tokens {
             (Some(source), _) => Issuer::Given(source.clone()),
             (None, Some(url)) => match url.strip_prefix("file:") {
                 Some(path) => Issuer::File(path.into()),
-                None => Issuer::Oidc(Oidc::new(url, values, jaas)?),
+                None => Issuer::Oidc(Oidc::new(url, values, jaas)?.into()),
             },
             (None, None) => {
                 return Err(format!(
@@ -53,7 +56,7 @@ impl Tokens {
         })
     }
 
-    pub async fn get(&self) -> Result<SecretString, String> {
+    pub async fn get(&self) -> Result<SecretString, ClusterError> {
         let mut held = self.held.lock().await;
         if let Some((outcome, until)) = &*held
             && Instant::now() < *until
@@ -74,18 +77,28 @@ impl Tokens {
         *self.held.lock().await = None;
     }
 
-    async fn fetch(&self) -> Result<(SecretString, Duration), String> {
+    async fn fetch(&self) -> Result<(SecretString, Duration), ClusterError> {
         let (token, lifetime) = match &self.issuer {
-            Issuer::Given(source) => (source.resolve(keys::TOKEN).await?, None),
-            Issuer::File(path) => (files::read_secret(path)?.into(), None),
+            Issuer::Given(source) => (
+                source
+                    .resolve(keys::TOKEN)
+                    .await
+                    .map_err(ClusterError::settings)?,
+                None,
+            ),
+            Issuer::File(path) => (
+                files::read_secret(path)
+                    .map_err(ClusterError::settings)?
+                    .into(),
+                None,
+            ),
             Issuer::Oidc(oidc) => oidc.fetch().await?,
         };
         let token = token.expose_secret().trim();
         if token.is_empty() || !token.chars().all(|c| c.is_ascii_graphic() && c != '"') {
-            return Err(
-                "the OAUTHBEARER token is not one word; its source must give the token alone"
-                    .into(),
-            );
+            return Err(ClusterError::settings(
+                "the OAUTHBEARER token is not one word; its source must give the token alone",
+            ));
         }
         let lifetime = jwt_lifetime(token).or(lifetime).unwrap_or(ASSUMED_LIFETIME);
         Ok((token.into(), lifetime))

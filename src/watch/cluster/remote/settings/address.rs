@@ -16,9 +16,8 @@ impl Address {
     /// Reads a bootstrap list. As in Kafka's clients, an entry may start with a listener's `NAME://`.
     pub fn parse_list(list: &str) -> Result<Vec<Self>, ClusterError> {
         if list.contains('@') {
-            return Err(ClusterError(
-                "a bootstrap address cannot hold a login; put it in a file for --command-config"
-                    .into(),
+            return Err(ClusterError::settings(
+                "a bootstrap address cannot hold a login; put it in a file for --command-config",
             ));
         }
         let entries = list
@@ -26,7 +25,7 @@ impl Address {
             .filter(|entry| !entry.is_empty());
         let parse = |entry| {
             Self::parse(entry).ok_or_else(|| {
-                ClusterError(format!(
+                ClusterError::settings(format!(
                     "{entry:?} is not a broker address; write it as HOST:PORT"
                 ))
             })
@@ -85,7 +84,12 @@ mod tests {
             "a/b:1",
             "me:hunter2@a:1",
         ] {
-            assert!(!Address::parse_list(list).unwrap_err().0.contains("hunter2"));
+            assert!(
+                !Address::parse_list(list)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("hunter2")
+            );
         }
     }
 }

@@ -30,9 +30,6 @@ pub struct Settings {
     pub timeout: Duration,
     pub tls: Option<Tls>,
     pub sasl: Option<Sasl>,
-    /// The newest version to use of each API named, so that a new broker can stand in for an old one.
-    #[cfg(test)]
-    pub ceilings: &'static [(wire::ApiKey, i16)],
 }
 
 impl Settings {
@@ -41,7 +38,7 @@ impl Settings {
         let list = bootstrap
             .or(values.get(keys::BOOTSTRAP))
             .unwrap_or_default();
-        let bootstrap = Address::parse_list(list).map_err(|error| error.0)?;
+        let bootstrap = Address::parse_list(list).map_err(|error| error.to_string())?;
         if bootstrap.is_empty() {
             return Err("no broker is named; pass -b HOST:PORT or set bootstrap.servers".into());
         }
@@ -66,8 +63,6 @@ impl Settings {
                 .map_or(Ok(DEFAULT_TIMEOUT), timeout)?,
             sasl: sasl.then(|| Sasl::new(&values, token)).transpose()?,
             tls: tls.then(|| Tls::for_brokers(&values)).transpose()?,
-            #[cfg(test)]
-            ceilings: &[],
         })
     }
 }

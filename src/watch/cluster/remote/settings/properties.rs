@@ -19,8 +19,9 @@ impl Properties {
     /// Reads Java's or librdkafka's spelling. Such files also configure producers and consumers, so
     /// unknown keys are passed over.
     pub fn from_file(path: &Path) -> Result<Self, ClusterError> {
-        let contents = files::read(path).map_err(ClusterError)?;
-        Self::parse(&contents).map_err(|why| ClusterError(format!("{}: {why}", files::shown(path))))
+        let contents = files::read(path).map_err(ClusterError::settings)?;
+        Self::parse(&contents)
+            .map_err(|why| ClusterError::settings(format!("{}: {why}", files::shown(path))))
     }
 
     /// These properties, with those of `other` in place of any that both have.

@@ -72,7 +72,7 @@ fn provide(class: &str, reference: &str) -> Result<String, String> {
         Some("EnvVarConfigProvider") => variable(name),
         Some("DirectoryConfigProvider") => files::read_secret(&path.join(name)),
         Some("FileConfigProvider") => {
-            let mut file = Properties::from_file(path).map_err(|error| error.0)?;
+            let mut file = Properties::from_file(path).map_err(|error| error.to_string())?;
             match file.0.remove(keys::canonical(name)) {
                 Some(Source::Text(value)) => Ok(value),
                 _ => Err(format!("{} has no {name:?}", files::shown(path))),

@@ -13,8 +13,9 @@ use crate::{
         model::{Isolation, Snapshot, Timestamp, TopicPartition, Unknown},
         wire::ApiKey,
     },
+    testing::{relay, waiting::eventually},
     watch::cluster::{
-        Cluster, CommitMode, NewOffset, Read, Scope,
+        Cluster, CommitMode, ErrorKind, NewOffset, Read, Scope,
         remote::{Properties, Remote},
     },
 };
@@ -56,7 +57,8 @@ async fn more_groups_cost_no_more_requests() {
         let remote = mock.client().await;
         assert!(is_whole(&poll(&remote).await, groups));
         let world = mock.world.lock();
-        counts.push(world.seen.len() - world.count(ApiKey::ApiVersions));
+        // Each connection opens with two.
+        counts.push(world.seen.len() - 2 * world.count(ApiKey::ApiVersions));
     }
     // One Metadata; then for each broker a listing, a describe, four OffsetFetch and three ListOffsets.
     assert_eq!(counts, [1 + 3 * 9; 2]);
@@ -78,9 +80,9 @@ async fn replies_that_are_too_large_are_asked_for_in_parts() {
 #[tokio::test]
 async fn a_broker_that_cannot_batch_gets_its_requests_pipelined() {
     let mock = Mock::start(1, 50).await;
-    let remote = mock
-        .client_with(Duration::from_secs(60), &[(ApiKey::OffsetFetch, 7)])
-        .await;
+    let old = relay::start(&mock.address(), &[(ApiKey::OffsetFetch, 7)]).await;
+    let properties = Properties::default().with_timeout(Duration::from_secs(60));
+    let remote = Remote::open(Some(&old), &properties).await.unwrap();
     assert!(is_whole(&poll(&remote).await, 50));
     let world = mock.world.lock();
     let with_more_behind = world
@@ -119,7 +121,7 @@ async fn an_end_behind_a_commit_is_read_again() {
 #[tokio::test]
 async fn a_frozen_broker_costs_its_own_rows_and_is_then_left_alone_until_it_answers() {
     let mock = Mock::start(3, 3).await;
-    let remote = mock.client_with(Duration::from_secs(2), &[]).await;
+    let remote = mock.client_with(Duration::from_secs(2)).await;
     assert!(is_whole(&poll(&remote).await, 3));
 
     // The bootstrap broker, and the one that last gave the metadata.
@@ -144,7 +146,7 @@ async fn a_frozen_broker_costs_its_own_rows_and_is_then_left_alone_until_it_answ
     assert!(snapshot.gaps[0].starts_with("broker 0 at 127.0.0.1:"));
 
     mock.world.lock().frozen.clear();
-    super::eventually("the rows to return", async || {
+    eventually("the rows to return", async || {
         is_whole(&poll(&remote).await, 3).then_some(())
     })
     .await;
@@ -160,11 +162,42 @@ async fn a_throttled_client_holds_its_requests() {
         .snapshot(&Scope::default())
         .await
         .unwrap_err();
-    assert!(error.0.contains("is throttling lagtop"), "{error}");
+    assert!(
+        error.to_string().contains("is throttling lagtop"),
+        "{error}"
+    );
     assert_eq!(mock.world.lock().count(ApiKey::ListGroups), 0);
 
     mock.world.lock().throttle_ms = 20;
     assert!(is_whole(&poll(&mock.client().await).await, 1));
+}
+
+#[tokio::test]
+async fn a_broker_of_another_cluster_is_neither_read_nor_changed() {
+    let mock = Mock::start(2, 2).await;
+    mock.world.lock().strangers.insert(1);
+    let remote = mock.client().await;
+    let snapshot = poll(&remote).await;
+    let names_both = |why: String| why.contains("to cluster theirs, not to cluster ours");
+    let topic = &snapshot.topics["t"];
+    assert!(topic.bounds(0).is_ok() && names_both(topic.bounds(1).unwrap_err().to_string()));
+    assert_eq!(topic.placements[1].leader, Some(1));
+    assert!(snapshot.group("g1").is_none() && names_both(snapshot.gaps[0].clone()));
+
+    let refused = remote
+        .commit(&"g1".into(), &rewind(), CommitMode::Evicting)
+        .await;
+    assert_eq!(refused.unwrap_err().kind, ErrorKind::WrongCluster);
+    remote.forbid_changes_to("ours".into(), "guarded".into());
+    let refused = remote
+        .commit(&"g0".into(), &rewind(), CommitMode::Evicting)
+        .await;
+    assert_eq!(refused.unwrap_err().to_string(), "guarded");
+    let world = mock.world.lock();
+    assert_eq!(
+        world.count(ApiKey::LeaveGroup) + world.count(ApiKey::OffsetCommit),
+        0
+    );
 }
 
 fn first_records(topic: &str) -> Read {
@@ -243,7 +276,10 @@ async fn a_commit_follows_its_coordinator_but_is_not_repeated_when_the_answer_is
         .commit(&group, &rewind(), CommitMode::Stopped)
         .await
         .unwrap_err();
-    assert!(error.0.contains("may or may not have been made"), "{error}");
+    assert!(
+        error.to_string().contains("may or may not have been made"),
+        "{error}"
+    );
     assert_eq!(mock.world.lock().count(ApiKey::OffsetCommit), 3);
 }
 
@@ -266,7 +302,7 @@ async fn another_service_on_the_port_is_named() {
         };
         let scope = Scope::default();
         let (_socket, outcome) = tokio::join!(greet, remote.snapshot(&scope));
-        assert!(outcome.unwrap_err().0.contains(cause));
+        assert!(outcome.unwrap_err().to_string().contains(cause));
     }
 }
 
@@ -294,7 +330,7 @@ async fn nonsense_in_any_reply_is_survived() {
                 }
             }
         }));
-        let remote = mock.client_with(Duration::from_millis(100), &[]).await;
+        let remote = mock.client_with(Duration::from_millis(100)).await;
         match remote.snapshot(&Scope::default()).await {
             Ok(snapshot) if snapshot.topics.contains_key("t") && is_whole(&snapshot, 3) => {
                 whole += 1

@@ -18,7 +18,7 @@ use crate::{
         wire,
         wire::{ApiKey, RequestHeader},
     },
-    watch::cluster::remote::{Properties, Remote, settings::Settings},
+    watch::cluster::remote::{Properties, Remote},
 };
 
 /// Changes a reply frame, which it gets without the length. The first `usize` bytes must stay, since
@@ -29,6 +29,8 @@ pub type Tamper = Box<dyn FnMut(ApiKey, &mut Vec<u8>, usize) + Send>;
 pub struct World {
     pub ports: Vec<u16>,
     pub groups: usize,
+    /// Brokers that belong to another cluster.
+    pub strangers: HashSet<usize>,
     /// Partition or group `n` belongs to broker `n + shift`, modulo their number.
     pub shift: usize,
     /// The shift grows by one just before the next request of this kind is answered.
@@ -85,21 +87,18 @@ impl Mock {
     }
 
     pub async fn client(&self) -> Remote {
-        self.client_with(Duration::from_secs(60), &[]).await
+        self.client_with(Duration::from_secs(60)).await
     }
 
-    pub async fn client_with(
-        &self,
-        timeout: Duration,
-        ceilings: &'static [(ApiKey, i16)],
-    ) -> Remote {
-        let address = format!("127.0.0.1:{}", self.world.lock().ports[0]);
+    pub async fn client_with(&self, timeout: Duration) -> Remote {
         let properties = Properties::default().with_timeout(timeout);
-        let settings = Settings::new(Some(&address), &properties).await.unwrap();
-        Remote::new(Settings {
-            ceilings,
-            ..settings
-        })
+        Remote::open(Some(&self.address()), &properties)
+            .await
+            .unwrap()
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.world.lock().ports[0])
     }
 }
 
@@ -142,7 +141,7 @@ fn answer(node: usize, header: &RequestHeader, body: Bytes, world: &mut World) -
     let mut frame = frame[4..].to_vec();
     let mut addresses = BytesMut::new();
     if header.key == ApiKey::Metadata {
-        wire::encode_response(&mut addresses, header, &replies::brokers(world)).unwrap();
+        wire::encode_response(&mut addresses, header, &replies::brokers(world, node)).unwrap();
     }
     if let Some(tamper) = &mut world.tamper {
         tamper(header.key, &mut frame, addresses.len().saturating_sub(4));

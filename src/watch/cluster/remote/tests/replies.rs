@@ -65,14 +65,20 @@ fn versions() -> ApiVersionsResponseData {
     ApiVersionsResponseData::default().with_api_keys(keys.map(range).into())
 }
 
-pub fn brokers(world: &World) -> MetadataResponseData {
+pub fn brokers(world: &World, node: usize) -> MetadataResponseData {
     let broker = |(node, port): (i32, &u16)| {
         MetadataResponseBroker::default()
             .with_node_id(node)
             .with_host(string("127.0.0.1"))
             .with_port((*port).into())
     };
+    let id = if world.strangers.contains(&node) {
+        "theirs"
+    } else {
+        "ours"
+    };
     MetadataResponseData::default()
+        .with_cluster_id(Some(string(id)))
         .with_throttle_time_ms(world.throttle_ms)
         .with_brokers((0..).zip(&world.ports).map(broker).collect())
 }
@@ -115,7 +121,7 @@ impl Broker<'_> {
             let topic = MetadataResponseTopic::default().with_name(Some(string(name)));
             topic.with_partitions(self.partitions().map(partition).collect())
         };
-        brokers(self.world)
+        brokers(self.world, self.node)
             .with_topics(vec![topic("t"), topic(crate::common::model::OFFSETS_TOPIC)])
     }
 

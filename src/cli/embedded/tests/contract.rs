@@ -9,8 +9,11 @@ use rdkafka::{
     producer::{BaseProducer, BaseRecord, Producer},
 };
 
-use super::{PATIENCE, eventually};
-use crate::{common::model::*, watch::cluster::*};
+use crate::{
+    common::model::*,
+    testing::waiting::{PATIENCE, eventually},
+    watch::cluster::*,
+};
 
 pub struct Subject {
     pub cluster: Arc<dyn Cluster>,
@@ -22,6 +25,7 @@ pub struct Subject {
 
 pub async fn holds_for(subject: Subject) {
     subject.topics_come_and_go().await;
+    subject.placements_name_the_broker_and_are_shared().await;
     subject.records_are_read_by_offset_and_by_time().await;
     subject.offsets_are_stored_and_deleted().await;
     subject.transactions_show_in_bounds_and_records().await;
@@ -155,6 +159,22 @@ impl Subject {
             self.look(&[], &[&kept]).await.topics[&kept].id,
         );
         assert!(old != new || old.is_none());
+    }
+
+    async fn placements_name_the_broker_and_are_shared(&self) {
+        let topic = self.create(&[]).await;
+        let first = self.look(&[], &[&topic]).await;
+        let (&node, address) = first.addresses.first_key_value().unwrap();
+        assert!(address.starts_with("127.0.0.1:") && first.addresses.len() == 1);
+        let alone = Placement {
+            leader: Some(node),
+            replicas: vec![node],
+            in_sync: vec![node],
+        };
+        let placements = &first.topics[&topic].placements;
+        assert_eq!(placements[..], [alone.clone(), alone]);
+        let second = self.look(&[], &[&topic]).await;
+        assert!(Arc::ptr_eq(placements, &second.topics[&topic].placements));
     }
 
     async fn records_are_read_by_offset_and_by_time(&self) {

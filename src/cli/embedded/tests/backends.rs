@@ -10,7 +10,8 @@ use crate::{
     },
     cli::embedded::Embedded,
     common::wire::ApiKey,
-    watch::cluster::remote::{Properties, Remote, settings::Settings},
+    testing::{relay, waiting::PATIENCE},
+    watch::cluster::remote::{Properties, Remote},
 };
 
 const BOTH_PROTOCOLS: &[&str] = &["classic", "consumer"];
@@ -57,15 +58,12 @@ const OLDEST: &[(ApiKey, i16)] = &[
 
 async fn over_the_wire(
     address: String,
-    ceilings: &'static [(ApiKey, i16)],
+    ceilings: relay::Ceilings,
     protocols: &'static [&str],
 ) -> Subject {
-    let properties = Properties::default().with_timeout(super::PATIENCE);
-    let settings = Settings::new(Some(&address), &properties).await.unwrap();
-    let cluster = Arc::new(Remote::new(Settings {
-        ceilings,
-        ..settings
-    }));
+    let properties = Properties::default().with_timeout(PATIENCE);
+    let relay = relay::start(&address, ceilings).await;
+    let cluster = Arc::new(Remote::open(Some(&relay), &properties).await.unwrap());
     Subject {
         cluster,
         address,
@@ -111,7 +109,7 @@ impl OwnEngine {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_contract_holds_in_the_engines_own_process() {
     let own = OwnEngine::start();
-    let cluster = Arc::new(Embedded::new(own.engine.clone()));
+    let cluster = Arc::new(Embedded::new(own.engine.clone()).advertising(Some(own.address())));
     holds_for(Subject {
         cluster,
         address: own.address(),
