@@ -1,19 +1,22 @@
 //! A seeded model of producers and consumers, for tests of verdicts, screens and recordings.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     common::model::{
         Bounds, Cause, Certainty, Commit, GroupKind, GroupSnapshot, GroupState, Member, MemberRef,
         Move, Rebalance, Snapshot, Timestamp, TopicPartition, TopicSnapshot,
     },
-    watch::lag::{Activity, Analyzer, Observation, Thresholds, View},
+    watch::lag::{
+        Activity, Analyzer, Began, Generation, GroupPast, Observation, Past, PastCommit, PastEnd,
+        Probed, Thresholds, View,
+    },
 };
 
 pub const POLL: Duration = Duration::from_secs(2);
 /// 2026-01-31T12:00:00Z.
 const BEGINNING: Timestamp = Timestamp(1_769_860_800_000);
-const TICKS_PER_POLL: u32 = 8;
+pub const TICK: Duration = Duration::from_millis(250);
 
 /// One group that reads a topic of its own.
 #[derive(Clone)]
@@ -24,11 +27,18 @@ pub struct Workload {
     /// Each member's number, and how often it has joined.
     pub members: Vec<(usize, u32)>,
     pub commit_every: Duration,
+    /// A commit comes up to this much later, as when it waits for the application's next poll.
+    pub commit_delay: Duration,
+    /// Deletes what it has committed, as Kafka Streams does.
+    pub trims: bool,
+    /// Reads no record before it is this old, as from a retry topic.
+    pub delay: Duration,
     /// Reads through `assign()`, without joining.
     pub assigns: bool,
     /// Records kept in each partition.
     pub retained: f64,
     joins: u32,
+    generations: Vec<Generation>,
     paused_until: Timestamp,
 }
 
@@ -41,6 +51,10 @@ pub struct Partition {
     pub position: f64,
     pub committed: Option<i64>,
     next_commit: Option<Timestamp>,
+    trimmed_to: i64,
+    /// What the cluster remembers: each change of the commit, and of the log end.
+    commits: Vec<PastCommit>,
+    ends: Vec<(Timestamp, i64)>,
 }
 
 impl Workload {
@@ -53,7 +67,7 @@ impl Workload {
             end: read,
             position: read,
             committed: Some(read as i64),
-            next_commit: None,
+            ..Partition::default()
         };
         Self {
             group: group.into(),
@@ -61,9 +75,13 @@ impl Workload {
             partitions: vec![partition; partitions],
             members: vec![(1, 0), (2, 0), (3, 0)],
             commit_every: Duration::from_secs(5),
+            commit_delay: Duration::ZERO,
+            trims: false,
+            delay: Duration::ZERO,
             assigns: false,
             retained: f64::MAX,
             joins: 0,
+            generations: Vec::new(),
             paused_until: Timestamp::default(),
         }
     }
@@ -73,21 +91,43 @@ impl Workload {
     }
 
     fn tick(&mut self, now: Timestamp, random: &mut fastrand::Rng) {
-        let seconds = (POLL / TICKS_PER_POLL).as_secs_f64();
+        let seconds = TICK.as_secs_f64();
         let running = (self.assigns || !self.members.is_empty()) && now >= self.paused_until;
         for partition in &mut self.partitions {
             let expected = partition.produced * seconds * 2.0 * random.f64();
             partition.end += expected.floor() + f64::from(random.f64() < expected.fract());
+            if partition
+                .ends
+                .last()
+                .is_none_or(|last| last.1 != partition.end as i64)
+            {
+                partition.ends.push((now, partition.end as i64));
+            }
+            if partition.commits.last().map(|last| last.offset) != Some(partition.committed) {
+                let (at, offset) = (now - TICK, partition.committed);
+                partition.commits.push(PastCommit { at, offset });
+            }
             if !running {
                 continue;
             }
             let read = partition.capacity * seconds * (0.5 + random.f64());
-            partition.position = (partition.position + read).min(partition.end);
+            let due = partition
+                .ends
+                .partition_point(|end| end.0 <= now - self.delay);
+            let ripe = due.checked_sub(1).filter(|_| !self.delay.is_zero());
+            let ripe = ripe.map_or(partition.end, |last| partition.ends[last].1 as f64);
+            partition.position = (partition.position + read).min(ripe.max(partition.position));
             let due = partition
                 .next_commit
                 .get_or_insert_with(|| now + self.commit_every.mul_f64(random.f64()));
             if now >= *due {
                 *due = now + self.commit_every;
+                if !self.commit_delay.is_zero() {
+                    *due = *due + self.commit_delay.mul_f64(random.f64());
+                }
+                if self.trims && random.bool() {
+                    partition.trimmed_to = partition.position as i64;
+                }
                 partition.committed = Some(partition.position as i64);
             }
         }
@@ -161,7 +201,9 @@ impl Workload {
         };
         let bounds = |partition: &Partition| {
             Ok(Bounds {
-                start: (partition.end - self.retained).max(0.0) as i64,
+                start: partition
+                    .trimmed_to
+                    .max((partition.end - self.retained) as i64),
                 stable: partition.end as i64,
                 end: partition.end as i64,
             })
@@ -183,6 +225,8 @@ pub struct Simulation {
     pub exact: bool,
     pub random: fastrand::Rng,
     rebalances: Vec<Rebalance>,
+    /// How many of them polls have reported.
+    reported: usize,
 }
 
 impl Simulation {
@@ -193,13 +237,18 @@ impl Simulation {
             exact: true,
             random: fastrand::Rng::with_seed(seed),
             rebalances: Vec::new(),
+            reported: 0,
         }
     }
 
     /// Takes a member out of a workload's group, or puts it back in.
     pub fn toggle_member(&mut self, workload: usize, number: usize) {
         let workload = &mut self.workloads[workload];
-        let before = workload.clone();
+        let before = Workload {
+            partitions: vec![Partition::default(); workload.partitions.len()],
+            members: workload.members.clone(),
+            ..Workload::new(&workload.group, &workload.topic, 0, 0.0)
+        };
         workload.joins += 1;
         let (cause, joined, left) = match workload
             .members
@@ -218,6 +267,11 @@ impl Simulation {
         };
         let duration = Duration::from_millis(self.random.u64(200..1_800));
         workload.paused_until = self.now + duration;
+        workload.generations.push(Generation {
+            epoch: Some(workload.joins as i32 + 1),
+            at: self.now,
+            members: workload.snapshot().0.members,
+        });
         let moves = (0..workload.partitions.len()).map(|index| Move {
             partition: workload.partition(index),
             from: before.owner(index),
@@ -240,12 +294,74 @@ impl Simulation {
 
     /// Lets one poll interval pass, and looks.
     pub fn poll(&mut self) -> Observation {
-        for _ in 0..TICKS_PER_POLL {
-            self.now = self.now + POLL / TICKS_PER_POLL;
-            self.workloads
-                .iter_mut()
-                .for_each(|workload| workload.tick(self.now, &mut self.random));
+        (0..POLL.div_duration_f32(TICK) as u32).for_each(|_| self.tick());
+        self.look()
+    }
+
+    /// Time passes, and nothing else.
+    pub fn pause(&mut self, seconds: u64) {
+        self.now = self.now + Duration::from_secs(seconds);
+        for partition in self.workloads.iter_mut().flat_map(|it| &mut it.partitions) {
+            partition.next_commit = None;
         }
+    }
+
+    pub fn tick(&mut self) {
+        self.now = self.now + TICK;
+        for workload in &mut self.workloads {
+            workload.tick(self.now, &mut self.random);
+        }
+    }
+
+    /// Everything that has happened, with the log ends of so many `seconds_ago`.
+    pub fn past(&self, seconds_ago: impl Iterator<Item = u64>) -> Past {
+        let mut times: Vec<_> = seconds_ago
+            .map(|ago| self.now - Duration::from_secs(ago))
+            .collect();
+        times.sort();
+        let mut past = Past::default();
+        for workload in &self.workloads {
+            let mut group = GroupPast {
+                whole: vec![BEGINNING..=self.now],
+                generations: workload.generations.clone(),
+                ..GroupPast::default()
+            };
+            for (index, partition) in workload.partitions.iter().enumerate() {
+                let end_at = |at: &Timestamp| {
+                    let next = partition.ends.partition_point(|end| end.0 <= *at);
+                    Some(PastEnd {
+                        at: *at,
+                        offset: partition.ends[next.checked_sub(1)?].1,
+                        next_at: partition.ends.get(next).map(|end| end.0),
+                    })
+                };
+                let ends = times.iter().filter_map(end_at).collect();
+                past.ends.insert(workload.partition(index), ends);
+                (group.commits).insert(workload.partition(index), partition.commits.clone());
+            }
+            group.last_commit = group.commits.values().flatten().map(|it| it.at).max();
+            let last_rebalance = group.generations.last().map(|it| it.at);
+            group.last_write = group.last_commit.max(last_rebalance).map(Began::exactly);
+            past.groups.insert(workload.group.as_str().into(), group);
+        }
+        past
+    }
+
+    /// The stamp of the record at each commit, as a probe reads it.
+    pub fn stamps(&self) -> BTreeMap<TopicPartition, Probed> {
+        let mut probes = BTreeMap::<_, Probed>::new();
+        for workload in &self.workloads {
+            for (index, partition) in workload.partitions.iter().enumerate() {
+                let commit = partition.committed.unwrap_or(0);
+                let next = partition.ends.partition_point(|end| end.1 <= commit);
+                let probed = probes.entry(workload.partition(index)).or_default();
+                (probed.times).extend(partition.ends.get(next).map(|end| (commit, end.0)));
+            }
+        }
+        probes
+    }
+
+    pub fn look(&mut self) -> Observation {
         let mut snapshot = Snapshot {
             taken_at: self.now,
             cluster_id: Some("simulated".into()),
@@ -260,7 +376,8 @@ impl Simulation {
                 .insert(workload.topic.as_str().into(), topic);
         }
         snapshot.groups.sort_by(|a, b| a.id.cmp(&b.id));
-        let rebalances = std::mem::take(&mut self.rebalances);
+        let rebalances = self.rebalances[self.reported..].to_vec();
+        self.reported = self.rebalances.len();
         let activity = if self.exact {
             Activity {
                 source: Some(Certainty::Exact),

@@ -7,6 +7,7 @@ pub mod document;
 pub mod http;
 pub mod lag;
 pub mod monitor;
+pub mod past;
 pub mod report;
 pub mod reset;
 pub mod tui;

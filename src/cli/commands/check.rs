@@ -84,13 +84,17 @@ async fn examine(args: &Args, context: &Context) -> anyhow::Result<Finding> {
         topics: Some(Vec::new()),
     };
     let view = look(&*cluster, &scope, limits.max_age.is_some()).await?;
-    let by_limits = gate::judge(&view, groups, |group| limits.judge(&view, group));
-    // A limit that is certainly exceeded needs no verdict.
-    let decides = |by_verdict: &Finding| {
-        by_limits.outcome == Outcome::Pass
-            || (by_limits.outcome, by_verdict.outcome) == (Outcome::Fail, Outcome::Fail)
-    };
-    Ok(by_verdict.filter(decides).unwrap_or(by_limits))
+    let by_limits = gate::judge(&view, groups, |group| limits.judge(group));
+    Ok(match by_verdict {
+        None => by_limits,
+        Some(by_verdict) if by_limits.outcome == Outcome::Pass => by_verdict,
+        Some(by_verdict) if by_verdict.outcome == Outcome::Fail => Finding {
+            reason: format!("{}; {}", by_verdict.reason, by_limits.reason),
+            ..by_limits
+        },
+        // A limit that is certainly exceeded needs no verdict.
+        Some(_) => by_limits,
+    })
 }
 
 /// Watches until a verdict fails the check, or the time is up.
@@ -107,7 +111,6 @@ async fn observe(
         .map(|verdict| gate::time_to_tell(*verdict, thresholds))
         .max()
         .unwrap_or_default();
-    let shortest = args.observe.unwrap_or(needed);
     // Left to choose, it watches on while the group may yet prove stuck or merely slow to commit.
     let longest = args
         .observe
@@ -123,11 +126,17 @@ async fn observe(
             .ok_or_else(|| anyhow!(latest.error.unwrap_or_default()))?;
         let watched = view.taken_at.since(*began.get_or_insert(view.taken_at));
         let finding = gate::judge(&view, groups, |group| {
-            gate::judge_verdict(group, &args.fail_on, watched >= needed)
+            gate::judge_verdict(group, &args.fail_on, view.taken_at, thresholds)
         });
         let is_final = match finding.outcome {
             Outcome::Fail => true,
-            Outcome::Pass => watched >= shortest,
+            Outcome::Pass => match args.observe {
+                Some(asked) => watched >= asked,
+                None => view
+                    .groups
+                    .iter()
+                    .all(|it| view.taken_at.since(it.known_since) >= needed),
+            },
             Outcome::CannotTell => {
                 watched >= longest || groups.iter().any(|id| view.group(id).is_none())
             }

@@ -51,7 +51,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
             let latest = feed.borrow_and_update().clone();
             match (latest.error, latest.view) {
                 (None, Some(view)) => {
-                    finding = gate::judge(&view, groups, |group| limits.judge(&view, group));
+                    finding = gate::judge(&view, groups, |group| limits.judge(group));
                     show_progress(&bar, &view, groups, &finding);
                 }
                 (error, _) => {
@@ -89,7 +89,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 fn show_progress(bar: &ProgressBar, view: &View, groups: &[GroupId], finding: &Finding) {
     let groups = || groups.iter().filter_map(|id| view.group(id));
     let left = groups()
-        .filter_map(|group| Backlog::of(view, group).ok())
+        .filter_map(|group| Backlog::of(group).ok())
         .fold(0_u64, |sum, backlog| sum.saturating_add(backlog.records));
     let most = bar.length().unwrap_or(0).max(left);
     let estimate = match groups().filter_map(|group| group.catch_up).max() {

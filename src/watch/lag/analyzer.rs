@@ -7,11 +7,13 @@ use std::{
 };
 
 use super::{
-    GroupView, History, Observation, RebalanceView, Thresholds, TopicView, Total, View,
-    group::GroupTrack, history::Frame, logs::Logs, partition::Moment, slots::Slots, topics,
+    GroupPast, GroupView, History, Observation, RebalanceView, Thresholds, TopicView, Total, View,
+    group::GroupTrack, history::Frame, logs::Logs, membership, partition::Moment, slots::Slots,
+    topics,
 };
 use crate::common::model::{
-    Certainty, GroupId, GroupSnapshot, GroupState, Rebalance, Timestamp, Unknown,
+    Cause, Certainty, EVENTS_TOPIC, GroupId, GroupSnapshot, GroupState, Rebalance, Timestamp,
+    Unknown,
 };
 
 const MAX_REBALANCES: usize = 2_000;
@@ -32,6 +34,8 @@ pub struct Analyzer {
     resets: VecDeque<(GroupId, Timestamp)>,
     last_poll: Option<Timestamp>,
     last_pause: Option<Duration>,
+    /// A poll has failed since the last one that did not.
+    was_away: bool,
     /// No poll follows, so each group's tracks can make room for the next group's.
     is_one_off: bool,
 }
@@ -48,15 +52,20 @@ impl Analyzer {
             resets: VecDeque::new(),
             last_poll: None,
             last_pause: None,
+            was_away: false,
             is_one_off: false,
         }
     }
 
     /// The view of an observation that stands alone.
-    pub fn once(observation: &Observation) -> View {
-        let mut analyzer = Self::new(Thresholds::default());
+    pub fn once(observation: &Observation, thresholds: Thresholds) -> View {
+        let mut analyzer = Self::new(thresholds);
         analyzer.is_one_off = true;
         analyzer.observe(observation)
+    }
+
+    pub fn note_failed_poll(&mut self) {
+        self.was_away = true;
     }
 
     pub fn observe(&mut self, observation: &Observation) -> View {
@@ -70,18 +79,33 @@ impl Analyzer {
             (Some(pause), Some(usual)) if pause > usual * GAP_INTERVALS => usual,
             (pause, _) => pause.unwrap_or_default(),
         };
+        let was_away = std::mem::take(&mut self.was_away) || pause != Some(interval);
+        let watched = match usual {
+            _ if was_away => Duration::ZERO,
+            Some(_) => interval,
+            // One pause does not tell an interval from an outage.
+            None => interval.min(self.thresholds.stalled_after / 2),
+        };
         let thresholds = self.thresholds.clone();
         let moment = Moment {
             now,
             interval,
+            watched,
             thresholds: &thresholds,
         };
 
         self.logs.update(snapshot);
+        self.logs.recall(&observation.past, now);
         let unseen = self.forget_or_keep_unseen(observation);
         let mut listed: Vec<&GroupSnapshot> = snapshot.groups.iter().chain(&unseen).collect();
         listed.sort_by(|a, b| a.id.cmp(&b.id));
-        let rebalances = self.collect_rebalances(&listed, observation);
+        let mut rebalances = self.collect_rebalances(&listed, observation);
+        for group in &listed {
+            if let Some(past) = observation.past.groups.get(&group.id) {
+                let is_engine = snapshot.topics.contains_key(EVENTS_TOPIC);
+                self.recall_rebalances(group, past, is_engine, &mut rebalances, moment);
+            }
+        }
         let mut groups = Vec::with_capacity(listed.len());
         let mut topics = topics::views(snapshot, &mut self.logs);
         let (group_cells, partition_cells) = self.slots.sizes();
@@ -165,10 +189,59 @@ impl Analyzer {
         let found: Vec<_> = found.into_iter().map(Arc::new).collect();
         for rebalance in &found {
             if let Some(track) = self.groups.get_mut(&rebalance.group) {
-                track.add_rebalance(rebalance.clone());
+                track.add_rebalance(rebalance.clone(), now);
             }
         }
         found
+    }
+
+    /// Adds to `new` the group's past rebalances that are not known yet, and tells the group of them all.
+    fn recall_rebalances(
+        &mut self,
+        group: &GroupSnapshot,
+        past: &GroupPast,
+        is_engine: bool,
+        new: &mut Vec<Arc<Rebalance>>,
+        moment: Moment,
+    ) {
+        // The engine's own account is better.
+        let generations = if is_engine {
+            &[]
+        } else {
+            &past.generations[..]
+        };
+        let recalled = membership::rebalances(&group.id, generations);
+        let recalled: Vec<_> = recalled.into_iter().map(Arc::new).collect();
+        // What was inferred from polls, or without the generation before, is now known better.
+        let is_stale = |it: &Rebalance| {
+            it.group == group.id
+                && (it.certainty == Certainty::Inferred || it.cause == Cause::Unknown)
+                && past
+                    .whole
+                    .last()
+                    .is_some_and(|whole| whole.contains(&it.finished_at))
+                && !recalled.is_empty()
+        };
+        self.rebalances.retain(|known| !is_stale(&known.rebalance));
+        new.retain(|known| !is_stale(known));
+        let known = self
+            .rebalances
+            .iter()
+            .map(|known| &known.rebalance)
+            .chain(&*new);
+        let mut all: Vec<_> = known.filter(|it| it.group == group.id).cloned().collect();
+        for rebalance in recalled {
+            if all.iter().all(|known| {
+                (known.epoch, known.finished_at) != (rebalance.epoch, rebalance.finished_at)
+            }) {
+                all.push(rebalance.clone());
+                new.push(rebalance);
+            }
+        }
+        all.sort_by_key(|rebalance| rebalance.finished_at);
+        if let Some(track) = self.groups.get_mut(&group.id) {
+            track.recall_rebalances(group, &all, past, moment);
+        }
     }
 
     fn remember_rebalances(

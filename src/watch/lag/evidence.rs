@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     CatchUp, GroupView, Lag, PartitionView, Verdict, group::GroupTrack, partition::Moment,
+    presence::CRASH_LOOP_STARTS, rules::is_suspect,
 };
 use crate::common::model::{
     GroupKind, MemberRef, Timestamp,
@@ -13,12 +14,20 @@ use crate::common::model::{
 
 /// Whether the row could hide a problem. An empty partition without a commit cannot.
 pub fn leaves_doubt(row: &PartitionView) -> bool {
-    row.verdict == Verdict::Unknown && row.lag != Lag::NoCommit { held: 0 }
+    row.verdict == Verdict::Unknown && !row.no_longer_read && row.lag != Lag::NoCommit { held: 0 }
 }
 
 pub fn sentence(group: &GroupView, track: &GroupTrack, moment: Moment) -> String {
     let lag = group.total.lag.unwrap_or(0);
     match group.verdict {
+        Verdict::CaughtUp if matches!(group.kind, GroupKind::Connect | GroupKind::Other(_)) => {
+            let kind = printable(group.kind.label());
+            format!("a {kind} group keeps no consumer offsets, so it has no lag")
+        }
+        Verdict::CaughtUp if group.partitions.is_empty() => "reads no partition".to_owned(),
+        Verdict::CaughtUp if group.partitions.iter().any(|row| row.no_longer_read) => {
+            "keeps up on the topics that it still reads".to_owned()
+        }
         Verdict::CaughtUp if lag > 0 => match group.rates.consumed {
             Some(consumed) => format!(
                 "keeps up at {}/s, and is never more than a few commits behind",
@@ -36,7 +45,7 @@ pub fn sentence(group: &GroupView, track: &GroupTrack, moment: Moment) -> String
             pace(group.rates)
         ),
         Verdict::Draining => draining(group),
-        Verdict::Growing => growing(group),
+        Verdict::Growing => growing(group, track),
         Verdict::NoConsumers => {
             let stopped = group
                 .last_commit
@@ -50,7 +59,7 @@ pub fn sentence(group: &GroupView, track: &GroupTrack, moment: Moment) -> String
         Verdict::Rebalancing => storm(track, moment),
         Verdict::Stalled => stalled(group, track, moment),
         Verdict::LosingData => losing_data(group),
-        Verdict::Unknown => unknown(group, moment),
+        Verdict::Unknown => unknown(group, track, moment),
     }
 }
 
@@ -100,16 +109,26 @@ fn draining(group: &GroupView) -> String {
     pace(group.rates) + &outlook
 }
 
-fn growing(group: &GroupView) -> String {
-    let mut growing = rows(group, Verdict::Growing);
-    match (growing.next(), growing.next()) {
-        (Some(row), None) if group.partitions.len() > 1 => format!(
-            "{} keeps falling behind: {}{}",
-            row.partition,
-            pace(row.rates),
-            owner(group, row)
-        ),
-        _ => format!("keeps falling behind: {}", pace(group.rates)),
+fn growing(group: &GroupView, track: &GroupTrack) -> String {
+    let mut growing = track
+        .read(group)
+        .filter_map(|(row, it)| Some((row, it.trend.growth()?)));
+    let others_keep_up = || rows(group, Verdict::CaughtUp).count() + 1 == track.read(group).count();
+    match (growing.next(), growing.next(), track.trend.growth()) {
+        (Some((row, growth)), None, of_group)
+            if group.partitions.len() > 1 && (of_group.is_none() || others_keep_up()) =>
+        {
+            format!(
+                "{} keeps falling behind: {}{}",
+                row.partition,
+                pace(growth.rates),
+                owner(group, row)
+            )
+        }
+        (.., of_group) => {
+            let rates = of_group.map_or(group.rates, |growth| growth.rates);
+            format!("keeps falling behind: {}", pace(rates))
+        }
     }
 }
 
@@ -133,12 +152,14 @@ fn storm(track: &GroupTrack, moment: Moment) -> String {
 }
 
 fn stalled(group: &GroupView, track: &GroupTrack, moment: Moment) -> String {
-    let Some((row, since)) = rows(group, Verdict::Stalled)
-        .filter_map(|row| Some((row, row.waiting_since?)))
-        .min_by_key(|(_, since)| *since)
-    else {
+    let stalled = track
+        .read(group)
+        .filter(|(row, _)| row.verdict == Verdict::Stalled);
+    let waits = stalled.filter_map(|(row, track)| Some((row, track.wait.began()?)));
+    let Some((row, began)) = waits.min_by_key(|(_, began)| began.at) else {
         return String::new();
     };
+    let (since, starts) = (began.at, track.presence.starts_since(began.at, moment.now));
     let subject = match rows(group, Verdict::Stalled).count() {
         1 => format!("{} has not", row.partition),
         all if all == group.partitions.len() => format!("none of its {all} partitions has"),
@@ -163,6 +184,7 @@ fn stalled(group: &GroupView, track: &GroupTrack, moment: Moment) -> String {
         _ if matches!(row.lag, Lag::OpenTransaction { .. }) => {
             ", held back by an open transaction".to_owned()
         }
+        _ if starts >= CRASH_LOOP_STARTS => format!(", while a consumer started {starts} times"),
         _ if reads_on => ", although it reads on: it does not commit".to_owned(),
         0 => format!(
             " with {} waiting",
@@ -173,7 +195,7 @@ fn stalled(group: &GroupView, track: &GroupTrack, moment: Moment) -> String {
     };
     format!(
         "{subject} moved for {}{context}{}",
-        ago(since, moment),
+        group.began.age(moment.now),
         owner(group, row)
     )
 }
@@ -196,16 +218,11 @@ fn losing_data(group: &GroupView) -> String {
     }
 }
 
-fn unknown(group: &GroupView, moment: Moment) -> String {
+fn unknown(group: &GroupView, track: &GroupTrack, moment: Moment) -> String {
     if let Some(why) = &group.unknown {
         return format!("the group cannot be read: {why}");
     }
-    let doubtful = || {
-        group
-            .partitions
-            .iter()
-            .filter(|row| !row.no_longer_read && leaves_doubt(row))
-    };
+    let doubtful = || group.partitions.iter().filter(|row| leaves_doubt(row));
     if let Some(row) =
         doubtful().find(|row| matches!(row.lag, Lag::Unknown(_) | Lag::AheadOfLog { .. }))
     {
@@ -213,6 +230,28 @@ fn unknown(group: &GroupView, moment: Moment) -> String {
             "{}: {}",
             row.partition,
             row.lag.remark().unwrap_or_default()
+        );
+    }
+    let is_slipping = |(row, track): &(&PartitionView, &super::partition::PartitionTrack)| {
+        leaves_doubt(row)
+            && track.backlog > Some(0.0)
+            && row.rates.consumed > Some(0.0)
+            && row.rates.produced > row.rates.consumed
+    };
+    if let Some((row, _)) = track.read(group).find(is_slipping) {
+        return format!(
+            "{} {}: a burst, or too slow",
+            row.partition,
+            pace(row.rates)
+        );
+    }
+    let suspects = doubtful().filter(|row| is_suspect(row, moment));
+    let aged = suspects.filter_map(|row| Some((row.age?.began(moment.now), row)));
+    if let Some((arrival, row)) = aged.min_by_key(|(arrival, _)| arrival.at) {
+        let age = arrival.age(moment.now);
+        return format!(
+            "the next record on {} has waited {age}; watching its commits",
+            row.partition
         );
     }
     let uncommitted: Vec<u64> = doubtful()
@@ -235,31 +274,30 @@ fn unknown(group: &GroupView, moment: Moment) -> String {
         );
     }
     if group.members.is_empty() && !group.moves_without_members && doubtful().next().is_some() {
-        return "has no members; watching whether a job that uses assign() commits for it"
-            .to_owned();
+        return match (&group.kind, track.presence.idle()) {
+            (GroupKind::Simple, _) | (_, None) => {
+                "has no members; watching whether a job that uses assign() commits for it"
+                    .to_owned()
+            }
+            (_, Some(idle)) => format!(
+                "has had no members for {}, as in a restart",
+                idle.age(moment.now)
+            ),
+        };
     }
-    match doubtful()
-        .filter_map(|row| Some((row.waiting_since?, row)))
-        .min_by_key(|(since, _)| *since)
-    {
-        Some((since, row)) if moment.now.since(since) >= moment.thresholds.stalled_after => {
+    let waits = track.read(group).filter(|(row, _)| leaves_doubt(row));
+    let waits = waits.filter_map(|(row, track)| Some((track.wait.began()?, row)));
+    match waits.min_by_key(|(began, _)| began.at) {
+        Some((began, row)) if moment.now.since(began.at) >= moment.thresholds.stalled_after => {
+            let age = began.age(moment.now);
             format!(
-                "{} has not moved for {}: stuck, or slow to commit",
-                row.partition,
-                ago(since, moment)
+                "{} has not moved for {age}: stuck, or slow to commit",
+                row.partition
             )
         }
-        Some(_) => "watching for its next commits".to_owned(),
-        None if matches!(
-            group.kind,
-            GroupKind::Connect | GroupKind::Share | GroupKind::Other(_)
-        ) =>
-        {
-            format!(
-                "a {} group keeps no consumer offsets",
-                printable(group.kind.label())
-            )
+        None if group.kind == GroupKind::Share => {
+            "a share group keeps no consumer offsets".to_owned()
         }
-        None => "has no committed offsets".to_owned(),
+        _ => "watching for its next commits".to_owned(),
     }
 }

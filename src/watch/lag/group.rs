@@ -3,17 +3,22 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Age, CatchUp, CommitsSeen, GroupView, Lag, MemberView, Observation, PartitionView, Rates,
-    Series, Severity, Total, Verdict, evidence,
+    Age, Began, Bound, CommitsSeen, GroupPast, GroupView, Lag, Observation, PartitionView, Rebuilt,
+    Series, Severity, Verdict, evidence,
+    leaps::Leaps,
     logs::Logs,
     membership::Membership,
     notes,
-    partition::{Moment, PartitionTrack, Surroundings, healthy_verdict, loses_data_in},
+    partition::{Moment, PartitionTrack},
+    presence::Presence,
     progress::Rate,
+    recall::recall,
     rows::{self, Measured},
+    rules::{self, Surroundings},
     slots::Slots,
     storm::Storm,
-    trend::Trend,
+    summary::summarise,
+    trend::{Sample, Trend},
 };
 use crate::common::model::{Certainty, GroupKind, GroupSnapshot, Rebalance, Timestamp};
 
@@ -24,19 +29,22 @@ pub struct GroupTrack {
     /// Sorted, and in step with the rows of the last view.
     pub partitions: Vec<PartitionTrack>,
     pub storm: Storm,
+    pub presence: Presence,
+    pub trend: Trend,
+    pub leaps: Leaps,
     pub commit_rate: Rate,
     membership: Membership,
     rebalances: u64,
-    trend: Trend,
     verdict: Verdict,
     since: Timestamp,
+    /// When it changed from one known verdict to another.
+    changed_at: Option<Timestamp>,
+    has_been_judged: bool,
+    known_since: Timestamp,
+    /// The last rebalance that the past told of. Polls may still come upon it, and those before it.
+    recalled: Option<Arc<Rebalance>>,
     last_logged_commit: Option<Timestamp>,
-    /// When the group last had members, or its offsets last moved without any.
-    last_alive: Option<Timestamp>,
-    /// Polls that saw offsets advance while there were no members. One could be a reset.
-    memberless_advances: u32,
-    had_members: bool,
-    deserted: bool,
+    rebuilt: Option<Arc<Rebuilt>>,
 }
 
 impl GroupTrack {
@@ -44,13 +52,33 @@ impl GroupTrack {
         Self {
             series,
             since: now,
+            known_since: now,
             ..Self::default()
         }
     }
 
-    pub fn add_rebalance(&mut self, rebalance: Arc<Rebalance>) {
+    pub fn add_rebalance(&mut self, rebalance: Arc<Rebalance>, now: Timestamp) {
         self.rebalances += u64::from(rebalance.rounds);
+        self.presence.add_rebalance(&rebalance, now);
         self.storm.add(rebalance);
+    }
+
+    /// Takes all of the group's known rebalances, oldest first, now that the past has added to them.
+    pub fn recall_rebalances(
+        &mut self,
+        group: &GroupSnapshot,
+        all: &[Arc<Rebalance>],
+        past: &GroupPast,
+        moment: Moment,
+    ) {
+        self.known_since = self
+            .known_since
+            .min(past.whole_since().unwrap_or(moment.now));
+        self.last_logged_commit = self.last_logged_commit.max(past.last_commit);
+        self.recalled = all.last().cloned();
+        self.presence.recall(all, past.last_write, moment.now);
+        self.storm
+            .recall(all, &group.members, &self.kind, moment.thresholds);
     }
 
     /// The rebalances since the last poll, on a cluster that does not record them itself.
@@ -59,6 +87,9 @@ impl GroupTrack {
         group: &GroupSnapshot,
         observation: &Observation,
     ) -> Vec<Rebalance> {
+        if group.unknown.is_none() {
+            self.kind = group.kind.clone();
+        }
         let activity = &observation.activity;
         if activity.source == Some(Certainty::Exact) {
             return Vec::new();
@@ -74,6 +105,10 @@ impl GroupTrack {
             );
         if group.unknown.is_none() && !(is_logged && self.membership.is_known()) {
             found.extend(self.membership.polled(group, observation.snapshot.taken_at));
+        }
+        if let Some(known) = &self.recalled {
+            let is_same = |it: &Rebalance| it.epoch.is_some() && it.epoch == known.epoch;
+            found.retain(|it| it.finished_at > known.finished_at && !is_same(it));
         }
         found
     }
@@ -92,224 +127,231 @@ impl GroupTrack {
         slots: &mut Slots,
         moment: Moment,
     ) -> GroupView {
-        if group.unknown.is_none() {
-            self.kind = group.kind.clone();
-        }
-        if self.deserted && !group.members.is_empty() {
-            self.partitions.iter_mut().for_each(PartitionTrack::restart);
-            self.trend = Trend::default();
-        }
+        let (now, is_deserted) = (moment.now, self.presence.is_deserted());
+        let had_rows = !self.partitions.is_empty();
+        let tracks = &mut self.partitions;
         let Measured {
             mut rows,
             deletions,
             advanced,
             jumped,
-        } = rows::measure(
-            &mut self.partitions,
-            group,
-            observation,
-            logs,
-            slots,
-            moment,
-        );
-        if jumped {
-            self.trend = Trend::default();
+            leaps,
+        } = rows::measure(tracks, group, observation, logs, slots, is_deserted, moment);
+        if jumped && had_rows {
+            self.trend.restart();
         }
-        self.follow_presence(group, advanced, moment);
+        leaps.into_iter().for_each(|by| self.leaps.add(now, by));
+        if let Some(past) = observation.past.groups.get(&group.id) {
+            recall(self, &mut rows, past, &observation.past, moment);
+            Arc::make_mut(self.rebuilt.get_or_insert_default()).add(
+                &rows,
+                past,
+                &observation.past,
+                now,
+            );
+            if group.members.is_empty() && self.commits_without_members(past) {
+                self.presence.recall_job();
+            }
+        }
+        let usual_wait = self.usual_wait();
+        self.presence.update(group, advanced, usual_wait, moment);
         self.storm
-            .update(moment.now, &group.members, moment.thresholds);
+            .update(now, &group.members, &self.kind, moment.thresholds);
 
+        let tracks = || self.partitions.iter();
+        let caught_up = tracks().filter(|track| track.verdict == Verdict::CaughtUp);
         let around = Surroundings {
-            deserted: self.deserted,
-            storm: self.storm.is_raging(),
-            busy_since: self
-                .partitions
-                .iter()
-                .filter_map(|track| track.progress.advance(2))
-                .max(),
+            presence: &self.presence,
+            storm: self.storm.began().is_some(),
+            abandoned: self.presence.is_abandoned(group, moment),
+            usual_wait,
+            busy_since: tracks().filter_map(|it| it.progress.advance(2)).max(),
+            keeping_up_since: caught_up.filter_map(|it| it.progress.advance(1)).max(),
         };
         for ((track, row), deletion) in self.partitions.iter_mut().zip(&mut rows).zip(deletions) {
-            track.judge(row, around, moment);
-            row.loses_data_in = loses_data_in(row, deletion, moment.thresholds);
+            rules::judge(track, row, around, moment);
+            row.loses_data_in = track.exposure.countdown(row, deletion, moment.thresholds);
         }
-        let mut view = summarise(group, rows);
-        let verdict = self.judge(&view, advanced, moment);
-        if std::mem::replace(&mut self.verdict, verdict) != verdict {
-            self.since = moment.now;
-        }
-        view.kind = self.kind.clone();
-        view.verdict = verdict;
-        view.since = self.since;
-        view.began.at = self.since;
-        view.series = self.series;
-        view.rebalances = self.rebalances;
-        view.last_commit = view.last_commit.max(self.last_logged_commit);
-        view.flapping = self.storm.flapping().map(|(client, _)| client.clone());
-        view.moves_without_members = self.moves_without_members();
-        view.evidence = evidence::sentence(&view, self, moment);
-        view.notes = notes::about(&view, moment);
+        let mut view = GroupView {
+            kind: self.kind.clone(),
+            abandoned: around.abandoned,
+            in_storm: around.storm,
+            ..summarise(group, rows)
+        };
+        self.follow_trend(&view, advanced, moment);
+        view.verdict = self.judge(&view);
+        self.complete(&mut view, moment);
         view
     }
 
-    fn moves_without_members(&self) -> bool {
-        self.memberless_advances >= 2
+    fn complete(&mut self, view: &mut GroupView, moment: Moment) {
+        if std::mem::replace(&mut self.verdict, view.verdict) != view.verdict {
+            self.since = moment.now;
+            self.changed_at = self.has_been_judged.then_some(moment.now);
+        }
+        self.has_been_judged |= view.verdict != Verdict::Unknown;
+        let given = self.changed_at.map(Began::exactly);
+        view.began = (self.began(view, moment).or(given)).unwrap_or(Began::at_least(self.since));
+        view.since = self.since;
+        view.suspect = view.verdict == Verdict::Unknown
+            && view
+                .partitions
+                .iter()
+                .any(|row| evidence::leaves_doubt(row) && rules::is_suspect(row, moment));
+        view.known_since = self.known_since;
+        view.idle_since = self
+            .presence
+            .idle()
+            .map(|idle| idle.at)
+            .filter(|at| *at < moment.now);
+        view.series = self.series;
+        view.rebuilt.clone_from(&self.rebuilt);
+        view.leaps.clone_from(&self.leaps.0);
+        view.rebalances = self.rebalances;
+        view.last_commit = view.last_commit.max(self.last_logged_commit);
+        view.flapping = self.storm.flapping().map(|(client, _)| client.clone());
+        view.moves_without_members = self.presence.moves_without_members();
+        view.evidence = evidence::sentence(view, self, moment);
+        view.notes = notes::about(view, moment);
+    }
+
+    /// Whether some commit has advanced twice while the group had no members.
+    fn commits_without_members(&self, past: &GroupPast) -> bool {
+        let mut twice = self
+            .partitions
+            .iter()
+            .filter_map(|it| it.progress.advance(1));
+        twice.any(|since| self.kind == GroupKind::Simple || past.was_empty_at(since))
     }
 
     /// The longest that any partition usually waits for a commit.
     fn usual_wait(&self) -> Duration {
-        self.partitions
-            .iter()
-            .map(|track| track.progress.usual_wait())
-            .max()
-            .unwrap_or_default()
+        let waits = self.partitions.iter().map(|track| track.wait.usual());
+        waits.max().unwrap_or_default()
     }
 
-    fn follow_presence(
-        &mut self,
-        group: &GroupSnapshot,
-        advanced: bool,
-        Moment {
-            now, thresholds, ..
-        }: Moment,
-    ) {
-        if group.unknown.is_some() {
+    /// The rows that the group still reads and has a lag on, each with its track.
+    pub fn read<'a>(
+        &'a self,
+        view: &'a GroupView,
+    ) -> impl Iterator<Item = (&'a PartitionView, &'a PartitionTrack)> {
+        let rows = view.partitions.iter().zip(&self.partitions);
+        rows.filter(|(row, _)| !row.no_longer_read && !matches!(row.lag, Lag::NoCommit { .. }))
+    }
+
+    /// Many partitions can each fall behind by too little to count.
+    fn follow_trend(&mut self, view: &GroupView, advanced: bool, moment: Moment) {
+        // Lag that rose for a reason with a name of its own is no trend.
+        let is_explained =
+            |row: &PartitionView| matches!(row.verdict, Verdict::Stalled | Verdict::NoConsumers);
+        if view.total.lag == Some(0) || view.partitions.iter().any(is_explained) {
+            return self.trend.restart();
+        }
+        // Until every partition has had its turn, one burst would look like a steady rise.
+        let last = self.trend.latest().map(|last| last.at);
+        if !advanced || last.is_some_and(|last| moment.now.since(last) < self.usual_wait()) {
             return;
         }
-        let had_members = std::mem::replace(&mut self.had_members, !group.members.is_empty());
-        if self.had_members {
-            (self.last_alive, self.memberless_advances) = (Some(now), 0);
-        } else if advanced && !had_members {
-            self.last_alive = Some(now);
-            self.memberless_advances = self.memberless_advances.saturating_add(1);
-        }
-        // A job that uses assign() shows itself only by its commits, which may be far apart.
-        let stamped = group
-            .commits
-            .iter()
-            .filter_map(|commit| commit.committed_at);
-        let last_commit = stamped.max().or(self.last_logged_commit);
-        let may_be_a_job = self.kind == GroupKind::Simple || self.memberless_advances > 0;
-        self.deserted = !self.had_members
-            && if may_be_a_job {
-                now.since(self.last_alive.or(last_commit).unwrap_or(self.series.since))
-                    >= thresholds.group_stalled_after.max(self.usual_wait() * 2)
-            } else {
-                self.last_alive
-                    .is_none_or(|alive| now.since(alive) >= thresholds.no_consumers_after)
+        let latest = |(row, track): (&PartitionView, &PartitionTrack)| {
+            let caught_up = Sample {
+                commit: row.committed?,
+                ..Sample::default()
             };
-        if self.deserted && self.moves_without_members() {
-            self.memberless_advances = 1;
+            let caught_up = (track.backlog == Some(0.0)).then_some(caught_up);
+            track.trend.latest().copied().or(caught_up)
+        };
+        let total = self.read(view).map(latest).reduce(|a, b| Some(a?.plus(b?)));
+        if let Some(total) = total.flatten() {
+            if view.age.map(Age::duration) >= Some(moment.thresholds.growing_after / 2) {
+                self.trend.give_head_start();
+            }
+            let at = moment.now;
+            self.trend.add(Sample { at, ..total }, moment.thresholds);
         }
     }
 
-    fn judge(&mut self, view: &GroupView, advanced: bool, moment: Moment) -> Verdict {
+    fn judge(&self, view: &GroupView) -> Verdict {
         let read = || view.partitions.iter().filter(|row| !row.no_longer_read);
-        let lag = read()
-            .filter_map(|row| row.lag.records())
-            .reduce(u64::saturating_add);
-        if let Some(lag) = lag {
-            let window = moment.thresholds.growing_after.max(self.usual_wait() * 4);
-            self.trend.update(
-                moment.now,
-                lag,
-                advanced,
-                window,
-                moment.noise(view.rates.produced),
-            );
-        }
-        let worst = read()
-            .map(|row| row.verdict)
-            .max()
-            .unwrap_or(Verdict::Unknown);
-        // Lag that rose for a reason with a name of its own is no trend, and neither is a partial sum.
-        if matches!(worst, Verdict::Stalled | Verdict::NoConsumers)
-            || read().any(|row| matches!(row.lag, Lag::Unknown(_)))
-        {
-            self.trend = Trend::default();
-        }
-        if worst.severity() == Severity::Critical {
+        let worst = read().map(|row| row.verdict).max();
+        if let Some(worst) = worst.filter(|worst| worst.severity() == Severity::Critical) {
             return worst;
         }
-        if self.storm.is_raging() && !self.deserted {
+        if view.in_storm && !self.presence.is_deserted() {
             return Verdict::Rebalancing;
         }
-        if worst.severity() == Severity::Warning {
+        if let Some(worst) = worst.filter(|worst| worst.severity() == Severity::Warning) {
             return worst;
         }
-        if self.trend.is_growing() {
+        // A share group has a lag, but not one that commits tell.
+        let is_unread = view.unknown.is_some() || self.kind == GroupKind::Share;
+        if is_unread || read().any(|row| matches!(row.lag, Lag::Unknown(_))) {
+            return Verdict::Unknown;
+        }
+        if self.trend.growth().is_some() {
             return Verdict::Growing;
         }
-        let Some(lag) = lag.filter(|_| !read().any(evidence::leaves_doubt)) else {
+        if read().any(evidence::leaves_doubt) || (worst.is_none() && view.state.is_rebalancing()) {
             return Verdict::Unknown;
-        };
+        }
         if read().all(|row| matches!(row.verdict, Verdict::CaughtUp | Verdict::Unknown)) {
             return Verdict::CaughtUp;
         }
-        healthy_verdict(
-            self.verdict,
-            lag,
-            view.rates,
-            self.usual_wait() + moment.interval * 2,
-        )
+        rules::behind(self.verdict, view.rates)
     }
-}
 
-/// The group's figures, from its rows.
-fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> GroupView {
-    let mut members: Vec<_> = group
-        .members
-        .iter()
-        .map(|member| MemberView {
-            member: member.clone(),
-            total: Total::default(),
-        })
-        .collect();
-    let mut total = Total::default();
-    for row in &partitions {
-        total.add(&row.lag);
-        if let Some(owner) = row.owner {
-            members[owner as usize].total.add(&row.lag);
-        }
+    /// The growth of the partition that began neither first nor last, or else the group's own.
+    fn growth_began(&self) -> Option<Began> {
+        let growths = self.partitions.iter().filter_map(|it| it.trend.growth());
+        let mut starts: Vec<_> = growths.map(|growth| growth.began).collect();
+        starts.sort_by_key(|began| began.at);
+        let middle = starts.get(starts.len().saturating_sub(1) / 2).copied();
+        middle.or(self.trend.growth().map(|growth| growth.began))
     }
-    let read = || partitions.iter().filter(|row| !row.no_longer_read);
-    // A rate that is still being measured would make the sum too small.
-    let consumed = read()
-        .filter(|row| row.lag.records().is_some())
-        .map(|row| row.rates.consumed)
-        .reduce(|a, b| Some(a? + b?))
-        .flatten();
-    let oldest = read()
-        .filter_map(|row| row.age)
-        .max_by_key(|age| age.duration());
-    let may_be_older = read().any(|row| {
-        matches!(row.age, None | Some(Age::AtLeast(_))) && row.lag != Lag::NoCommit { held: 0 }
-    });
-    let slowest = read().filter_map(|row| row.catch_up).max();
-    GroupView {
-        id: group.id.clone(),
-        state: group.state.clone(),
-        assignor: group.assignor.clone(),
-        unknown: group.unknown.clone(),
-        expires_at: group.expires_at,
-        total,
-        rates: Rates {
-            produced: read()
-                .filter_map(|row| row.rates.produced)
-                .reduce(|a, b| a + b),
-            consumed,
-        },
-        age: match oldest {
-            Some(age) if may_be_older => Some(age.duration())
-                .filter(|age| !age.is_zero())
-                .map(Age::AtLeast),
-            age => age,
-        },
-        catch_up: slowest
-            .filter(|slowest| *slowest == CatchUp::Never || !read().any(evidence::leaves_doubt)),
-        last_commit: partitions.iter().filter_map(|row| row.last_commit).max(),
-        loses_data_in: partitions.iter().filter_map(|row| row.loses_data_in).min(),
-        members,
-        partitions,
-        ..GroupView::default()
+
+    /// When the trouble began, by the evidence for it.
+    fn began(&self, view: &GroupView, moment: Moment) -> Option<Began> {
+        let earliest_wait = || {
+            let troubled = self
+                .read(view)
+                .filter(|(row, _)| row.verdict == view.verdict);
+            let waits = troubled.filter_map(|(row, track)| Some((track.wait.began()?, row, track)));
+            waits.min_by_key(|(began, ..)| began.at)
+        };
+        match view.verdict {
+            Verdict::Stalled => earliest_wait().map(|(began, row, track)| match row.age {
+                // Beside partitions that keep up, it will have kept up too, until that record came.
+                Some(age @ (Age::Exact(_) | Age::About(_)))
+                    if track.wait.has_unknown_start()
+                        && self
+                            .read(view)
+                            .any(|(it, _)| it.verdict == Verdict::CaughtUp) =>
+                {
+                    let (at, bound) = (moment.now - age.duration(), Bound::About);
+                    Began { at, bound }
+                }
+                _ => began,
+            }),
+            // A consumer that dies stays a member until its session ends.
+            Verdict::NoConsumers => self.presence.idle().map(|idle| {
+                let stopped = earliest_wait().map(|(began, ..)| began);
+                let within_a_session = idle.at - moment.thresholds.group_stalled_after..idle.at;
+                match stopped.filter(|it| it.bound == Bound::Exact) {
+                    Some(it) if idle.bound == Bound::AtLeast && it.at < idle.at => Began {
+                        bound: Bound::About,
+                        ..it
+                    },
+                    Some(it) if within_a_session.contains(&it.at) => it,
+                    _ => idle,
+                }
+            }),
+            Verdict::Growing => self.growth_began(),
+            Verdict::Rebalancing => self.storm.began().map(|at| {
+                match at.since(self.known_since) < moment.thresholds.no_consumers_after {
+                    true => Began::at_least(at),
+                    false => Began::exactly(at),
+                }
+            }),
+            _ => None,
+        }
     }
 }

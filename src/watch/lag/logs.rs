@@ -3,13 +3,18 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    Age,
+    Age, Past, PastEnd,
     progress::{Progress, Rate},
+    wait::is_overdue,
 };
 use crate::common::model::{Bounds, Offset, Snapshot, Timestamp, TopicId, TopicName};
 
 /// Past log ends kept for each partition. Older ones are kept further apart.
 const MAX_ENDS: usize = 32;
+/// A producer's clock may be this far ahead before its stamps are called impossible.
+const CLOCK_SLACK: Duration = Duration::from_secs(5);
+/// The pace at which records arrived is taken from at least this much of the past.
+const RECALLED_PACE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug, Default)]
 pub struct Logs(BTreeMap<TopicName, TopicLogs>);
@@ -56,6 +61,16 @@ impl Logs {
         }
     }
 
+    pub fn recall(&mut self, past: &Past, now: Timestamp) {
+        for (partition, ends) in &past.ends {
+            let logs = self.0.get_mut(&partition.topic);
+            let index = partition.partition as usize;
+            if let Some(log) = logs.and_then(|logs| logs.partitions.get_mut(index)) {
+                log.recall(ends, now);
+            }
+        }
+    }
+
     pub fn topic(&mut self, name: &str) -> Option<&mut TopicLogs> {
         self.0.get_mut(name)
     }
@@ -85,30 +100,55 @@ impl Log {
             self.ends.pop();
         }
         if self.ends.len() >= MAX_ENDS {
-            self.thin(now);
+            thin(&mut self.ends, now, |(at, _)| *at);
         }
         self.ends.push((now, bounds.end));
     }
 
-    /// Drops the sample whose loss leaves the smallest gap for its age.
-    fn thin(&mut self, now: Timestamp) {
-        let loss = |index: usize| {
-            let (before, after) = (self.ends[index - 1].0, self.ends[index + 1].0);
-            after.since(before).div_duration_f32(now.since(before))
+    fn recall(&mut self, ends: &[PastEnd], now: Timestamp) {
+        let Some(&(first_at, first)) = self.ends.first() else {
+            return;
         };
-        if let Some(index) = (1..self.ends.len() - 1).min_by(|a, b| loss(*a).total_cmp(&loss(*b))) {
-            self.ends.remove(index);
+        let earlier = || {
+            ends.iter()
+                .filter(|it| it.at < first_at && it.offset <= first)
+        };
+        if let Some(end) = earlier().rfind(|end| first_at.since(end.at) >= RECALLED_PACE)
+            && self.produced.per_second().is_none()
+        {
+            (self.produced).add(first.abs_diff(end.offset), first_at.since(end.at));
+        }
+        // The log stood still until its next record came.
+        let until = |end: &PastEnd| {
+            (
+                end.next_at.unwrap_or(end.at).clamp(end.at, first_at),
+                end.offset,
+            )
+        };
+        self.ends.splice(..0, earlier().map(until));
+        self.ends.dedup();
+        while self.ends.len() > MAX_ENDS {
+            thin(&mut self.ends, now, |(at, _)| *at);
         }
     }
 
-    /// When the record at `offset` arrived, judged by the log ends that were seen. Never extrapolates.
-    pub fn age_of(&mut self, offset: Offset, now: Timestamp) -> Option<Age> {
+    /// How long ago the record at `offset` arrived: by its `stamp` if that is possible, or else by the
+    /// log ends that were seen. Never extrapolates.
+    pub fn age_of(
+        &mut self,
+        offset: Offset,
+        stamp: Option<Timestamp>,
+        now: Timestamp,
+    ) -> Option<Age> {
         self.lowest_unread = Some(
             self.lowest_unread
                 .map_or(offset, |lowest| lowest.min(offset)),
         );
         let index = self.ends.partition_point(|(_, end)| *end <= offset);
         let &(seen, end) = self.ends.get(index)?;
+        if let Some(stamp) = stamp.filter(|stamp| *stamp <= seen + CLOCK_SLACK) {
+            return Some(Age::Exact(now.since(stamp)));
+        }
         let Some(&(before, earlier_end)) = index.checked_sub(1).map(|index| &self.ends[index])
         else {
             return Some(now.since(seen))
@@ -127,8 +167,19 @@ impl Log {
 
     /// How fast retention is deleting, while it keeps doing so.
     pub fn deleted_per_second(&self, now: Timestamp) -> Option<f32> {
-        self.start
-            .per_second()
-            .filter(|_| !self.start.is_overdue(now, Duration::ZERO))
+        let (last, before) = (self.start.advance(0)?, self.start.advance(1)?);
+        let has_stopped = is_overdue(now.since(last), last.since(before), Duration::ZERO);
+        self.start.per_second().filter(|_| !has_stopped)
+    }
+}
+
+/// Drops the one sample whose loss leaves the smallest gap for its age. The first and the last stay.
+pub fn thin<T>(samples: &mut Vec<T>, now: Timestamp, time: impl Fn(&T) -> Timestamp) {
+    let loss = |index: usize| {
+        let (before, after) = (time(&samples[index - 1]), time(&samples[index + 1]));
+        after.since(before).div_duration_f32(now.since(before))
+    };
+    if let Some(index) = (1..samples.len() - 1).min_by(|a, b| loss(*a).total_cmp(&loss(*b))) {
+        samples.remove(index);
     }
 }

@@ -69,6 +69,23 @@ impl Membership {
     }
 }
 
+/// One rebalance for each of a group's consecutive generations.
+pub fn rebalances(group: &GroupId, generations: &[Generation]) -> Vec<Rebalance> {
+    let (mut membership, mut found) = (Membership::default(), Vec::new());
+    for next in generations {
+        found.extend(membership.logged(group, next));
+    }
+    // What led to the first is not known, unless nothing did. It may also just stand for the state before the second.
+    let is_news =
+        |first: &&Generation| generations.get(1).is_none_or(|second| second.at > first.at);
+    if let Some(first) = generations.first().filter(is_news) {
+        let mut before = first.clone();
+        before.members.retain(|_| first.epoch != Some(1));
+        found.insert(0, difference(group, &before, first, Certainty::Logged));
+    }
+    found
+}
+
 fn same_partitions(old: &Member, new: &Member) -> bool {
     old.assignment.len() == new.assignment.len()
         && old

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{GroupView, Verdict, partition::Moment};
+use super::{GroupView, Verdict, evidence::ago, partition::Moment};
 use crate::common::model::{
     GroupState,
     human::{self, counted},
@@ -11,17 +11,20 @@ use crate::common::model::{
 
 /// One of several is skewed when it has this many times the average of the others.
 const SKEW_FACTOR: f64 = 4.0;
+const LEAP_TOLD_FOR: Duration = Duration::from_hours(24);
 
 pub fn about(group: &GroupView, moment: Moment) -> Vec<String> {
     let skew = (!matches!(group.verdict, Verdict::CaughtUp | Verdict::Stalled))
         .then(|| lag_skew(group, moment));
     [
         countdown(group),
+        lost(group),
+        leap(group, moment),
         assign_job(group),
         skew.flatten(),
         hot_partition(group),
         idle_members(group),
-        abandoned(group),
+        no_longer_read(group),
         expiry(group, moment),
     ]
     .into_iter()
@@ -42,6 +45,29 @@ fn countdown(group: &GroupView) -> Option<String> {
     Some(format!(
         "retention may delete unread records on {} {when}",
         row.partition
+    ))
+}
+
+/// Loss that is not recent enough for the verdict.
+fn lost(group: &GroupView) -> Option<String> {
+    let lost = group.partitions.iter().filter_map(|row| row.lag.lost());
+    let lost = lost.fold(0, u64::saturating_add);
+    (lost > 0 && group.verdict != Verdict::LosingData)
+        .then(|| format!("retention has deleted {}", counted(lost, "unread record")))
+}
+
+fn leap(group: &GroupView, moment: Moment) -> Option<String> {
+    let leap = group
+        .leaps
+        .last()
+        .filter(|leap| moment.now.since(leap.at) <= LEAP_TOLD_FOR)?;
+    Some(format!(
+        "its commits leapt {} by {} on {}, {} ago at {}",
+        if leap.by < 0 { "back" } else { "forward" },
+        human::exact(leap.by.unsigned_abs()),
+        counted(leap.partitions, "partition"),
+        ago(leap.at, moment),
+        leap.at
     ))
 }
 
@@ -111,7 +137,7 @@ fn idle_members(group: &GroupView) -> Option<String> {
         .then(|| format!("{} without partitions", counted(idle, "member")))
 }
 
-fn abandoned(group: &GroupView) -> Option<String> {
+fn no_longer_read(group: &GroupView) -> Option<String> {
     let row = group.partitions.iter().find(|row| row.no_longer_read)?;
     Some(format!(
         "the total includes old commits on {}, which the group no longer reads",

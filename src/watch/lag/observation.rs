@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::Past;
 use crate::common::model::{
     Certainty, GroupId, Member, Offset, Rebalance, Snapshot, Timestamp, TopicPartition,
 };
@@ -13,6 +14,8 @@ pub struct Observation {
     pub activity: Activity,
     /// Groups whose offsets an operator changed since the last poll.
     pub offsets_changed: Vec<GroupId>,
+    /// What has been read of the cluster's past since the last poll.
+    pub past: Past,
 }
 
 /// What reading a partition's records added to its bounds.

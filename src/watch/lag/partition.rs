@@ -1,27 +1,38 @@
-//! Follows one group on one partition, and judges it.
+//! Follows one group on one partition: its commit, how long records wait for it, and its backlog.
 
 use std::time::Duration;
 
 use super::{
-    Age, CatchUp, Lag, PartitionView, Probed, Rates, Series, Thresholds, Verdict,
+    Age, Began, Lag, PartitionView, Probed, Rates, Series, Thresholds, Verdict,
     logs::Log,
     progress::{Progress, Step},
-    trend::Trend,
+    retention::Exposure,
+    trend::{Sample, Trend},
+    wait::{Ending, Wait, is_overdue},
 };
 use crate::common::model::{Bounds, Offset, Timestamp, TopicPartition, Unknown};
 
-/// So few records, for so short a time, are just in flight.
-const IN_FLIGHT_RECORDS: f32 = 10.0;
+/// So few records are just in flight.
+pub const IN_FLIGHT_RECORDS: f32 = 10.0;
+/// A step is a leap at this many times what the consumer's pace would explain.
+const LEAP_FACTOR: f32 = 20.0;
 
 #[derive(Clone, Debug)]
 pub struct PartitionTrack {
     pub partition: TopicPartition,
     pub series: Series,
     pub progress: Progress,
-    trend: Trend,
+    pub wait: Wait,
+    pub trend: Trend,
+    pub exposure: Exposure,
+    /// The records that its last commit certainly left unread.
+    pub backlog: Option<f32>,
+    pub verdict: Verdict,
+    /// It stands still while other partitions of the group advance.
+    pub is_alone: bool,
+    /// The log end at the poll before, if that poll saw it.
+    last_end: Option<Offset>,
     last_known: Option<(u64, Timestamp)>,
-    last_lost: Option<Timestamp>,
-    verdict: Verdict,
 }
 
 /// The poll that is being analysed.
@@ -30,15 +41,9 @@ pub struct Moment<'a> {
     pub now: Timestamp,
     /// The usual time between polls.
     pub interval: Duration,
+    /// The time since the poll before; or zero if the cluster, or lagtop, was away.
+    pub watched: Duration,
     pub thresholds: &'a Thresholds,
-}
-
-impl Moment<'_> {
-    /// How much lag can seem to rise because polls and commits drift past each other.
-    pub fn noise(&self, produced_per_second: Option<f32>) -> f32 {
-        (produced_per_second.unwrap_or(0.0) * self.interval.as_secs_f32() * 1.5)
-            .max(self.thresholds.min_growth as f32)
-    }
 }
 
 /// What the poll says about the partition.
@@ -47,16 +52,16 @@ pub struct Sighting<'a> {
     pub bounds: Result<Bounds, Unknown>,
     pub probed: Option<&'a Probed>,
     pub log: Option<&'a mut Log>,
+    pub has_members: bool,
     pub moved_by_hand: bool,
 }
 
-/// What the rest of the group says about the partition.
+/// What the commit did since the poll before.
 #[derive(Clone, Copy)]
-pub struct Surroundings {
-    pub deserted: bool,
-    pub storm: bool,
-    /// Some partition of the group has advanced three times since this time.
-    pub busy_since: Option<Timestamp>,
+pub struct Movement {
+    pub step: Step,
+    /// How far it went back, or forward faster than it can have been read. Zero for neither.
+    pub leap: i64,
 }
 
 impl PartitionTrack {
@@ -65,265 +70,188 @@ impl PartitionTrack {
             partition,
             series,
             progress: Progress::default(),
+            wait: Wait::default(),
             trend: Trend::default(),
-            last_known: None,
-            last_lost: None,
+            exposure: Exposure::default(),
+            backlog: None,
             verdict: Verdict::Unknown,
+            is_alone: false,
+            last_end: None,
+            last_known: None,
         }
     }
 
-    /// Starts the row with what can be measured; [`Self::judge`] completes it.
-    pub fn measure(&mut self, sighting: Sighting, moment: Moment) -> (PartitionView, Step) {
-        let Sighting {
-            committed,
-            bounds,
-            probed,
-            log,
-            moved_by_hand,
-        } = sighting;
+    /// Starts the row with what can be measured. Its verdict needs the other rows.
+    pub fn measure(&mut self, sighting: Sighting, moment: Moment) -> (PartitionView, Movement) {
+        let Sighting { probed, log, .. } = sighting;
         let now = moment.now;
-        let committed = committed.filter(|offset| *offset >= 0);
-        let lag = Lag::of(
-            committed,
-            bounds.clone(),
-            probed.and_then(|probed| probed.markers_from),
-        );
+        let committed = sighting.committed.filter(|offset| *offset >= 0);
+        let markers_from = probed.and_then(|probed| probed.markers_from);
+        let lag = Lag::of(committed, sighting.bounds.clone(), markers_from);
         let is_unchecked = committed < probed.and_then(|probed| probed.unchecked_below);
         let lag = if is_unchecked { lag.unchecked() } else { lag };
-        let bounds = bounds.ok();
-        let produced = log
-            .as_ref()
-            .and_then(|log| log.produced_per_second())
-            .filter(|_| bounds.is_some());
-
-        let step = self.follow(committed, &lag, moved_by_hand, moment);
-        if let Some(records) = lag.records() {
-            self.last_known = Some((records, now));
-            self.trend.update(
-                now,
-                records,
-                step == Step::Advanced,
-                moment.thresholds.growing_after,
-                moment.noise(produced),
-            );
-        }
-        if matches!(lag, Lag::BehindRetention { .. }) {
-            self.last_lost = Some(now);
-        }
+        let bounds = sighting.bounds.ok();
+        let produced = log.as_ref().and_then(|log| log.produced_per_second());
         let age = match (lag.records(), committed.zip(bounds)) {
             (Some(0), _) => Some(Age::Exact(Duration::ZERO)),
             (Some(_), Some((committed, bounds))) => {
                 let first_unread = committed.max(bounds.start);
-                let estimate = log.and_then(|log| log.age_of(first_unread, now));
-                let stamped = probed.and_then(|probed| probed.times.get(&first_unread));
-                stamped
-                    .map(|time| Age::Exact(now.since(*time)))
-                    .or(estimate)
+                let stamp = probed.and_then(|probed| probed.times.get(&first_unread));
+                log.and_then(|log| log.age_of(first_unread, stamp.copied(), now))
             }
             _ => None,
         };
-        let consumed = if self
-            .progress
-            .is_overdue(now, moment.thresholds.stalled_after)
-        {
-            Some(0.0)
-        } else {
-            self.progress.per_second()
-        };
-        let row = PartitionView {
+        let mut row = PartitionView {
             partition: self.partition.clone(),
             bounds,
             committed,
             position: None,
-            last_known: self
-                .last_known
+            last_known: (self.last_known)
                 .filter(|_| matches!(lag, Lag::Unknown(_)))
                 .map(Box::new),
             compacted: false,
             no_longer_read: false,
             owner: None,
             verdict: self.verdict,
-            waiting_since: self.progress.waiting_since(),
+            waiting_since: None,
             rates: Rates {
-                produced,
-                consumed: consumed.filter(|_| lag.records().is_some()),
+                produced: produced.filter(|_| bounds.is_some()),
+                consumed: None,
             },
             lag,
             age,
             catch_up: None,
-            last_commit: self.progress.advance(0),
+            last_commit: None,
             loses_data_in: None,
             series: self.series,
         };
-        (row, step)
+        let movement = self.follow(&row, sighting.moved_by_hand, moment);
+        if let Some((bounds, commit)) = bounds.zip(committed) {
+            (self.exposure).update(bounds.start, commit, sighting.has_members, now);
+        }
+        self.fill_in(&mut row, moment);
+        (row, movement)
     }
 
-    fn follow(
-        &mut self,
-        committed: Option<Offset>,
-        lag: &Lag,
-        moved_by_hand: bool,
-        moment: Moment,
-    ) -> Step {
-        if matches!(lag, Lag::Unknown(_)) {
-            self.restart();
-            return Step::Still;
+    /// Adds to the row what has been learnt over time.
+    pub fn fill_in(&mut self, row: &mut PartitionView, moment: Moment) {
+        if let Some(age) = row.age {
+            self.wait.backdate(age, moment.now);
         }
-        let has_work = lag.records().is_some_and(|records| records > 0);
-        let step = self
-            .progress
-            .update(moment.now, committed, has_work, moved_by_hand);
-        if step == Step::Jumped {
-            (self.trend, self.last_lost) = (Trend::default(), None);
-        } else if step == Step::Advanced && self.verdict == Verdict::Stalled {
-            self.trend = Trend::default();
-            self.progress.forget_pace();
-        }
-        step
-    }
-
-    /// Forgets the wait and the trend, after a time in which nobody could have made progress.
-    pub fn restart(&mut self) {
-        self.progress.restart();
-        self.trend = Trend::default();
-    }
-
-    pub fn judge(&mut self, row: &mut PartitionView, around: Surroundings, moment: Moment) {
-        self.verdict = self.verdict_for(row, around, moment);
-        row.verdict = self.verdict;
-        row.catch_up = match self.verdict {
-            Verdict::Unknown => None,
-            Verdict::CaughtUp => Some(CatchUp::Done),
-            _ => catch_up(row, self.verdict == Verdict::Draining),
-        };
-    }
-
-    fn verdict_for(&self, row: &PartitionView, around: Surroundings, moment: Moment) -> Verdict {
-        let Moment {
-            now, thresholds, ..
-        } = moment;
-        let Some(lag) = row.lag.records().filter(|_| !row.no_longer_read) else {
-            return Verdict::Unknown;
-        };
-        // A consumer that retention overtakes jumps ahead and is overtaken again, so the verdict lingers.
-        if self
-            .last_lost
-            .is_some_and(|lost| now.since(lost) <= thresholds.growing_after)
-        {
-            return Verdict::LosingData;
-        }
-        if lag == 0 {
-            return Verdict::CaughtUp;
-        }
-        if around.deserted {
-            return Verdict::NoConsumers;
-        }
-        if self.progress.is_overdue(now, thresholds.stalled_after) {
-            // One last offset that could not be read may well be a transaction marker.
-            let is_a_record = lag > 1 || matches!(row.age, Some(Age::Exact(_)));
-            let siblings_advance = around.busy_since >= self.progress.waiting_since();
-            let long_enough =
-                !around.storm && self.progress.waited(now) >= thresholds.group_stalled_after;
-            return if is_a_record && (siblings_advance || long_enough) {
-                Verdict::Stalled
-            } else {
-                Verdict::Unknown
+        row.last_commit = row.last_commit.max(self.progress.advance(0));
+        if let Some(records) = row.lag.records() {
+            self.last_known = Some((records, moment.now));
+            row.waiting_since = self.wait.began().map(|began| began.at);
+            row.rates.consumed = match self.is_overdue(moment.thresholds.stalled_after) {
+                true => Some(0.0),
+                false => self.progress.per_second(),
             };
         }
-        if self.trend.is_growing() {
-            return Verdict::Growing;
+    }
+
+    fn follow(&mut self, row: &PartitionView, moved_by_hand: bool, moment: Moment) -> Movement {
+        let (now, thresholds) = (moment.now, moment.thresholds);
+        let end = row.bounds.map(|bounds| bounds.end);
+        let was_seen = self.last_known.is_some() || self.last_end.is_some();
+        let last_end = std::mem::replace(&mut self.last_end, end);
+        let last_end = last_end.filter(|_| !moment.watched.is_zero());
+        if end.is_none() {
+            let step = Step::Still;
+            return Movement { step, leap: 0 };
         }
-        healthy_verdict(
-            self.verdict,
-            lag,
-            row.rates,
-            self.progress.usual_wait() + moment.interval * 2,
-        )
-    }
-}
-
-/// Tells caught up, draining and steady apart. Each is harder to enter than to keep, so none flickers.
-pub fn healthy_verdict(
-    previous: Verdict,
-    lag: u64,
-    rates: Rates,
-    commit_cycle: Duration,
-) -> Verdict {
-    let (Some(produced), Some(consumed)) = (rates.produced, rates.consumed) else {
-        return if previous == Verdict::CaughtUp && lag as f32 <= IN_FLIGHT_RECORDS {
-            previous
-        } else {
-            Verdict::Unknown
+        let lag = row.lag.records().unwrap_or(0);
+        let leap = match moved_by_hand {
+            true => 0,
+            false => self.leap_to(row.committed, now, thresholds),
         };
-    };
-    let in_flight = (produced.min(consumed) * commit_cycle.as_secs_f32()).max(IN_FLIGHT_RECORDS);
-    if lag as f32
-        <= in_flight
-            * if previous == Verdict::CaughtUp {
-                3.0
-            } else {
-                1.0
+        let step = (self.progress).update(now, row.committed, lag > 0, moved_by_hand || leap != 0);
+        match step {
+            Step::Still if last_end.is_some() => self.wait.lengthen(moment.watched),
+            Step::Still => {}
+            Step::Jumped => {
+                self.backlog = None;
+                self.wait.cancel();
+                if was_seen {
+                    self.trend.restart();
+                    self.exposure = Exposure::default();
+                }
             }
-    {
-        Verdict::CaughtUp
-    } else if consumed
-        > produced
-            * if previous == Verdict::Draining {
-                1.0
-            } else {
-                1.2
+            Step::Advanced(distance) => {
+                self.end_wait(distance, row.rates.produced, thresholds);
+                if row.age.map(Age::duration) >= Some(thresholds.growing_after / 2) {
+                    self.trend.give_head_start();
+                }
+                let commit = row.committed.unwrap_or(0);
+                let left = |end: Offset| end.saturating_sub(commit).clamp(0, lag as i64) as f32;
+                self.backlog = last_end.map(left);
+                if let Some(least) = self.backlog {
+                    let (at, most) = (now, lag as f32);
+                    let age = row.age.filter(|age| !matches!(age, Age::AtLeast(_)));
+                    let age = age.map(|age| age.duration().as_secs_f32());
+                    let sample = Sample {
+                        at,
+                        commit,
+                        least,
+                        most,
+                        age,
+                    };
+                    self.trend.add(sample, thresholds);
+                }
             }
-    {
-        Verdict::Draining
-    } else {
-        Verdict::Steady
+        }
+        if lag == 0 {
+            self.backlog = Some(0.0);
+            self.wait.cancel();
+            self.trend.restart();
+        } else if last_end.is_some() {
+            self.wait.begin(Began::exactly(now));
+        } else {
+            self.wait.begin(Began::at_least(now));
+        }
+        Movement { step, leap }
     }
-}
 
-fn catch_up(row: &PartitionView, draining: bool) -> Option<CatchUp> {
-    if !draining {
-        return Some(CatchUp::Never);
+    /// A commit has covered `distance` more offsets.
+    pub fn end_wait(&mut self, distance: u64, produced: Option<f32>, thresholds: &Thresholds) {
+        let stalled =
+            self.verdict == Verdict::Stalled || self.is_overdue(thresholds.group_stalled_after);
+        // How long those records took to arrive.
+        let covered =
+            produced.and_then(|it| Duration::try_from_secs_f32(distance as f32 / it).ok());
+        if let Some(covered) = covered.filter(|_| !stalled && self.wait.has_unknown_start()) {
+            (self.wait).guess_first(covered.min(thresholds.group_stalled_after));
+        }
+        self.wait.end(Ending {
+            stalled,
+            alone: self.is_alone,
+            cleared: covered.is_some_and(|covered| covered >= self.wait.length() / 2),
+        });
+        if stalled {
+            self.trend.restart();
+            self.progress.forget_pace();
+        }
     }
-    let gain = row.rates.consumed? - row.rates.produced?;
-    Duration::try_from_secs_f32(row.lag.records()? as f32 / gain)
-        .ok()
-        .map(CatchUp::In)
-}
 
-/// How a partition's oldest records go.
-#[derive(Clone, Copy)]
-pub struct Deletion {
-    pub retention: Option<Duration>,
-    pub per_second: Option<f32>,
-}
-
-/// How soon retention may delete a record that the group has not read, once that is worth a warning.
-pub fn loses_data_in(
-    row: &PartitionView,
-    deletion: Deletion,
-    thresholds: &Thresholds,
-) -> Option<Duration> {
-    if row.no_longer_read || matches!(row.verdict, Verdict::CaughtUp | Verdict::LosingData) {
-        return None;
+    pub fn leap_to(&self, commit: Option<Offset>, now: Timestamp, thresholds: &Thresholds) -> i64 {
+        let Some((old, new)) = self.progress.offset().zip(commit) else {
+            return 0;
+        };
+        let distance = new.saturating_sub(old);
+        // A consumer that keeps up may well read a burst at once. One with a backlog has shown its limit.
+        let is_too_fast = || {
+            let since = now.since(self.progress.advance(0)?).as_secs_f32();
+            let explained = self.progress.per_second()? * since * LEAP_FACTOR;
+            let skipped = (distance as f32).min(self.backlog?);
+            Some(skipped > explained.max(thresholds.min_growth as f32))
+        };
+        match distance {
+            0 => 0,
+            _ if (distance as f32) < -IN_FLIGHT_RECORDS || is_too_fast() == Some(true) => distance,
+            _ => 0,
+        }
     }
-    let by_time = deletion
-        .retention
-        .zip(row.age)
-        .filter(|(retention, age)| age.duration() > *retention / 2)
-        .map(|(retention, age)| retention.saturating_sub(age.duration()));
-    let by_size = || {
-        // Kafka Streams deletes what it has read, so a log start close behind a moving commit is no danger.
-        let falling_behind = matches!(
-            row.verdict,
-            Verdict::Stalled | Verdict::NoConsumers | Verdict::Growing
-        );
-        let (deleted, consumed) = (deletion.per_second?, row.rates.consumed.unwrap_or(0.0));
-        let margin = row.committed?.abs_diff(row.bounds?.start) as f32;
-        Duration::try_from_secs_f32(margin / (deleted - consumed))
-            .ok()
-            .filter(|_| falling_behind && deleted > consumed * 1.5)
-    };
-    let left = by_time.into_iter().chain(by_size()).min()?;
-    let in_time = matches!(row.catch_up, Some(CatchUp::In(needed)) if needed < left);
-    (left <= thresholds.retention_warning && !in_time).then_some(left)
+
+    fn is_overdue(&self, at_least: Duration) -> bool {
+        self.wait.began().is_some() && is_overdue(self.wait.length(), self.wait.usual(), at_least)
+    }
 }

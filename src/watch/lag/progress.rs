@@ -6,10 +6,6 @@ use crate::common::model::{Offset, Timestamp};
 
 /// A rate that forgets the past over about this many seconds.
 const MEMORY_SECONDS: f32 = 15.0;
-/// What is left of an unusually long wait after each shorter one.
-const WAIT_DECAY: f32 = 0.6;
-/// A wait is overdue at this many times the usual one.
-const OVERDUE_FACTOR: f32 = 2.5;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rate {
@@ -37,15 +33,14 @@ pub struct Progress {
     advances: [Timestamp; 3],
     /// `None` until a step has been seen whole: the first one began before anyone looked.
     measured_from: Option<Timestamp>,
-    waiting_since: Option<Timestamp>,
-    usual_wait_seconds: f32,
     rate: Rate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     Still,
-    Advanced,
+    /// By so many offsets.
+    Advanced(u64),
     /// It appeared, went back, or was moved by an operator: that says nothing about its pace.
     Jumped,
 }
@@ -59,67 +54,38 @@ impl Progress {
         has_work: bool,
         moved_by_hand: bool,
     ) -> Step {
-        let (step, distance) = match (std::mem::replace(&mut self.offset, offset), offset) {
-            (old, new) if old == new => (Step::Still, 0),
+        let step = match (std::mem::replace(&mut self.offset, offset), offset) {
+            (old, new) if old == new => Step::Still,
             (Some(old), Some(new)) if new > old && !moved_by_hand => {
-                (Step::Advanced, new.abs_diff(old))
+                Step::Advanced(new.abs_diff(old))
             }
-            _ => (Step::Jumped, 0),
+            _ => Step::Jumped,
         };
-        if step == Step::Advanced {
-            self.advances = [now, self.advances[0], self.advances[1]];
-            self.usual_wait_seconds = self
-                .waited(now)
-                .as_secs_f32()
-                .max(self.usual_wait_seconds * WAIT_DECAY);
-        }
-        if step == Step::Jumped {
-            self.measured_from = None;
-        }
-        if step == Step::Advanced || !has_work {
-            if let Some(from) = self.measured_from {
-                self.rate.add(distance, now.since(from));
+        match step {
+            Step::Advanced(distance) => {
+                self.advances = [now, self.advances[0], self.advances[1]];
+                self.measure(distance, now);
             }
-            self.measured_from = Some(now);
-        }
-        if step != Step::Still || !has_work {
-            self.waiting_since = None;
-        }
-        if has_work {
-            self.waiting_since.get_or_insert(now);
+            Step::Jumped => self.measured_from = (!has_work).then_some(now),
+            Step::Still if has_work => {}
+            Step::Still => self.measure(0, now),
         }
         step
     }
 
-    /// Forgets the wait and the pace, after a time in which nobody could have made progress.
-    pub fn restart(&mut self) {
-        (self.waiting_since, self.measured_from) = (None, None);
-        self.forget_pace();
+    fn measure(&mut self, distance: u64, now: Timestamp) {
+        if let Some(from) = self.measured_from.replace(now) {
+            self.rate.add(distance, now.since(from));
+        }
     }
 
+    /// After a time that says nothing about the pace to come.
     pub fn forget_pace(&mut self) {
         self.rate = Rate::default();
     }
 
-    pub fn waiting_since(&self) -> Option<Timestamp> {
-        self.waiting_since
-    }
-
-    pub fn waited(&self, now: Timestamp) -> Duration {
-        self.waiting_since
-            .map_or(Duration::ZERO, |since| now.since(since))
-    }
-
-    pub fn usual_wait(&self) -> Duration {
-        Duration::from_secs_f32(self.usual_wait_seconds)
-    }
-
-    /// Whether it has waited for `at_least`, and much longer than it usually does.
-    pub fn is_overdue(&self, now: Timestamp, at_least: Duration) -> bool {
-        let waited = self.waited(now);
-        self.waiting_since.is_some()
-            && waited >= at_least
-            && waited.as_secs_f32() >= self.usual_wait_seconds * OVERDUE_FACTOR
+    pub fn offset(&self) -> Option<Offset> {
+        self.offset
     }
 
     /// When it advanced, counting back from 0 for the latest time.

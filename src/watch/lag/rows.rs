@@ -1,15 +1,18 @@
-//! Decides which rows a group has, the union of its committed and assigned partitions, and measures each.
+//! Decides which rows a group has, which are the same in every output, and measures each.
 
 use std::collections::BTreeSet;
 
 use super::{
     Observation, PartitionView,
     logs::Logs,
-    partition::{Deletion, Moment, PartitionTrack, Sighting},
+    partition::{Moment, Movement, PartitionTrack, Sighting},
     progress::Step,
+    retention::Deletion,
     slots::Slots,
 };
-use crate::common::model::{GroupSnapshot, Timestamp, TopicName, TopicPartition};
+use crate::common::model::{
+    GroupKind, GroupSnapshot, Snapshot, Timestamp, TopicName, TopicPartition,
+};
 
 #[derive(Default)]
 pub struct Measured {
@@ -19,6 +22,8 @@ pub struct Measured {
     /// Whether any commit did so.
     pub advanced: bool,
     pub jumped: bool,
+    /// For each commit that leapt, how far.
+    pub leaps: Vec<i64>,
 }
 
 /// Brings `tracks` into step with the group, and returns one row for each.
@@ -28,6 +33,7 @@ pub fn measure(
     observation: &Observation,
     logs: &mut Logs,
     slots: &mut Slots,
+    is_deserted: bool,
     moment: Moment,
 ) -> Measured {
     let snapshot = &observation.snapshot;
@@ -43,9 +49,10 @@ pub fn measure(
         })
         .collect();
     owners.sort();
-    align(tracks, group, &owners, slots, moment.now);
-
     let subscribed = subscribed_topics(group);
+    let wanted = partitions(tracks, group, &owners, subscribed.as_ref(), snapshot);
+    align(tracks, wanted, slots, moment.now);
+
     let moved_by_hand = observation.offsets_changed.contains(&group.id);
     let mut commits = group.commits.iter().peekable();
     let mut measured = Measured {
@@ -103,9 +110,10 @@ pub fn measure(
                 },
                 probed: observation.probes.get(partition),
                 log,
+                has_members: !group.members.is_empty(),
                 moved_by_hand,
             };
-            let (mut row, step) = track.measure(sighting, moment);
+            let (mut row, Movement { step, leap }) = track.measure(sighting, moment);
             row.owner = owner;
             row.position = position.map(|(_, offset)| *offset);
             row.no_longer_read = is_dropped && owner.is_none();
@@ -114,7 +122,18 @@ pub fn measure(
                 .and_then(|commit| commit.committed_at)
                 .or(row.last_commit);
             measured.rows.push(row);
-            measured.advanced |= step == Step::Advanced;
+            measured.leaps.extend(match step {
+                // Nobody is there to have read them.
+                Step::Advanced(distance)
+                    if is_deserted
+                        && group.members.is_empty()
+                        && group.kind != GroupKind::Simple =>
+                {
+                    Some(distance as i64)
+                }
+                _ => (leap != 0).then_some(leap),
+            });
+            measured.advanced |= matches!(step, Step::Advanced(_));
             measured.jumped |= step == Step::Jumped;
         }
     }
@@ -131,31 +150,58 @@ fn subscribed_topics(group: &GroupSnapshot) -> Option<BTreeSet<&TopicName>> {
     (!topics.is_empty()).then_some(topics)
 }
 
-fn align(
-    tracks: &mut Vec<PartitionTrack>,
+/// The partitions that are to have rows, sorted; or `None` if those are the ones that have.
+fn partitions(
+    tracks: &[PartitionTrack],
     group: &GroupSnapshot,
     owners: &[(&TopicPartition, u32)],
-    slots: &mut Slots,
-    now: Timestamp,
-) {
+    subscribed: Option<&BTreeSet<&TopicName>>,
+    snapshot: &Snapshot,
+) -> Option<Vec<TopicPartition>> {
     let committed = group.commits.iter().map(|commit| &commit.partition);
-    let mut wanted: Vec<&TopicPartition> = committed
+    let mut named: Vec<&TopicPartition> = committed
         .chain(owners.iter().map(|(partition, _)| *partition))
         .collect();
     // Rows outlast a poll that could not see them: a lost coordinator, or a rebalance that hides assignments.
     if group.unknown.is_some() || group.state.is_rebalancing() {
-        wanted.extend(tracks.iter().map(|track| &track.partition));
+        named.extend(tracks.iter().map(|track| &track.partition));
     }
-    wanted.sort();
-    wanted.dedup();
-    if wanted
-        .iter()
-        .copied()
-        .eq(tracks.iter().map(|track| &track.partition))
-    {
-        return;
+    named.sort();
+    named.dedup();
+    // Records also wait in a partition that is new, and that nobody has noticed.
+    let mut unnoticed = Vec::new();
+    for of_topic in named.chunk_by(|a, b| a.topic == b.topic) {
+        let name = &of_topic[0].topic;
+        let topic = snapshot.topics.get(name);
+        let is_read = subscribed.is_none_or(|topics| topics.contains(name));
+        let count = topic
+            .filter(|_| is_read)
+            .map_or(0, |it| it.partitions.len());
+        let is_new = |number: &i32| {
+            of_topic
+                .binary_search_by_key(number, |it| it.partition)
+                .is_err()
+        };
+        if count != of_topic.len() {
+            let numbers = (0..).take(count).filter(is_new);
+            unnoticed.extend(numbers.map(|number| TopicPartition::new(name.clone(), number)));
+        }
     }
-    let wanted: Vec<TopicPartition> = wanted.into_iter().cloned().collect();
+    if !unnoticed.is_empty() {
+        named.extend(&unnoticed);
+        named.sort();
+    }
+    let has_rows = tracks.iter().map(|track| &track.partition);
+    (!named.iter().copied().eq(has_rows)).then(|| named.into_iter().cloned().collect())
+}
+
+fn align(
+    tracks: &mut Vec<PartitionTrack>,
+    wanted: Option<Vec<TopicPartition>>,
+    slots: &mut Slots,
+    now: Timestamp,
+) {
+    let Some(wanted) = wanted else { return };
     let mut known = std::mem::replace(tracks, Vec::with_capacity(wanted.len()))
         .into_iter()
         .peekable();

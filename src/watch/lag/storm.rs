@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use super::Thresholds;
-use crate::common::model::{Certainty, Member, MemberRef, Rebalance, Timestamp};
+use crate::common::model::{Certainty, GroupKind, Member, MemberRef, Rebalance, Timestamp};
 
 const MAX_REMEMBERED: usize = 256;
 /// A client that joins this often within the window is flapping.
@@ -15,7 +15,8 @@ const SECOND_ROUND: Duration = Duration::from_secs(10);
 pub struct Storm {
     /// Those within the window, oldest first.
     recent: VecDeque<Arc<Rebalance>>,
-    raging: bool,
+    /// `None` while there is no storm.
+    began: Option<Timestamp>,
     /// The client behind it, and how often it joined.
     flapping: Option<(MemberRef, usize)>,
 }
@@ -28,9 +29,33 @@ impl Storm {
         self.recent.push_back(rebalance);
     }
 
-    pub fn update(&mut self, now: Timestamp, members: &[Member], thresholds: &Thresholds) {
+    /// Starts again from all that are known, oldest first, to find out when the storm began.
+    pub fn recall(
+        &mut self,
+        all: &[Arc<Rebalance>],
+        members: &[Member],
+        kind: &GroupKind,
+        thresholds: &Thresholds,
+    ) {
+        *self = Self::default();
+        for rebalance in all {
+            self.update(rebalance.finished_at, members, kind, thresholds);
+            self.add(rebalance.clone());
+        }
+    }
+
+    pub fn update(
+        &mut self,
+        now: Timestamp,
+        members: &[Member],
+        kind: &GroupKind,
+        thresholds: &Thresholds,
+    ) {
+        // Connect's workers rebalance for every connector that is deployed.
+        let counts =
+            |rebalance: &Rebalance| *kind != GroupKind::Connect || changes_members(rebalance);
         self.recent
-            .retain(|rebalance| now.since(rebalance.finished_at) <= thresholds.rebalance_window);
+            .retain(|it| now.since(it.finished_at) <= thresholds.rebalance_window && counts(it));
         let rounds = self.first_rounds();
         let suspect = self.most_frequent_joiner(members);
         // In a rolling restart every member leaves once and joins once.
@@ -41,17 +66,17 @@ impl Storm {
             .max()
             .unwrap_or(0);
         let beyond_a_restart = rounds as usize > 2 * largest || suspect.is_some();
-        self.raging = if self.raging {
+        let is_raging = if self.began.is_some() {
             rounds > thresholds.max_rebalances / 2
         } else {
             rounds >= thresholds.max_rebalances && beyond_a_restart
         };
-        self.flapping = suspect.or(self.flapping.take()).filter(|_| self.raging);
+        let first = self.recent.front().map(|rebalance| rebalance.finished_at);
+        self.began = self.began.or(first).filter(|_| is_raging);
+        self.flapping = suspect.or(self.flapping.take()).filter(|_| is_raging);
     }
 
     fn first_rounds(&self) -> u32 {
-        let changes_members =
-            |rebalance: &Rebalance| !rebalance.joined.is_empty() || !rebalance.left.is_empty();
         let mut previous: Option<&Rebalance> = None;
         let mut rounds = 0_u32;
         for rebalance in &self.recent {
@@ -87,8 +112,8 @@ impl Storm {
             .map(|(client, joins)| (client.clone(), joins))
     }
 
-    pub fn is_raging(&self) -> bool {
-        self.raging
+    pub fn began(&self) -> Option<Timestamp> {
+        self.began
     }
 
     pub fn flapping(&self) -> Option<&(MemberRef, usize)> {
@@ -109,4 +134,8 @@ impl Storm {
                 .any(|rebalance| rebalance.certainty == Certainty::Inferred),
         )
     }
+}
+
+fn changes_members(rebalance: &Rebalance) -> bool {
+    !rebalance.joined.is_empty() || !rebalance.left.is_empty()
 }

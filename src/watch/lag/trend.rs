@@ -1,77 +1,302 @@
-//! Whether lag keeps rising. Lag is a sawtooth, so the trend follows its lowest point in each period.
+//! Whether a backlog keeps rising, over any stretch from `growing_after` to an hour.
+//!
+//! Lag is a sawtooth, so the trend follows the backlog: what was still unread just after each commit. A poll
+//! shows that only within bounds, and a rise counts only where the bounds prove it. A slow poll therefore
+//! delays a verdict, but cannot fake one.
 
 use std::time::Duration;
 
-use crate::common::model::Timestamp;
+use super::{Began, Bound, Rates, Thresholds, logs::thin};
+use crate::common::model::{Offset, Timestamp};
 
-/// Lag must rise from each of this many periods to the next, which a burst does not do.
-const RISES: usize = 4;
+const LONGEST_STRETCH: Duration = Duration::from_hours(1);
+const MAX_SAMPLES: usize = 32;
+/// The backlog must rise in each of this many parts of a stretch, which after a burst it does not.
+const PARTS: usize = 4;
+/// A part must rise at this share of the whole stretch's pace.
+const FAIR_SHARE: f32 = 0.25;
+/// Records that arrive at random vary by the root of their number. A rise must be this many times that.
+const DEVIATIONS: f32 = 3.0;
+/// On a quiet topic this share of `min_growth` counts, if it is `growing_after` worth of records.
+const QUIET_SHARE: f32 = 0.1;
+/// A group that was far behind when first seen has shown its trouble already, and needs this share of the time.
+const HEAD_START_SHARE: f32 = 0.3;
+/// A backlog that grows by this share of what arrives is not steady, even before its trend is known.
+const PLAIN_DEFICIT: f32 = 0.15;
+/// So many more commits must leave no backlog to end a rise.
+const DOUBTS: usize = 2;
+/// A rise is over when the backlog is proven to grow at less than this share of its pace.
+const ENDED_SHARE: f32 = 0.5;
 
-#[derive(Clone, Debug, Default)]
-pub struct Trend {
-    /// Oldest first; only the last `filled` are real.
-    floors: [f32; RISES + 1],
-    filled: u8,
-    growing: bool,
-    period: Option<Period>,
+/// The backlog at one commit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sample {
+    pub at: Timestamp,
+    pub commit: Offset,
+    /// Records known to have been there before the commit, and not covered by it.
+    pub least: f32,
+    pub most: f32,
+    /// How long the oldest unread record had waited, in seconds, if that is known.
+    pub age: Option<f32>,
+}
+
+impl Sample {
+    fn middle(&self) -> f32 {
+        self.least.midpoint(self.most)
+    }
+
+    fn seconds_since(&self, earlier: &Self) -> f32 {
+        self.at.since(earlier.at).as_secs_f32()
+    }
+
+    /// Records a second by which the backlog has grown.
+    fn pace_since(&self, earlier: &Self) -> f32 {
+        (self.middle() - earlier.middle()) / self.seconds_since(earlier)
+    }
+
+    fn read_since(&self, earlier: &Self) -> f32 {
+        self.commit.abs_diff(earlier.commit) as f32
+    }
+
+    fn arrived_since(&self, earlier: &Self) -> f32 {
+        (self.read_since(earlier) + self.middle() - earlier.middle()).max(0.0)
+    }
+
+    /// The rise that neither the bounds nor chance can explain, if there is one.
+    fn rise_since(&self, earlier: &Self) -> Option<f32> {
+        let rise = self.least - earlier.most;
+        (rise > DEVIATIONS * self.arrived_since(earlier).sqrt()).then_some(rise)
+    }
+
+    /// For a group's total.
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            at: self.at.max(other.at),
+            commit: self.commit.saturating_add(other.commit),
+            least: self.least + other.least,
+            most: self.most + other.most,
+            age: self.age.into_iter().chain(other.age).reduce(f32::max),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Period {
-    began: Timestamp,
-    floor: f32,
-    saw_commit: bool,
+pub struct Growth {
+    pub began: Began,
+    /// Over the stretch that last proved it, which is long enough to show the difference.
+    pub rates: Rates,
+    pace: f32,
+    /// The variance that each second adds to the backlog.
+    unrest: f32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Trend {
+    /// Oldest first, and only since the backlog was last gone. Older ones are kept further apart.
+    samples: Vec<Sample>,
+    /// Boxed, being rare.
+    growth: Option<Box<Growth>>,
+    /// The samples reach back to a time when the backlog was not rising.
+    saw_beginning: bool,
+    has_head_start: bool,
 }
 
 impl Trend {
-    /// A rise of less than `noise` over the `window` does not count.
-    pub fn update(
-        &mut self,
-        now: Timestamp,
-        lag: u64,
-        committed: bool,
-        window: Duration,
-        noise: f32,
-    ) {
-        let period = self.period.get_or_insert(Period {
-            began: now,
-            floor: f32::INFINITY,
-            saw_commit: false,
-        });
-        period.floor = period.floor.min(lag as f32);
-        period.saw_commit |= committed;
-        self.growing &= lag as f32 >= noise;
-        // A period without a commit has not seen the sawtooth's low point yet.
-        if !period.saw_commit || now.since(period.began) < window / RISES as u32 {
+    /// The backlog is gone, or what came before says nothing about what follows.
+    pub fn restart(&mut self) {
+        self.samples.clear();
+        self.samples.shrink_to(1);
+        (self.growth, self.saw_beginning, self.has_head_start) = (None, true, false);
+    }
+
+    /// Says that the oldest unread record has waited long already. It counts only before the first sample.
+    pub fn give_head_start(&mut self) {
+        self.has_head_start |= self.samples.is_empty() && !self.saw_beginning;
+    }
+
+    pub fn add(&mut self, sample: Sample, thresholds: &Thresholds) {
+        let went_back = self.latest().is_some_and(|it| it.commit > sample.commit);
+        // While it grows, one commit that proves no backlog may just have come right after a poll.
+        let doubts = if self.growth.is_some() { DOUBTS } else { 0 };
+        let was_gone = self
+            .samples
+            .iter()
+            .rev()
+            .take(doubts)
+            .all(|it| it.least <= 0.0);
+        let has_halved = self.latest().is_some_and(|it| sample.most < it.least / 2.0);
+        if went_back || (sample.least <= 0.0 && (was_gone || has_halved)) {
+            self.restart();
+        }
+        let is_old = |older: &Sample| sample.at.since(older.at) > LONGEST_STRETCH;
+        let old = self.samples.partition_point(is_old).saturating_sub(1);
+        self.samples.drain(..old);
+        if self.samples.len() >= MAX_SAMPLES {
+            thin(&mut self.samples, sample.at, |sample| sample.at);
+        }
+        self.samples
+            .reserve_exact(usize::from(self.samples.is_empty()));
+        self.samples.push(sample);
+
+        if let Some(from) = self.levelled_off(thresholds) {
+            self.samples.drain(..from);
+            (self.growth, self.saw_beginning, self.has_head_start) = (None, true, false);
+        }
+        if let Some(mut growth) = self.proven_growth(thresholds) {
+            growth.began = self.growth().map_or(growth.began, |known| known.began);
+            self.growth = Some(Box::new(growth));
+        }
+    }
+
+    /// Takes samples from the cluster's past, oldest first. They must reach the time when watching began.
+    pub fn recall(&mut self, mut samples: Vec<Sample>, thresholds: &Thresholds) {
+        if samples.is_empty()
+            || self
+                .growth()
+                .is_some_and(|it| it.began.bound == Bound::About)
+        {
             return;
         }
-        self.floors.rotate_left(1);
-        self.floors[RISES] = period.floor;
-        *period = Period {
-            began: now,
-            floor: f32::INFINITY,
-            saw_commit: false,
-        };
-        self.filled = self.filled.saturating_add(1);
-        self.growing = if self.growing {
-            self.floors[RISES] > self.floors[RISES - 2]
-        } else {
-            self.rises_throughout(noise)
-        };
+        samples.extend(&self.samples);
+        samples.sort_by_key(|sample| sample.at);
+        let mut all = Self::default();
+        samples.into_iter().for_each(|it| all.add(it, thresholds));
+        // The whole rise dates its start better than its first few samples did.
+        let dated = all
+            .proven_growth(thresholds)
+            .filter(|it| it.began.bound == Bound::About);
+        if let Some((growth, dated)) = all.growth.as_mut().zip(dated) {
+            growth.began = dated.began;
+        }
+        if all.growth.is_some() || self.growth.is_none() {
+            all.has_head_start = self.has_head_start && !all.saw_beginning;
+            *self = all;
+        }
     }
 
-    fn rises_throughout(&self, noise: f32) -> bool {
-        let rise = self.floors[RISES] - self.floors[0];
-        let fair_share = rise / RISES as f32 / 4.0;
-        usize::from(self.filled) > RISES
-            && rise >= noise
-            && self
-                .floors
+    fn proven_growth(&self, thresholds: &Thresholds) -> Option<Growth> {
+        let mut starts = 0..self.samples.len().saturating_sub(PARTS);
+        starts.find_map(|from| self.growth_from(from, thresholds))
+    }
+
+    fn growth_from(&self, from: usize, thresholds: &Thresholds) -> Option<Growth> {
+        let stretch = &self.samples[from..];
+        let (first, last) = (stretch.first()?, stretch.last()?);
+        let (seconds, arrived) = (last.seconds_since(first), last.arrived_since(first));
+        let growing_after = thresholds.growing_after.as_secs_f32();
+        let needed = match self.has_head_start && from == 0 {
+            true => growing_after * HEAD_START_SHARE,
+            false => growing_after,
+        };
+        let min_growth = thresholds.min_growth as f32;
+        let on_a_quiet_topic = (arrived / seconds * growing_after).max(min_growth * QUIET_SHARE);
+        let rise = last.rise_since(first)?;
+        if seconds < needed || rise < min_growth.min(on_a_quiet_topic) {
+            return None;
+        }
+        let marks: [&Sample; PARTS + 1] = std::array::from_fn(|part| {
+            let due = first.at + last.at.since(first.at) * part as u32 / PARTS as u32;
+            let nearest = stretch.iter().min_by_key(|it| it.at.0.abs_diff(due.0));
+            nearest.unwrap_or(last)
+        });
+        let fair_pace = last.pace_since(first) * FAIR_SHARE;
+        // The pace between a sample and itself is not a number, and fails too.
+        let rises = |pair: &[&Sample]| pair[1].pace_since(pair[0]) > fair_pace;
+        if !marks.windows(2).all(rises) {
+            return None;
+        }
+        // The first part may hold the calm before, or one step up, so the others must show it by themselves.
+        let (pace, later_seconds) = (last.pace_since(marks[1]), last.seconds_since(marks[1]));
+        let (later_rise, traffic) = (pace * later_seconds, arrived / seconds);
+        let unrest = unrest(&stretch[stretch.partition_point(|it| it.at < marks[1].at)..]);
+        // A consumer that waits on purpose has more to read when more arrives, but is no later for that.
+        let later_by = marks[1]
+            .age
+            .zip(last.age)
+            .map(|(then, now)| (now - then).abs());
+        if later_rise < DEVIATIONS * (unrest.max(traffic) * later_seconds).sqrt()
+            || later_by.is_some_and(|later_by| later_by < later_rise / traffic * ENDED_SHARE)
+        {
+            return None;
+        }
+        let rose =
+            |pair: &&[Sample]| pair[0].least <= 0.0 || pair[1].rise_since(&pair[0]).is_some();
+        let foot = from
+            - self.samples[..=from]
                 .windows(2)
-                .all(|pair| pair[1] - pair[0] > fair_share)
+                .rev()
+                .take_while(rose)
+                .count();
+        let (is_first, foot) = (foot == 0, &self.samples[foot]);
+        let level = if foot.least > 0.0 { foot.middle() } else { 0.0 };
+        let back = Duration::try_from_secs_f32((marks[1].middle() - level) / pace).ok()?;
+        let began = match marks[1].at - back {
+            at if is_first && !self.saw_beginning && at.since(foot.at) < back / PARTS as u32 => {
+                Began::at_least(foot.at)
+            }
+            at => Began {
+                at,
+                bound: Bound::About,
+            },
+        };
+        let rates = Rates {
+            produced: Some(last.arrived_since(marks[1]) / later_seconds),
+            consumed: Some(last.read_since(marks[1]) / later_seconds),
+        };
+        Some(Growth {
+            began,
+            rates,
+            pace,
+            unrest,
+        })
     }
 
-    pub fn is_growing(&self) -> bool {
-        self.growing
+    /// The latest sample since which the backlog is proven to have stopped growing.
+    fn levelled_off(&self, thresholds: &Thresholds) -> Option<usize> {
+        let (&Growth { pace, unrest, .. }, last) = (self.growth()?, self.latest()?);
+        self.samples.iter().rposition(|earlier| {
+            let variance = last
+                .arrived_since(earlier)
+                .max(unrest * last.seconds_since(earlier));
+            let chance = DEVIATIONS * variance.sqrt();
+            let at_most = last.most - earlier.least + chance;
+            last.at.since(earlier.at) >= thresholds.growing_after / 2
+                && at_most < pace * ENDED_SHARE * last.seconds_since(earlier)
+                && self.growth().is_some_and(|it| earlier.at >= it.began.at)
+        })
     }
+
+    /// Whether the backlog has risen of late, if not yet for long enough to rule out a burst.
+    pub fn is_rising(&self, thresholds: &Thresholds) -> bool {
+        let [.., before, last] = &self.samples[..] else {
+            return false;
+        };
+        let is_recent = |it: &&Sample| last.at.since(it.at) <= thresholds.growing_after;
+        let mut recent = self.samples.iter().filter(is_recent).chain([before]);
+        last.most >= before.least
+            && recent.any(|it| last.rise_since(it) > Some(last.arrived_since(it) * PLAIN_DEFICIT))
+    }
+
+    pub fn latest(&self) -> Option<&Sample> {
+        self.samples.last()
+    }
+
+    pub fn growth(&self) -> Option<&Growth> {
+        self.growth.as_deref()
+    }
+}
+
+/// How much the backlog strays from a straight line beyond what the bounds explain, as variance a second.
+/// Most traffic is far less even than chance alone would make it.
+fn unrest(stretch: &[Sample]) -> f32 {
+    let [first, .., last] = stretch else {
+        return 0.0;
+    };
+    let pace = last.pace_since(first);
+    let strays = stretch.array_windows().map(|[earlier, later]| {
+        let off = (later.pace_since(earlier) - pace) * later.seconds_since(earlier);
+        let blur = (later.most - later.least).midpoint(earlier.most - earlier.least) / 2.0;
+        (off.abs() - blur).max(0.0).powi(2)
+    });
+    strays.sum::<f32>() / last.seconds_since(first)
 }

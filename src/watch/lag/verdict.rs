@@ -100,6 +100,9 @@ pub struct Thresholds {
     /// How long before retention reaches unread records the countdown shows.
     #[serde(with = "span_text")]
     pub retention_warning: Duration,
+    /// How long a group may be without members or commits before it is taken to be junk.
+    #[serde(with = "span_text")]
+    pub abandoned_after: Duration,
 }
 
 impl Default for Thresholds {
@@ -113,6 +116,8 @@ impl Default for Thresholds {
             max_rebalances: 5,
             rebalance_window: Duration::from_secs(120),
             retention_warning: Duration::from_secs(3_600),
+            // Spares a nightly job.
+            abandoned_after: Duration::from_hours(26),
         }
     }
 }

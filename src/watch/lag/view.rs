@@ -4,7 +4,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use super::{History, Lag, Series, Severity, Verdict};
+use super::{History, Lag, Rebuilt, Series, Severity, Verdict};
 use crate::common::model::{
     Bounds, Certainty, GroupId, GroupKind, GroupState, Member, MemberRef, Offset, Rebalance,
     Timestamp, TopicName, TopicPartition, TopicSnapshot, Unknown, human,
@@ -34,33 +34,6 @@ pub struct View {
 }
 
 impl View {
-    /// The partitions of the group's topics that it neither owns nor has committed to.
-    pub fn partitions_without_rows<'a>(
-        &'a self,
-        group: &'a GroupView,
-    ) -> impl Iterator<Item = (TopicPartition, Lag)> + 'a {
-        let names = group
-            .by_topic()
-            .filter(|rows| !rows[0].no_longer_read)
-            .map(|rows| &rows[0].partition.topic);
-        let topics = names.filter_map(|name| {
-            self.topics
-                .binary_search_by(|topic| topic.name.cmp(name))
-                .ok()
-        });
-        topics
-            .flat_map(|index| {
-                let TopicView { name, topic, .. } = &self.topics[index];
-                (0..).zip(&topic.partitions).map(|(number, bounds)| {
-                    (
-                        TopicPartition::new(name.clone(), number),
-                        Lag::of(None, bounds.clone(), None),
-                    )
-                })
-            })
-            .filter(|(partition, _)| group.partition(partition).is_none())
-    }
-
     pub fn group(&self, id: &str) -> Option<&GroupView> {
         let index = self
             .groups
@@ -79,7 +52,9 @@ pub struct Total {
 
 impl Total {
     pub fn add(&mut self, lag: &Lag) {
-        match lag.records() {
+        // Wherever a consumer starts in an empty log, it has nothing to read.
+        let is_empty = *lag == Lag::NoCommit { held: 0 };
+        match lag.records().or(is_empty.then_some(0)) {
             Some(records) => self.lag = Some(self.lag.unwrap_or(0).saturating_add(records)),
             None => self.unknown_partitions += 1,
         }
@@ -111,6 +86,48 @@ pub enum Bound {
     AtLeast,
 }
 
+impl Bound {
+    /// Its name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::About => "about",
+            Self::AtLeast => "at_least",
+        }
+    }
+}
+
+impl Began {
+    pub fn exactly(at: Timestamp) -> Self {
+        let bound = Bound::Exact;
+        Self { at, bound }
+    }
+
+    pub fn at_least(at: Timestamp) -> Self {
+        let bound = Bound::AtLeast;
+        Self { at, bound }
+    }
+
+    /// How long it has lasted, to the second: sentences that change with every millisecond cannot be read.
+    pub fn age(self, now: Timestamp) -> Age {
+        let length = Duration::from_secs(now.since(self.at).as_secs());
+        match self.bound {
+            Bound::Exact => Age::Exact(length),
+            Bound::About => Age::About(length),
+            Bound::AtLeast => Age::AtLeast(length),
+        }
+    }
+}
+
+/// Commits that went back, or forward further than the consumer can have read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Leap {
+    pub at: Timestamp,
+    /// Offsets over all the partitions; negative for a leap back.
+    pub by: i64,
+    pub partitions: usize,
+}
+
 /// The age of the oldest unread record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Age {
@@ -126,6 +143,16 @@ impl Age {
     pub fn duration(self) -> Duration {
         let (Self::Exact(age) | Self::About(age) | Self::AtLeast(age)) = self;
         age
+    }
+
+    pub fn began(self, now: Timestamp) -> Began {
+        let bound = match self {
+            Self::Exact(_) => Bound::Exact,
+            Self::About(_) => Bound::About,
+            Self::AtLeast(_) => Bound::AtLeast,
+        };
+        let at = now - self.duration();
+        Began { at, bound }
     }
 }
 
@@ -164,7 +191,7 @@ pub struct GroupView {
     /// Why the group could not be read.
     pub unknown: Option<Unknown>,
     pub members: Vec<MemberView>,
-    /// Committed and assigned partitions, sorted.
+    /// Every partition of the topics that it reads, and any other that it has a commit on. Sorted.
     pub partitions: Vec<PartitionView>,
     pub total: Total,
     pub verdict: Verdict,
@@ -176,6 +203,16 @@ pub struct GroupView {
     pub idle_since: Option<Timestamp>,
     /// Idle for `abandoned_after`, or a stopped console consumer. It keeps its verdict, and is no problem.
     pub abandoned: bool,
+    /// No verdict can be given yet, but its oldest unread record has waited for long.
+    pub suspect: bool,
+    /// It rebalances too often, even if it has a worse verdict than that.
+    pub in_storm: bool,
+    /// From when on its rebalances are known: by watching, or from the cluster's past.
+    pub known_since: Timestamp,
+    /// Oldest first.
+    pub leaps: Vec<Leap>,
+    /// Its lag before watching began. `None` until the cluster's past has been read.
+    pub rebuilt: Option<Arc<Rebuilt>>,
     /// One sentence that supports the verdict.
     pub evidence: String,
     /// Further sentences: skew, a retention countdown, an `assign()` job, offset expiry.
@@ -207,6 +244,11 @@ impl GroupView {
                 || self.unknown.is_some()
                 || self.loses_data_in.is_some()
                 || self.partitions.iter().any(PartitionView::is_problem))
+    }
+
+    /// Whether it belongs on top: a problem, or what may well turn out to be one.
+    pub fn needs_a_look(&self) -> bool {
+        self.is_problem() || self.suspect
     }
 
     pub fn member_count(&self) -> Option<usize> {

@@ -15,17 +15,16 @@ use crate::{
     common::{
         format::{
             events,
-            member::{CONSUMER_PROTOCOL, decode_assignment},
-            offsets_topic::{Change, ClassicGroup, Entry},
+            offsets_topic::{Change, Entry},
         },
         model::{
-            Certainty, EVENTS_TOPIC, GroupId, Isolation, Member, OFFSETS_TOPIC, Record, Snapshot,
-            Timestamp,
+            Certainty, EVENTS_TOPIC, GroupId, Isolation, OFFSETS_TOPIC, Record, Snapshot, Timestamp,
         },
     },
     watch::{
         cluster::Cluster,
         lag::{Activity, Generation},
+        past::classic_generation,
     },
 };
 
@@ -140,27 +139,9 @@ fn add_offsets(
             }
             Change::Classic(Some(state)) => {
                 let generations = activity.generations.entry(group).or_default();
-                generations.push(generation(state, record.timestamp.unwrap_or(now)));
+                generations.push(classic_generation(state, record.timestamp.unwrap_or(now)));
             }
             _ => {}
         }
-    }
-}
-
-fn generation(state: ClassicGroup, at: Timestamp) -> Generation {
-    let has_assignments = state.protocol_type == CONSUMER_PROTOCOL;
-    let members = state.members.into_iter().map(|member| Member {
-        assignment: decode_assignment(&member.assignment)
-            .filter(|_| has_assignments)
-            .unwrap_or_default(),
-        id: member.id,
-        client_id: member.client_id,
-        host: member.host,
-        ..Member::default()
-    });
-    Generation {
-        epoch: Some(state.generation),
-        at,
-        members: members.collect(),
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     watch::{
         cluster::Scope,
         lag::{Thresholds, View},
+        past::Limits,
     },
 };
 
@@ -17,6 +18,7 @@ pub struct Settings {
     pub interval: Duration,
     pub thresholds: Thresholds,
     pub scope: Scope,
+    pub past: Limits,
 }
 
 impl Default for Settings {
@@ -25,6 +27,7 @@ impl Default for Settings {
             interval: Duration::from_secs(2),
             thresholds: Thresholds::default(),
             scope: Scope::default(),
+            past: Limits::default(),
         }
     }
 }
@@ -39,6 +42,8 @@ pub struct Feed {
     pub polls: u64,
     pub failed_polls: u64,
     pub poll_took: Duration,
+    /// More of the cluster's past is on its way.
+    pub reading_past: bool,
     /// Set when a recording is playing.
     pub playback: Option<Playback>,
 }
@@ -61,6 +66,8 @@ pub enum Control {
     Interval(Duration),
     /// The groups on screen, the selected one first. Probes are spent on them before others.
     Focus(Vec<GroupId>),
+    /// The time that the chart shows. The selected group's past is read as far back as that.
+    Span(Duration),
     /// An operator changed this group's offsets: mark the chart, and take the jump for no incident.
     OffsetsChanged(GroupId),
     Playback(PlaybackControl),

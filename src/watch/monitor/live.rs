@@ -14,6 +14,7 @@ use tokio::{
 use super::{
     Control, Monitor, Poller, Settings,
     handle::{Message, Source},
+    recaller::Recaller,
     recording::{Entry, Tape},
 };
 use crate::{
@@ -25,6 +26,8 @@ use crate::{
 };
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+/// Someone who runs down the list of groups causes a read of the past no more often than this.
+const CHART_DELAY: Duration = Duration::from_millis(500);
 /// The compressed history that [`Monitor::save`] can write out.
 const HELD_BYTES: u64 = 8 << 20;
 
@@ -33,6 +36,9 @@ struct Watcher {
     settings: Settings,
     focus: Vec<GroupId>,
     offsets_changed: Vec<GroupId>,
+    /// The time that the chart shows, if there is one.
+    span: Option<Duration>,
+    recaller: Recaller,
     analyzer: Analyzer,
     tape: Option<Tape>,
 }
@@ -66,6 +72,8 @@ impl Monitor {
         let (monitor, source) = Self::pair();
         let watcher = Watcher {
             analyzer: Analyzer::new(settings.thresholds.clone()),
+            span: None,
+            recaller: Recaller::new(settings.past),
             tape,
             source,
             settings,
@@ -85,6 +93,7 @@ impl Watcher {
         loop {
             let began = Instant::now();
             let last = self.source.feed.borrow().view.clone();
+            let past = self.recaller.take();
             let polled = poller
                 .poll(&cluster, &self.settings.scope, &self.focus, last.as_deref())
                 .await;
@@ -92,14 +101,23 @@ impl Watcher {
             let entry = match polled {
                 Ok(mut observation) => {
                     observation.offsets_changed = std::mem::take(&mut self.offsets_changed);
+                    observation.past = past;
                     Entry::Seen(Box::new(observation))
                 }
-                Err(error) => Entry::Failed(Timestamp::now(), error.to_string()),
+                Err(error) => {
+                    self.recaller.put_back(past);
+                    Entry::Failed(Timestamp::now(), error.to_string())
+                }
             };
             let outcome = entry.view(&mut self.analyzer);
-            self.source
-                .feed
-                .send_modify(|feed| feed.take_poll(outcome, began.elapsed()));
+            if let (Entry::Seen(observation), Ok(view)) = (&entry, &outcome) {
+                let chart = self.focus.first().zip(self.span);
+                (self.recaller).go_on(&cluster, &observation.snapshot, view, chart);
+            }
+            self.source.feed.send_modify(|feed| {
+                feed.take_poll(outcome, began.elapsed());
+                feed.reading_past = self.recaller.is_busy();
+            });
             if let Some(tape) = &mut self.tape {
                 tape.append(entry)?;
             }
@@ -114,8 +132,15 @@ impl Watcher {
         let earliest = Instant::now() + poll_began.elapsed() / 4;
         let mut hurry = false;
         loop {
+            let chart = self.focus.first().zip(self.span);
+            let lacks_chart = chart.is_some_and(|it| self.recaller.lacks(it, Timestamp::now()));
             let interval = if hurry {
                 Duration::ZERO
+            } else if lacks_chart
+                && !self.recaller.is_busy()
+                && self.source.feed.borrow().error.is_none()
+            {
+                self.settings.interval.min(CHART_DELAY)
             } else {
                 self.settings.interval
             };
@@ -123,11 +148,13 @@ impl Watcher {
             let message = tokio::select! {
                 biased;
                 message = self.source.messages.recv() => message?,
+                () = self.recaller.finished() => Message::Control(Control::Refresh),
                 () = sleep_until(due) => return Some(()),
             };
             match message {
                 Message::Control(Control::Refresh) => hurry = true,
                 Message::Control(Control::Interval(interval)) => self.settings.interval = interval,
+                Message::Control(Control::Span(span)) => self.span = Some(span),
                 Message::Control(Control::Focus(groups)) => self.focus = groups,
                 Message::Control(Control::OffsetsChanged(group)) => {
                     if !self.offsets_changed.contains(&group) {

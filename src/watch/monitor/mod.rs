@@ -7,10 +7,11 @@ mod live;
 mod playback;
 mod poller;
 mod probe;
+mod recaller;
 pub mod recording;
 
 pub use handle::{Control, Feed, Monitor, Playback, PlaybackControl, Settings};
-pub use poller::{Poller, look};
+pub use poller::{Poller, look, look_back};
 
 #[cfg(test)]
 mod tests;

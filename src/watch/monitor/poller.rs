@@ -5,14 +5,16 @@
 use std::sync::Arc;
 
 use super::{
+    Settings,
     activity::ActivityReader,
     probe::{AgeBudget, Prober, probe_all},
+    recaller::Recaller,
 };
 use crate::{
-    common::model::GroupId,
+    common::model::{Commit, GroupId, Snapshot},
     watch::{
         cluster::{Cluster, ClusterError, Scope},
-        lag::{Analyzer, Observation, View},
+        lag::{Analyzer, Observation, Verdict, View},
     },
 };
 
@@ -32,7 +34,7 @@ impl Poller {
         focus: &[GroupId],
         last: Option<&View>,
     ) -> Result<Observation, ClusterError> {
-        let snapshot = cluster.snapshot(scope).await?;
+        let snapshot = settled_snapshot(&**cluster, scope).await?;
         let probing = self
             .prober
             .probe(cluster, &snapshot, AgeBudget::Watching { focus, last });
@@ -41,7 +43,7 @@ impl Poller {
             snapshot,
             probes,
             activity,
-            offsets_changed: Vec::new(),
+            ..Observation::default()
         })
     }
 }
@@ -52,16 +54,104 @@ pub async fn look(
     scope: &Scope,
     with_ages: bool,
 ) -> Result<View, ClusterError> {
-    let snapshot = cluster.snapshot(scope).await?;
+    let snapshot = settled_snapshot(cluster, scope).await?;
     let budget = if with_ages {
         AgeBudget::Everything
     } else {
         AgeBudget::None
     };
     let probes = probe_all(cluster, &snapshot, budget).await;
-    Ok(Analyzer::once(&Observation {
-        snapshot,
-        probes,
-        ..Observation::default()
-    }))
+    Ok(Analyzer::once(
+        &Observation {
+            snapshot,
+            probes,
+            ..Observation::default()
+        },
+        Default::default(),
+    ))
+}
+
+/// One view of the present, judged with what the cluster remembers. The scope must cover `__consumer_offsets`.
+pub async fn look_back(
+    cluster: &Arc<dyn Cluster>,
+    settings: &Settings,
+) -> Result<View, ClusterError> {
+    let mut analyzer = Analyzer::new(settings.thresholds.clone());
+    let (mut recaller, mut activity) = (Recaller::new(settings.past), ActivityReader::default());
+    let mut last: Option<View> = None;
+    loop {
+        let past = recaller.take();
+        let snapshot = settled_snapshot(&**cluster, &settings.scope).await?;
+        // Only a group that may be in trouble needs its records' stamps.
+        let mut doubtful = snapshot.clone();
+        doubtful.groups.retain(|group| {
+            let judged = last.as_ref().and_then(|view| view.group(&group.id));
+            judged.is_some_and(|it| it.verdict != Verdict::CaughtUp && !it.abandoned)
+        });
+        let (probes, activity) = tokio::join!(
+            probe_all(&**cluster, &doubtful, AgeBudget::Everything),
+            activity.read(cluster, &snapshot)
+        );
+        let observation = Observation {
+            snapshot,
+            probes,
+            activity,
+            past,
+            ..Observation::default()
+        };
+        let view = analyzer.observe(&observation);
+        recaller.go_on(cluster, &observation.snapshot, &view, None);
+        if recaller.is_busy() {
+            recaller.finished().await;
+        } else if last.is_some() {
+            return Ok(view);
+        }
+        last = Some(view);
+    }
+}
+
+/// A snapshot in which a commit below the log start means loss.
+///
+/// Kafka Streams commits and then deletes what it has read, and both can fall between reading the commit
+/// and reading the start. So such a commit is read again, and with it the log end.
+async fn settled_snapshot(cluster: &dyn Cluster, scope: &Scope) -> Result<Snapshot, ClusterError> {
+    let mut snapshot = cluster.snapshot(scope).await?;
+    let is_overtaken = |commit: &Commit| {
+        let bounds = snapshot.bounds(&commit.partition);
+        bounds.is_ok_and(|bounds| (0..bounds.start).contains(&commit.offset))
+    };
+    let running = snapshot
+        .groups
+        .iter()
+        .filter(|group| !group.members.is_empty());
+    let overtaken = running.filter(|group| group.commits.iter().any(is_overtaken));
+    let overtaken: Vec<_> = overtaken.map(|group| group.id.clone()).collect();
+    if overtaken.is_empty() {
+        return Ok(snapshot);
+    }
+    let scope = Scope {
+        groups: Some(overtaken),
+        topics: Some(Vec::new()),
+    };
+    let later = cluster.snapshot(&scope).await?;
+    for group in &mut snapshot.groups {
+        let Some(again) = later.group(&group.id) else {
+            continue;
+        };
+        for commit in &mut group.commits {
+            let topic = snapshot.topics.get_mut(&commit.partition.topic);
+            let bounds =
+                topic.and_then(|it| it.partitions.get_mut(commit.partition.partition as usize));
+            if let (Some(Ok(bounds)), Some(newer), Ok(longer)) = (
+                bounds,
+                again.commit(&commit.partition),
+                later.bounds(&commit.partition),
+            ) && commit.offset < bounds.start
+            {
+                (bounds.stable, bounds.end) = (longer.stable, longer.end);
+                commit.clone_from(newer);
+            }
+        }
+    }
+    Ok(snapshot)
 }

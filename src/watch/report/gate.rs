@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     common::model::{
-        GroupId,
+        GroupId, Timestamp,
         human::{counted, exact, span},
     },
     watch::lag::{Age, GroupView, Lag, PartitionView, Thresholds, Verdict, View},
@@ -31,7 +31,7 @@ pub struct Limits {
     pub max_age: Option<Duration>,
 }
 
-/// Judges each group, and reports those with the worst outcome.
+/// Judges each group, and names every one that does not pass.
 pub fn judge(
     view: &View,
     groups: &[GroupId],
@@ -58,7 +58,7 @@ pub fn judge(
         .unwrap_or(Outcome::CannotTell);
     let reasons: Vec<_> = findings
         .into_iter()
-        .filter(|finding| finding.0 == outcome)
+        .filter(|finding| finding.0 != Outcome::Pass || outcome == Outcome::Pass)
         .map(|(_, reason)| reason)
         .collect();
     Finding {
@@ -75,7 +75,7 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    pub fn of(view: &View, group: &GroupView) -> Result<Self, String> {
+    pub fn of(group: &GroupView) -> Result<Self, String> {
         if group.partitions.is_empty() {
             return Err("it has no committed or assigned partitions".into());
         }
@@ -83,17 +83,13 @@ impl Backlog {
             records: 0,
             uncommitted: 0,
         };
-        let rows = group
-            .partitions
-            .iter()
-            .map(|row| (row.partition.clone(), row.lag.clone()));
-        for (partition, lag) in rows.chain(view.partitions_without_rows(group)) {
-            let records = match lag {
+        for PartitionView { partition, lag, .. } in &group.partitions {
+            let records = match *lag {
                 Lag::NoCommit { held } => {
                     backlog.uncommitted += usize::from(held > 0);
                     held
                 }
-                lag => lag
+                _ => lag
                     .records()
                     .ok_or_else(|| format!("{partition}: {}", lag.remark().unwrap_or_default()))?,
             };
@@ -104,8 +100,8 @@ impl Backlog {
 }
 
 impl Limits {
-    pub fn judge(self, view: &View, group: &GroupView) -> (Outcome, String) {
-        let backlog = match Backlog::of(view, group) {
+    pub fn judge(self, group: &GroupView) -> (Outcome, String) {
+        let backlog = match Backlog::of(group) {
             Ok(backlog) => backlog,
             Err(why) => return (Outcome::CannotTell, why),
         };
@@ -151,7 +147,7 @@ impl Limits {
             (_, Some(row)) => (
                 Outcome::CannotTell,
                 format!(
-                    "the age of {} is unknown; it needs Read on the topic and records with timestamps",
+                    "the age of {} is unknown; it needs Read on the topic and records with timestamps that are not in the future",
                     row.partition
                 ),
             ),
@@ -171,11 +167,13 @@ impl Limits {
     }
 }
 
-/// How long a group must be watched before the absence of a verdict means anything.
+/// How much of a group's time must be known, by watching or from the cluster's past, before the absence
+/// of a verdict means anything.
 pub fn time_to_tell(verdict: Verdict, thresholds: &Thresholds) -> Duration {
     match verdict {
         Verdict::Stalled => thresholds.stalled_after,
         Verdict::Growing => thresholds.growing_after * 3 / 2,
+        Verdict::Rebalancing => thresholds.rebalance_window / 2,
         _ => Duration::ZERO,
     }
 }
@@ -184,28 +182,45 @@ pub fn time_to_tell(verdict: Verdict, thresholds: &Thresholds) -> Duration {
 pub fn judge_verdict(
     group: &GroupView,
     unwanted: &[Verdict],
-    watched_long_enough: bool,
+    now: Timestamp,
+    thresholds: &Thresholds,
 ) -> (Outcome, String) {
     let said = format!("{}: {}", group.verdict.label(), group.evidence);
-    if unwanted.contains(&group.verdict) {
+    let is_hidden_by_worse = |verdict: &Verdict| match verdict {
+        Verdict::Rebalancing => group.in_storm,
+        // Its consumer keeps crashing.
+        Verdict::NoConsumers => {
+            group.verdict == Verdict::Stalled
+                && group.members.is_empty()
+                && !group.moves_without_members
+        }
+        _ => false,
+    };
+    if unwanted.contains(&group.verdict) || unwanted.iter().any(is_hidden_by_worse) {
         return (Outcome::Fail, said);
     }
-    if let Some(row) = group
-        .partitions
-        .iter()
-        .find(|row| unwanted.contains(&row.verdict))
-    {
-        return (
-            Outcome::Fail,
-            format!("{} is {}", row.partition, row.verdict.label()),
-        );
+    for row in &group.partitions {
+        let has_lost = unwanted.contains(&Verdict::LosingData) && row.lag.lost() > Some(0);
+        let found = match row.remark().filter(|_| has_lost) {
+            _ if unwanted.contains(&row.verdict) => format!(" is {}", row.verdict.label()),
+            Some(remark) => format!(": {remark}"),
+            None => continue,
+        };
+        return (Outcome::Fail, format!("{}{found}", row.partition));
     }
-    match group.verdict {
-        Verdict::Unknown => (Outcome::CannotTell, said),
-        Verdict::Steady | Verdict::Draining if !watched_long_enough => (
-            Outcome::CannotTell,
-            format!("{said}, but --observe is too short to tell"),
-        ),
-        _ => (Outcome::Pass, said),
+    let known_for = now.since(group.known_since);
+    // A group that is caught up is neither stalled nor growing, but may still be between two rebalances.
+    let is_open = |verdict: &Verdict| {
+        let is_behind = matches!(group.verdict, Verdict::Steady | Verdict::Draining);
+        (is_behind || *verdict == Verdict::Rebalancing)
+            && known_for < time_to_tell(*verdict, thresholds)
+    };
+    if group.verdict == Verdict::Unknown {
+        (Outcome::CannotTell, said)
+    } else if unwanted.iter().any(is_open) {
+        let said = format!("{said}, but --observe is too short to tell");
+        (Outcome::CannotTell, said)
+    } else {
+        (Outcome::Pass, said)
     }
 }

@@ -339,7 +339,7 @@ fn a_gate_counts_uncommitted_partitions_and_never_passes_on_doubt() {
             max_lag: Some(max_lag),
             max_age,
         };
-        gate::judge(&view, &[group.into()], |group| limits.judge(&view, group)).outcome
+        gate::judge(&view, &[group.into()], |group| limits.judge(group)).outcome
     };
     assert_eq!(outcome(HOSTILE, 6 + 7, None), Outcome::Pass);
     assert_eq!(outcome(HOSTILE, 6 + 6, None), Outcome::Fail);

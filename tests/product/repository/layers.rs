@@ -31,7 +31,8 @@ const ARROWS: &[(&str, &[&str])] = &[
         ],
     ),
     ("watch::lag", &[]),
-    ("watch::monitor", &["watch::cluster", "watch::lag"]),
+    ("watch::past", &["watch::cluster", "watch::lag"]),
+    ("watch::monitor", &["watch::past"]),
     ("watch::reset", &["watch::cluster", "watch::lag"]),
     ("watch::report", &["watch::monitor", "watch::reset"]),
     (

@@ -40,7 +40,10 @@ impl Entry {
     pub fn view(&self, analyzer: &mut Analyzer) -> Result<View, String> {
         match self {
             Self::Seen(observation) => Ok(analyzer.observe(observation)),
-            Self::Failed(_, reason) => Err(reason.clone()),
+            Self::Failed(_, reason) => {
+                analyzer.note_failed_poll();
+                Err(reason.clone())
+            }
         }
     }
 }

@@ -47,7 +47,7 @@ struct Person {
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Generation {
+pub struct Generation {
     epoch: Option<i32>,
     at: Timestamp,
     members: Vec<Member>,

@@ -6,6 +6,7 @@
 mod activity;
 mod groups;
 mod outline;
+mod past;
 
 use std::{collections::BTreeMap, io};
 
@@ -30,6 +31,8 @@ struct Poll {
     activity: activity::Activity,
     #[serde(skip_serializing_if = "is_default")]
     offsets_changed: Vec<GroupId>,
+    #[serde(skip_serializing_if = "is_default")]
+    past: past::Past,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -53,6 +56,7 @@ pub fn write_changes(changes: Changes, outline: Option<&[u8]>) -> io::Result<Vec
         probes: _,
         activity,
         offsets_changed,
+        past,
     } = changes.news;
     let probes = changes.probes.into_iter();
     let mut plain = postcard::to_stdvec(&changes.numbers).map_err(io::Error::other)?;
@@ -60,6 +64,7 @@ pub fn write_changes(changes: Changes, outline: Option<&[u8]>) -> io::Result<Vec
         probes: (probes.map(|(at, probed)| (at.into(), probed.map(Into::into)))).collect(),
         activity: activity.into(),
         offsets_changed,
+        past: past.into(),
     })?);
     plain.extend_from_slice(outline.unwrap_or_default());
     Ok(plain)
@@ -75,6 +80,7 @@ pub fn read_changes(plain: &[u8]) -> Option<(Changes, Option<&[u8]>)> {
         news: lag::Observation {
             activity: poll.activity.into(),
             offsets_changed: poll.offsets_changed,
+            past: poll.past.into(),
             ..Default::default()
         },
     };

@@ -1,0 +1,63 @@
+//! A group's figures, from its rows.
+
+use super::{Age, CatchUp, GroupView, Lag, MemberView, PartitionView, Rates, Total, evidence};
+use crate::common::model::GroupSnapshot;
+
+pub fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> GroupView {
+    let mut members: Vec<_> = group
+        .members
+        .iter()
+        .map(|member| MemberView {
+            member: member.clone(),
+            total: Total::default(),
+        })
+        .collect();
+    let mut total = Total::default();
+    for row in &partitions {
+        total.add(&row.lag);
+        if let Some(owner) = row.owner {
+            members[owner as usize].total.add(&row.lag);
+        }
+    }
+    let read = || partitions.iter().filter(|row| !row.no_longer_read);
+    // A rate that is still being measured would make the sum too small.
+    let consumed = read()
+        .filter(|row| row.lag.records().is_some())
+        .map(|row| row.rates.consumed)
+        .reduce(|a, b| Some(a? + b?))
+        .flatten();
+    let oldest = read()
+        .filter_map(|row| row.age)
+        .max_by_key(|age| age.duration());
+    let may_be_older = read().any(|row| {
+        matches!(row.age, None | Some(Age::AtLeast(_))) && row.lag != Lag::NoCommit { held: 0 }
+    });
+    let slowest = read().filter_map(|row| row.catch_up).max();
+    GroupView {
+        id: group.id.clone(),
+        state: group.state.clone(),
+        assignor: group.assignor.clone(),
+        unknown: group.unknown.clone(),
+        expires_at: group.expires_at,
+        total,
+        rates: Rates {
+            produced: read()
+                .filter_map(|row| row.rates.produced)
+                .reduce(|a, b| a + b),
+            consumed,
+        },
+        age: match oldest {
+            Some(age) if may_be_older => Some(age.duration())
+                .filter(|age| !age.is_zero())
+                .map(Age::AtLeast),
+            age => age,
+        },
+        catch_up: slowest
+            .filter(|slowest| *slowest == CatchUp::Never || !read().any(evidence::leaves_doubt)),
+        last_commit: partitions.iter().filter_map(|row| row.last_commit).max(),
+        loses_data_in: partitions.iter().filter_map(|row| row.loses_data_in).min(),
+        members,
+        partitions,
+        ..GroupView::default()
+    }
+}

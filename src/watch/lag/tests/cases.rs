@@ -1,0 +1,172 @@
+//! Single situations that each once got a wrong answer.
+
+use std::time::Duration;
+
+use crate::{
+    common::model::{Bounds, GroupKind, TopicPartition},
+    testing::traffic::{Simulation, Workload, view_after},
+    watch::lag::{Age, Analyzer, Began, GroupView, Lag, Observation, Thresholds, Verdict},
+};
+
+struct Watch(Simulation, Analyzer);
+
+impl Watch {
+    fn of(group: &str) -> Self {
+        let workload = Workload::new(group, "orders", 3, 50.0);
+        Self(
+            Simulation::new(1, vec![workload]),
+            Analyzer::new(Thresholds::default()),
+        )
+    }
+
+    fn workload(&mut self) -> &mut Workload {
+        &mut self.0.workloads[0]
+    }
+
+    /// The group after so many polls, each of which is `altered` first.
+    fn after_altered(&mut self, polls: usize, alter: impl Fn(&mut Observation)) -> GroupView {
+        let views = (0..polls).map(|_| {
+            let mut observation = self.0.poll();
+            alter(&mut observation);
+            self.1.observe(&observation).groups.remove(0)
+        });
+        views.last().unwrap()
+    }
+
+    fn after(&mut self, polls: usize) -> GroupView {
+        self.after_altered(polls, |_| {})
+    }
+}
+
+fn add_partition(end: i64) -> impl Fn(&mut Observation) {
+    move |observation| {
+        let topic = observation.snapshot.topics.get_mut("orders").unwrap();
+        let (start, stable) = (0, end);
+        topic.partitions.push(Ok(Bounds { start, stable, end }));
+    }
+}
+
+#[test]
+fn a_new_partition_has_a_row_and_casts_doubt_only_if_it_has_records() {
+    let empty = Watch::of("billing").after_altered(10, add_partition(0));
+    assert_eq!(
+        (empty.verdict, empty.total.unknown_partitions),
+        (Verdict::CaughtUp, 0)
+    );
+    let filled = Watch::of("billing").after_altered(10, add_partition(1_000));
+    assert_eq!(filled.partitions[3].lag, Lag::NoCommit { held: 1_000 });
+    assert_eq!(
+        filled.evidence,
+        "has no commit on 1 partition, so up to 1,000 records may be unread"
+    );
+}
+
+#[test]
+fn a_stamp_from_the_future_gives_no_age() {
+    let mut watch = Watch::of("billing");
+    watch
+        .workload()
+        .each(|it| (it.capacity, it.end) = (0.0, it.end + 10.0));
+    let ahead = watch.0.now + Duration::from_mins(30);
+    let stamp = |observation: &mut Observation| {
+        let probed = observation.probes.entry(TopicPartition::new("orders", 0));
+        probed.or_default().times.insert(450_000, ahead);
+    };
+    assert_eq!(watch.after_altered(1, stamp).partitions[0].age, None);
+    let later = watch.after_altered(930, stamp).partitions[0].age;
+    assert_eq!(later, Some(Age::AtLeast(Duration::from_mins(31))));
+}
+
+#[test]
+fn a_leap_is_told_with_its_size_and_time() {
+    let mut watch = Watch::of("billing");
+    watch.after(10);
+    let shift = |watch: &mut Watch, by: f64| {
+        watch.workload().each(|it| {
+            it.position = it.committed.unwrap() as f64 + by;
+            it.committed = Some(it.position as i64);
+        });
+        let observation = watch.0.look();
+        watch.1.observe(&observation);
+        watch.after(15).notes.remove(0)
+    };
+    assert_eq!(
+        shift(&mut watch, -200_000.0),
+        "its commits leapt back by 600,000 on 3 partitions, 30s ago at 2026-01-31T12:00:20Z"
+    );
+    assert_eq!(
+        shift(&mut watch, 150_000.0),
+        "its commits leapt forward by 450,000 on 3 partitions, 30s ago at 2026-01-31T12:00:50Z"
+    );
+}
+
+#[test]
+fn an_application_that_deletes_what_it_has_read_is_never_about_to_lose_data() {
+    for capacity in [0.0, 20.0, 45.0] {
+        let mut watch = Watch::of("streams");
+        watch.workload().trims = true;
+        watch.after(40);
+        watch.workload().each(|it| it.capacity = capacity);
+        for _ in 0..200 {
+            let group = watch.after(1);
+            assert!(group.loses_data_in.is_none() && group.verdict != Verdict::LosingData);
+        }
+    }
+}
+
+#[test]
+fn loss_is_recent_only_once_it_has_been_seen_to_happen() {
+    let mut watch = Watch::of("archiver");
+    (watch.workload().members, watch.workload().retained) = (Vec::new(), 100.0);
+    watch
+        .workload()
+        .each(|it| (it.produced, it.end) = (0.0, it.end + 1_100.0));
+    let old = watch.after(5);
+    assert_eq!(old.verdict, Verdict::NoConsumers);
+    assert_eq!(old.notes[0], "retention has deleted 3,000 unread records");
+    watch.workload().each(|it| it.end += 50.0);
+    assert_eq!(watch.after(1).verdict, Verdict::LosingData);
+}
+
+#[test]
+fn connect_workers_have_no_lag_and_deploying_is_no_storm() {
+    let mut watch = Watch::of("workers");
+    watch.0.exact = false;
+    let mut worst = Verdict::CaughtUp;
+    for epoch in 0..20 {
+        let group = watch.after_altered(1, |observation| {
+            let group = &mut observation.snapshot.groups[0];
+            (group.kind, group.epoch, group.commits) =
+                (GroupKind::Connect, Some(epoch), Vec::new());
+            group
+                .members
+                .iter_mut()
+                .for_each(|it| it.assignment.clear());
+        });
+        worst = worst.max(group.verdict);
+    }
+    assert_eq!(worst, Verdict::CaughtUp);
+}
+
+#[test]
+fn a_group_is_abandoned_only_when_it_is_known_to_have_been_idle() {
+    let stopped = |name: &str, idle_hours: Option<u64>| {
+        let mut workload = Workload::new(name, "orders", 1, 50.0);
+        workload.members.clear();
+        let mut simulation = Simulation::new(1, vec![workload]);
+        let mut observation = simulation.poll();
+        if let Some(hours) = idle_hours {
+            observation.past = simulation.past([].into_iter());
+            let past = observation.past.groups.get_mut(name).unwrap();
+            past.last_write = Some(Began::exactly(simulation.now - Duration::from_hours(hours)));
+        }
+        let group = view_after(&[observation]).groups.remove(0);
+        assert_eq!(
+            (group.verdict, group.is_problem()),
+            (Verdict::NoConsumers, !group.abandoned)
+        );
+        group.abandoned
+    };
+    assert!(stopped("console-consumer-123", None) && stopped("ci-pr-4000", Some(27)));
+    assert!(!stopped("ci-pr-4000", None) && !stopped("nightly", Some(24)));
+}

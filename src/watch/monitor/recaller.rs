@@ -1,0 +1,289 @@
+//! Decides what to read of the cluster's past, and reads it beside the polls.
+//!
+//! A start goes from cheap to dear: the last minutes of every group, then the last hour of those in trouble,
+//! then the chart on screen, then when the stopped groups stopped. Each step chooses by the view that the
+//! one before led to.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::task::JoinSet;
+
+use crate::{
+    common::model::{
+        Commit, GroupId, Snapshot, Timestamp, TopicName, TopicPartition, TopicSnapshot,
+    },
+    watch::{
+        cluster::Cluster,
+        lag::{Bound, GroupView, Past, PastEnd, USUAL_LOOKS, Verdict, View},
+        past::{self, Ask, Budget, Limits},
+    },
+};
+
+/// Long enough for a storm, and for two commits of a group that makes one a minute.
+const RECENT: Duration = Duration::from_secs(150);
+/// Where commits are hidden, the log ends of this long ago show whose records have waited too long.
+const SUSPECT_AGE: Duration = Duration::from_secs(75);
+/// A stall's start is sought this far before its first unread record.
+const LEAD: Duration = Duration::from_secs(30);
+const MAX_ANCHORS: usize = 16;
+const CHART_POINTS: u32 = 60;
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Step {
+    Recent,
+    Troubled,
+    Chart,
+    Stopped,
+}
+
+impl Step {
+    /// Its eighths of the limits: of the bytes, and of the lookups. The first chart is part of a start.
+    fn share(self) -> (usize, usize) {
+        match self {
+            Self::Recent => (2, 1),
+            Self::Troubled => (3, 5),
+            Self::Chart => (1, 2),
+            Self::Stopped => (2, 0),
+        }
+    }
+}
+
+pub struct Recaller {
+    limits: Limits,
+    /// What is left of the start, the next step last.
+    steps: Vec<Step>,
+    running: JoinSet<(Past, usize)>,
+    ready: Option<Past>,
+    /// What the steps of the start have left over.
+    spare_bytes: usize,
+    /// The first snapshot's time and log ends.
+    witness: Option<(Timestamp, BTreeMap<TopicName, TopicSnapshot>)>,
+    /// How far back each group's chart has been asked for.
+    charted: HashMap<GroupId, Duration>,
+}
+
+impl Recaller {
+    pub fn new(limits: Limits) -> Self {
+        let is_on = limits.max_fetch_mib > 0 || limits.max_lookups > 0;
+        let steps = [Step::Stopped, Step::Chart, Step::Troubled, Step::Recent];
+        Self {
+            limits,
+            steps: steps.into_iter().filter(|_| is_on).collect(),
+            running: JoinSet::new(),
+            ready: None,
+            spare_bytes: 0,
+            witness: None,
+            charted: HashMap::new(),
+        }
+    }
+
+    /// Whether a read is under way, or waits for a poll to take it.
+    pub fn is_busy(&self) -> bool {
+        !self.running.is_empty() || self.ready.is_some()
+    }
+
+    /// Ends when a read has, and never if none is under way.
+    pub async fn finished(&mut self) {
+        match self.running.join_next().await {
+            Some(done) => {
+                let (past, spare_bytes) = done.unwrap_or_default();
+                (self.ready, self.spare_bytes) = (Some(past), spare_bytes);
+            }
+            None => std::future::pending().await,
+        }
+    }
+
+    /// What has been read. Take it before the snapshot that it is to go with.
+    pub fn take(&mut self) -> Past {
+        self.ready.take().unwrap_or_default()
+    }
+
+    /// The poll that was to carry it has failed.
+    pub fn put_back(&mut self, past: Past) {
+        self.ready = Some(past).filter(|past| *past != Past::default());
+    }
+
+    /// Whether the selected group's chart over `span` has yet to be asked for.
+    pub fn lacks(&self, (group, span): (&GroupId, Duration), now: Timestamp) -> bool {
+        let is_before_watching = self
+            .witness
+            .as_ref()
+            .is_some_and(|(began, _)| now - span < *began);
+        is_before_watching && self.limits.max_lookups > 0 && self.charted.get(group) < Some(&span)
+    }
+
+    /// Starts the next read, if one is called for. `chart` is the selected group, and the time on screen.
+    pub fn go_on(
+        &mut self,
+        cluster: &Arc<dyn Cluster>,
+        snapshot: &Snapshot,
+        view: &View,
+        chart: Option<(&GroupId, Duration)>,
+    ) {
+        while !self.is_busy() {
+            let Some(step) = self.steps.pop().or(chart.map(|_| Step::Chart)) else {
+                return;
+            };
+            let is_start = !self.steps.is_empty() || step != Step::Chart;
+            let mut ask = match step {
+                Step::Recent => recent(view),
+                Step::Troubled => troubled(view),
+                Step::Chart => self.chart(chart, view),
+                Step::Stopped => stopped(view),
+            };
+            ask.witness = self.witness.clone().filter(|_| !ask.looks.is_empty());
+            (self.witness).get_or_insert_with(|| (snapshot.taken_at, snapshot.topics.clone()));
+            let (bytes, lookups) = step.share();
+            let bytes = self.limits.bytes() / 8 * if is_start { bytes } else { 4 };
+            self.spare_bytes = bytes + if is_start { self.spare_bytes } else { 0 };
+            if ask.groups.is_empty() && !is_start {
+                return;
+            } else if ask.groups.is_empty() {
+                continue;
+            }
+            let budget = Budget::new(
+                self.spare_bytes,
+                self.limits.max_lookups / 8 * lookups,
+                PATIENCE,
+            );
+            let (cluster, snapshot) = (cluster.clone(), snapshot.clone());
+            self.running.spawn(async move {
+                let mut past = past::read(&*cluster, &snapshot, &ask, &budget).await;
+                if step == Step::Recent {
+                    past.ends = suspects_ends(&*cluster, &snapshot, &past, &budget).await;
+                }
+                (past, budget.bytes())
+            });
+        }
+    }
+
+    fn chart(&mut self, chart: Option<(&GroupId, Duration)>, view: &View) -> Ask {
+        let now = view.taken_at;
+        let Some((group, span)) = chart.filter(|chart| self.lacks(*chart, now)) else {
+            return Ask::default();
+        };
+        self.charted.retain(|id, _| view.group(id).is_some());
+        self.charted.insert(group.clone(), span);
+        let until = self.witness.as_ref().map_or(now, |(began, _)| *began);
+        let looks = (0..=CHART_POINTS).map(|point| until - span * point / CHART_POINTS);
+        Ask {
+            groups: vec![group.clone()],
+            since: until - span - LEAD,
+            looks: looks.collect(),
+            ..Ask::default()
+        }
+    }
+}
+
+fn recent(view: &View) -> Ask {
+    Ask {
+        groups: view.groups.iter().map(|group| group.id.clone()).collect(),
+        since: view.taken_at - RECENT,
+        ..Ask::default()
+    }
+}
+
+/// One look at the logs of the running groups whose commits are hidden. It needs only Describe.
+async fn suspects_ends(
+    cluster: &dyn Cluster,
+    snapshot: &Snapshot,
+    past: &Past,
+    budget: &Budget,
+) -> BTreeMap<TopicPartition, Vec<PastEnd>> {
+    let is_hidden = |id: &GroupId| past.groups.get(id).is_some_and(|it| it.whole.is_empty());
+    let mut running: Vec<_> = (snapshot.groups.iter())
+        .filter(|group| !group.members.is_empty() && is_hidden(&group.id))
+        .collect();
+    running.sort_by_cached_key(|group| {
+        let behind = |it: &Commit| {
+            Some(
+                snapshot
+                    .bounds(&it.partition)
+                    .ok()?
+                    .end
+                    .saturating_sub(it.offset),
+            )
+        };
+        Reverse(group.commits.iter().filter_map(behind).max())
+    });
+    let ask = Ask {
+        groups: running.into_iter().map(|group| group.id.clone()).collect(),
+        looks: vec![snapshot.taken_at - SUSPECT_AGE],
+        ..Ask::default()
+    };
+    past::read_ends(cluster, snapshot, &ask, budget).await
+}
+
+fn troubled(view: &View) -> Ask {
+    let now = view.taken_at;
+    let has_commits = |group: &GroupView| group.rebuilt.as_ref().is_some_and(|it| it.has_commits);
+    let is_running = |group: &GroupView| !group.members.is_empty() || group.moves_without_members;
+    let mut groups: Vec<_> = view.groups.iter().collect();
+    groups.retain(|it| {
+        it.verdict != Verdict::CaughtUp && !it.abandoned && (has_commits(it) || it.suspect)
+    });
+    // A stopped group is dated by its own step, unless it stopped so lately that a sample can tell.
+    let stopped_lately = |group: &GroupView| {
+        group.age.is_some_and(|it| {
+            it.duration() <= Duration::from_secs(USUAL_LOOKS[USUAL_LOOKS.len() - 1])
+        })
+    };
+    groups.retain(|group| is_running(group) || stopped_lately(group));
+    groups.sort_by_key(|it| Reverse((is_running(it), it.needs_a_look(), it.verdict, it.total.lag)));
+    let undated = groups
+        .iter()
+        .filter(|it| it.needs_a_look() && it.began.bound == Bound::AtLeast);
+    let samples: Vec<_> = undated
+        .filter_map(|it| Some(now - it.age?.duration()))
+        .take(MAX_ANCHORS)
+        .collect();
+    let looks: Vec<_> = USUAL_LOOKS
+        .iter()
+        .map(|ago| now - Duration::from_secs(*ago))
+        .collect();
+    let ids = |wanted: &dyn Fn(&GroupView) -> bool| {
+        groups
+            .iter()
+            .filter(|it| wanted(it))
+            .map(|it| it.id.clone())
+            .collect()
+    };
+    Ask {
+        groups: ids(&|_| true),
+        since: samples
+            .iter()
+            .chain(&looks)
+            .min()
+            .map_or(now, |oldest| *oldest - LEAD),
+        without_ends: ids(&|group| !is_running(group)),
+        looks,
+        samples,
+        ..Ask::default()
+    }
+}
+
+fn stopped(view: &View) -> Ask {
+    let is_undated = |group: &&GroupView| {
+        group.members.is_empty()
+            && group
+                .rebuilt
+                .as_ref()
+                .is_some_and(|it| it.has_commits && !it.has_last_write)
+    };
+    Ask {
+        groups: view
+            .groups
+            .iter()
+            .filter(is_undated)
+            .map(|it| it.id.clone())
+            .collect(),
+        only_last_write: true,
+        ..Ask::default()
+    }
+}

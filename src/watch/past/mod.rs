@@ -1,0 +1,70 @@
+//! Reads what a cluster remembers: commits and rebalances from `__consumer_offsets`, and log ends by time.
+//!
+//! Every read has a [`Budget`], and gives what it has when that runs out. What it could not read is a gap
+//! with a reason. The result holds for a snapshot taken afterwards, whose commits are at least as new.
+
+mod budget;
+mod ends;
+mod entries;
+mod ledger;
+mod members;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+pub use budget::{Budget, Limits};
+pub use members::classic_generation;
+
+use super::{
+    cluster::Cluster,
+    lag::{Past, PastEnd},
+};
+use crate::common::model::{
+    GroupId, Snapshot, Timestamp, TopicName, TopicPartition, TopicSnapshot,
+};
+
+/// What to find out.
+#[derive(Clone, Debug, Default)]
+pub struct Ask {
+    /// The most urgent first.
+    pub groups: Vec<GroupId>,
+    /// Commits are read back to this time. Where that costs too much, they are sampled.
+    pub since: Timestamp,
+    /// Stops sooner, as soon as each group's last sign of life is found.
+    pub only_last_write: bool,
+    /// The times at which the lag is wanted: log ends are looked up, and commits sampled.
+    pub looks: Vec<Timestamp>,
+    /// Groups that need no log ends.
+    pub without_ends: Vec<GroupId>,
+    /// Further times at which commits are sampled.
+    pub samples: Vec<Timestamp>,
+    /// Log ends that were seen earlier. Records that came since then show whether stamps run behind.
+    pub witness: Option<(Timestamp, BTreeMap<TopicName, TopicSnapshot>)>,
+}
+
+/// The `snapshot` must cover the groups, and `__consumer_offsets` if that is to be read.
+pub async fn read(cluster: &dyn Cluster, snapshot: &Snapshot, ask: &Ask, budget: &Budget) -> Past {
+    let (groups, ends) = tokio::join!(
+        ledger::read(cluster, snapshot, ask, budget),
+        ends::look_up(cluster, snapshot, ask, budget)
+    );
+    let mut past = Past { groups, ends };
+    ends::drop_the_untrue(&mut past, snapshot, ask);
+    past
+}
+
+/// The log ends alone, which need only the right to describe.
+pub async fn read_ends(
+    cluster: &dyn Cluster,
+    snapshot: &Snapshot,
+    ask: &Ask,
+    budget: &Budget,
+) -> BTreeMap<TopicPartition, Vec<PastEnd>> {
+    let mut past = Past {
+        ends: ends::look_up(cluster, snapshot, ask, budget).await,
+        ..Past::default()
+    };
+    ends::drop_the_untrue(&mut past, snapshot, ask);
+    past.ends
+}

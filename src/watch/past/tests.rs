@@ -1,0 +1,9 @@
+use super::entries::partition_of;
+
+#[test]
+fn groups_are_looked_for_where_kafka_keeps_them() {
+    let found = ["billing", "classic-g", "kip848-g"].map(|group| partition_of(group, 5));
+    assert_eq!(found, [4, 1, 2]);
+    // Its hash is the one number that has no absolute value.
+    assert_eq!(partition_of("polygenelubricants", 50), 0);
+}
