@@ -25,6 +25,8 @@ pub struct Config {
 
     pub verdicts: Thresholds,
 
+    pub past: crate::watch::past::Limits,
+
     pub dashboard: crate::watch::tui::Config,
 
     pub keys: crate::watch::tui::Keys,

@@ -53,6 +53,7 @@ pub fn session(args: &Args, context: &Context, connection: Connection) -> Sessio
     let settings = Settings {
         interval,
         thresholds: context.config.verdicts.clone(),
+        past: context.config.past,
         ..defaults
     };
     Session {

@@ -33,7 +33,7 @@ impl Watching {
             interval: self.interval.unwrap_or(Settings::default().interval),
             thresholds: context.config.verdicts.clone(),
             scope,
-            ..Settings::default()
+            past: context.config.past,
         }
     }
 }
