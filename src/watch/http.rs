@@ -93,3 +93,56 @@ pub fn place(url: &Uri) -> String {
     let authority = url.authority().map_or("", |authority| authority.as_str());
     printable(authority.rsplit('@').next().unwrap_or_default()).into_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::{
+        io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+        net::TcpListener,
+    };
+
+    use super::*;
+
+    /// The first line that a server saw, which is also the proxy, and why the request failed.
+    #[expect(deprecated, reason = "the ring provider, as in the product")]
+    async fn fail(scheme: &str, reply: String) -> (String, String) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let provider = rustls::crypto::ring::default_provider().into();
+        let tls =
+            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let tls = tls
+            .unwrap()
+            .with_root_certificates(rustls::RootCertStore::empty());
+        let http = Http {
+            tls: tls.with_no_client_auth().into(),
+            proxies: Matcher::builder().all(format!("http://{address}")).build(),
+        };
+        let serve = async {
+            let mut socket = BufReader::new(listener.accept().await.unwrap().0);
+            let mut line = String::new();
+            socket.read_line(&mut line).await.unwrap();
+            let _ = socket.write_all(reply.as_bytes()).await;
+            (line, socket)
+        };
+        let request = Request::get(format!("{scheme}://{address}/secret"));
+        let ((line, _), sent) = tokio::join!(serve, http.send(request, Bytes::new()));
+        (line, sent.unwrap_err())
+    }
+
+    #[tokio::test]
+    async fn https_goes_through_the_proxy_and_a_reply_has_a_limit() {
+        let (line, why) = fail("https", "HTTP/1.1 407 No\r\n\r\n".into()).await;
+        assert!(
+            line.starts_with("CONNECT 127.0.0.1:") && why.contains("proxy"),
+            "{line} {why}"
+        );
+
+        let body = "x".repeat(MAX_REPLY_BYTES + 1);
+        let (line, why) = fail("http", format!("HTTP/1.1 200 OK\r\n\r\n{body}")).await;
+        assert!(
+            line.starts_with("GET /secret ") && why.contains("limit"),
+            "{line} {why}"
+        );
+    }
+}

@@ -97,7 +97,13 @@ impl Call {
         lease: &mut Lease<'_>,
         rounds: Vec<Round<'_>>,
     ) -> Result<(), Miss> {
-        for rounds in rounds.chunks(PIPELINED_REQUESTS) {
+        // A throttle ends the call, and a connection with replies still owed would have to be closed.
+        let at_once = if lease.was_throttled() {
+            1
+        } else {
+            PIPELINED_REQUESTS
+        };
+        for rounds in rounds.chunks(at_once) {
             let sent = lease.send_all(rounds.iter().map(|round| self.request(round)))?;
             for (round, pending) in rounds.iter().zip(sent) {
                 if self.bytes > MAX_CALL_BYTES {
@@ -159,7 +165,13 @@ impl Call {
 fn rounds<'a>(reads: &[&'a Read], room: usize) -> Vec<Round<'a>> {
     let mut rounds: Vec<(Round, HashSet<&TopicPartition>, usize)> = Vec::new();
     for (index, &read) in reads.iter().enumerate() {
-        let wanted = read.max_bytes.clamp(1, room);
+        // Under a quota, a call may not get as far as asking again.
+        let goes_alone = read.whole_batch && room == THROTTLED_REQUEST_BYTES;
+        let wanted = if goes_alone {
+            room
+        } else {
+            read.max_bytes.clamp(1, room)
+        };
         let has_room = |(_, partitions, bytes): &(_, HashSet<_>, _)| {
             bytes + wanted <= room && !partitions.contains(&read.partition)
         };

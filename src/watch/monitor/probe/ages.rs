@@ -78,9 +78,7 @@ enum Reading {
 }
 
 pub(super) async fn read(cluster: &dyn Cluster, findings: &Mutex<Findings>, effort: Effort) {
-    let mut queue = queue(&findings.lock(), effort);
-    // Where a quota cuts a call short, it is not always the same reads that lose.
-    fastrand::shuffle(&mut queue);
+    let queue = queue(&findings.lock(), effort);
     for places in queue.chunks(READS_PER_CALL) {
         let to_read = |((partition, from), _): &(Place, _)| Read {
             partition: partition.clone(),
@@ -134,6 +132,9 @@ fn queue(findings: &Findings, effort: Effort) -> Vec<(Place, Option<TopicId>)> {
         });
         open.truncate(READS_PER_CALL);
     }
+    // A quota cuts a call short, so the longest wait goes first, and equals by lot.
+    fastrand::shuffle(&mut open);
+    open.sort_by_key(|(.., since)| *since);
     let tagged = |(place, age, _): (&Place, &Age, _)| (place.clone(), age.topic_id);
     open.into_iter().map(tagged).collect()
 }

@@ -1,11 +1,12 @@
 //! What optional reads find, and what is said while they have not.
 
-use std::time::Instant;
-
 use super::*;
 use crate::{
     common::model::{Certainty, OFFSETS_TOPIC, Offset, TopicId},
-    testing::cluster::{FakeCluster, bounds, orders},
+    testing::{
+        cluster::{FakeCluster, bounds, orders},
+        waiting::eventually,
+    },
     watch::{
         cluster::Scope,
         lag::Observation,
@@ -32,11 +33,8 @@ async fn poll(poller: &mut Poller, fake: &FakeCluster) -> Observation {
 }
 
 async fn poll_until(poller: &mut Poller, fake: &FakeCluster, is_so: impl Fn(&Observation) -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !is_so(&poll(poller, fake).await) {
-        assert!(Instant::now() < deadline, "it never came to that");
-        tokio::task::yield_now().await;
-    }
+    let probe = async || is_so(&poll(poller, fake).await).then_some(());
+    eventually("the reads", probe).await;
 }
 
 fn tail(seen: &Observation) -> (Option<Offset>, Option<Offset>) {

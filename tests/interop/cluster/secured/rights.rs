@@ -51,7 +51,7 @@ pub fn describe_alone_is_enough_to_watch(secured: &Secured) {
     });
     let group = |name| find(&report, name).unwrap();
     // Without Read, the marker cannot be seen for what it is.
-    assert_eq!(column(group("open-marked"), "status"), json!(["ok"]));
+    assert_eq!(column(group("open-marked"), "status"), json!(["unchecked"]));
     assert_eq!(
         column(&scene.report("open-marked", &[]), "status"),
         json!(["markers_only"])
@@ -62,7 +62,7 @@ pub fn describe_alone_is_enough_to_watch(secured: &Secured) {
     );
     assert_eq!(
         column(group("open-classic"), "status"),
-        json!(["denied", "ok"])
+        json!(["denied", "unchecked"])
     );
     assert_eq!(column(group("open-classic"), "lag"), json!([null, 2]));
     assert_says(
