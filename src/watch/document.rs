@@ -33,7 +33,7 @@ pub fn from_toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
         };
         let before = &text[..text.floor_char_boundary(span.start)];
         let line = before.matches('\n').count() + 1;
-        let is_secret = ["password", "secret", "token", "jaas"]
+        let is_secret = ["password", "secret", "token", "jaas", "properties"]
             .iter()
             .any(|word| setting.contains(word));
         let cause = if is_secret && error.message().starts_with("invalid") {
@@ -87,6 +87,7 @@ mod tests {
         for (text, place) in [
             ("[prod]\npassword = 271828", "line 2, prod.password: "),
             ("prod = { password = 271828 }", "line 1, prod.password: "),
+            ("properties = \"password=271828\"", "line 1, properties: "),
             ("[prod]\npassword = \"271828", "line 2: "),
         ] {
             let error = error(text);
