@@ -39,6 +39,8 @@ fn describe_one(plan: &Plan, flags: &ChangeFlags, is_one_of_many: bool) {
     }
     note(format_args!("{group}{}", plan.consequences().join(" ")));
     for warning in &plan.warnings {
+        let is_named = warning.starts_with(&format!("{} ", plan.group));
+        let group = if is_named { "" } else { &group };
         note(format_args!("warning: {group}{warning}"));
     }
     let waits = matches!(flags.mode(), Mode::WhenEmpty { .. });

@@ -53,7 +53,7 @@ pub async fn apply(
     }
     drop(results);
     drop(display);
-    tally.conclude(plans);
+    tally.conclude(plans, mode);
     Ok(ExitCode::from(u8::from(!tally.failed.is_empty())))
 }
 
@@ -99,7 +99,7 @@ impl Tally {
         self.moved.extend(entry.has_moved().then_some(entry.id));
     }
 
-    fn conclude(&self, plans: &[Plan]) {
+    fn conclude(&self, plans: &[Plan], mode: Mode) {
         if !self.cancelled.is_empty() {
             let groups = name_some(self.cancelled.iter());
             note(format_args!("lagtop: {groups}: {}", Error::Cancelled));
@@ -121,12 +121,20 @@ impl Tally {
                 "lagtop: {count} of {of} groups did not go as previewed: {failed}"
             ));
         }
+        let runs_on =
+            |plan: &Plan| !plan.members.is_empty() && (mode != Mode::Now || !plan.is_blocked());
+        let flags = match !matches!(mode, Mode::WhenEmpty { .. }) && plans.iter().any(runs_on) {
+            true => "--when-empty --execute",
+            false => "--execute",
+        };
         match self.moved[..] {
             [] => {}
             [id] => note(format_args!(
-                "`lagtop undo {id} --execute` on the same cluster takes it back."
+                "`lagtop undo {id} {flags}` on the same cluster takes it back."
             )),
-            _ => note("`lagtop undo --execute` on the same cluster takes them all back."),
+            _ => note(format_args!(
+                "`lagtop undo {flags}` on the same cluster takes them all back."
+            )),
         }
     }
 }

@@ -65,9 +65,6 @@ async fn plan_each(
                 requests.push(request);
             }
             Err(error) if count == 1 => bail!(error),
-            Err(error @ Error::NothingLeft(_)) => {
-                display.aside(|| note(format_args!("{group}: {error}")))
-            }
             Err(error @ Error::Refused(_)) if is_backup => {
                 display.aside(|| note(format_args!("lagtop: {group} is left out: {error}")));
                 is_whole = false;

@@ -18,7 +18,7 @@ use crate::{
         note,
     },
     common::model::{
-        GroupId, Offset, Timestamp,
+        GroupId, OFFSETS_TOPIC, Offset, Timestamp, Unknown,
         human::{counted, parse_span},
     },
     watch::{
@@ -163,12 +163,18 @@ async fn resets(
     if args.all_groups {
         let scope = Scope {
             groups: None,
-            topics: Some(Vec::new()),
+            topics: Some(vec![OFFSETS_TOPIC.into()]),
         };
         let snapshot = connection.cluster.snapshot(&scope).await?;
         let is_backup = args.export && !args.change.execute && !snapshot.groups.is_empty();
         if let Some(gap) = snapshot.gaps.first().filter(|_| !is_backup) {
             bail!("cannot list every group: {gap}");
+        }
+        if snapshot.unknown_topics.get(OFFSETS_TOPIC) == Some(&Unknown::Missing) {
+            note(format_args!(
+                "warning: the cluster shows no {OFFSETS_TOPIC}; if it is Event Hubs, \
+                 it does not list stopped groups, so name those with --group"
+            ));
         }
         *gaps = snapshot.gaps;
         let all = snapshot.groups.into_iter().filter(|group| {

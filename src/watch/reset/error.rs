@@ -7,9 +7,6 @@ pub enum Error {
     /// The request makes no sense here, or a guard forbids it.
     #[error("{0}")]
     Refused(String),
-    /// An undo finds nothing to restore. The other groups of its change may still be restored.
-    #[error("{0}")]
-    NothingLeft(String),
     /// Waiting for the group to empty, or evicting its members, may still work.
     #[error("{0}")]
     HasMembers(String),

@@ -34,15 +34,33 @@ type Past = Vec<(Timestamp, Change)>;
 
 impl Changer {
     pub(super) async fn recall(&self, plan: &mut Plan) {
+        let group = plan.group.clone();
+        let has_commits = plan.steps.iter().any(|step| step.old.is_some());
+        if plan.members.is_empty()
+            && !plan.moves_without_members
+            && has_commits
+            && let Some(past) = self.past_of(&group).await
+        {
+            plan.may_hide_a_job = false;
+            plan.warnings.extend(self.outside_commit(&group, &past).await.map(|at| format!(
+                "{group} has no members, yet something else committed for it at {at}; if that is a job \
+                 that uses assign(), stop it first, or it will overwrite this"
+            )));
+        }
+        if let Some(source) = plan
+            .source()
+            .filter(|_| plan.source_members.is_empty())
+            .cloned()
+            && let Some(past) = self.past_of(&source).await
+        {
+            plan.warnings.extend(self.outside_commit(&source, &past).await.map(|at| format!(
+                "{source} has no members to wait for, yet something committed for it at {at}; if that \
+                 is a job that uses assign(), the offsets to copy are still moving"
+            )));
+        }
         let is_static = |member: &&Member| member.instance_id.is_some();
         let statics: Vec<_> = plan.members.iter().filter(is_static).cloned().collect();
-        if plan.may_hide_a_job {
-            if let Some(past) = self.past_of(&plan.group).await {
-                plan.may_hide_a_job = false;
-                plan.warnings
-                    .extend(self.outside_commit(&plan.group, &past).await);
-            }
-        } else if !statics.is_empty() && plan.is_blocked() {
+        if !statics.is_empty() && plan.is_blocked() {
             let past = self.past_of(&plan.group).await.unwrap_or_default();
             let sessions = statics.iter().map(|member| {
                 let left_at = left_at(member, &past);
@@ -91,8 +109,8 @@ impl Changer {
         None
     }
 
-    /// A warning, if a recent commit came after the last member had left and is not in our journal.
-    async fn outside_commit(&self, group: &GroupId, past: &Past) -> Option<String> {
+    /// The time of a recent commit that came after the last member had left, and is not in our journal.
+    async fn outside_commit(&self, group: &GroupId, past: &Past) -> Option<Timestamp> {
         let mut latest = BTreeMap::new();
         for (at, change) in past {
             match change {
@@ -116,11 +134,7 @@ impl Changer {
                 latest.remove(&row.partition);
             }
         }
-        let (at, _) = latest.into_values().flatten().max()?;
-        Some(format!(
-            "{group} has no members, yet something else committed for it at {at}; if that is a job \
-             that uses assign(), stop it first, or it will overwrite this"
-        ))
+        latest.into_values().flatten().map(|(at, _)| at).max()
     }
 }
 

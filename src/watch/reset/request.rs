@@ -25,6 +25,8 @@ pub struct Series {
     pub(super) batch: u32,
     /// It answers for one entry of the journal, and not for the rest of that entry's command.
     pub(super) by_number: bool,
+    /// Other entries are restored with this one.
+    pub(super) has_company: bool,
 }
 
 impl Request {

@@ -10,7 +10,7 @@ use rdkafka::{
 
 use super::Lagtop;
 use crate::{
-    kafka::{Kafka, unique},
+    kafka::{Kafka, Setup, unique},
     support::{Home, PATIENCE, Process, Ran, wait_until},
 };
 
@@ -149,6 +149,10 @@ fn a_job_that_commits_where_members_once_did_is_warned_of() {
                 warned.stderr.contains("something else committed for it"),
                 "{warned:#?}"
             );
+            let copy = scene
+                .lagtop
+                .run(&format!("reset --group green --from-group {}", scene.group));
+            assert!(copy.stderr.contains("still moving"), "{copy:#?}");
         }
     });
 }
@@ -227,4 +231,21 @@ fn the_group_without_a_name_is_restored_from_its_row() {
         "reset --group= --topic {topic} --to-current --export"
     ));
     assert_eq!(export.ok(), format!("{topic},0,9\n"));
+}
+
+#[test]
+fn a_preview_on_a_new_cluster_does_not_make_it_create_its_offsets_topic() {
+    let cluster = Setup::new(Kafka::Latest).start();
+    let lagtop = Lagtop::at(cluster.address());
+    lagtop.run("topic create orders --partitions 1").ok();
+    let reset = "reset --group billing --topic orders --to-latest";
+    let preview = lagtop.run(reset);
+    assert!(preview.stderr.contains("this creates it"), "{preview:#?}");
+    assert!(
+        !lagtop
+            .run("topic list --all")
+            .ok()
+            .contains("__consumer_offsets")
+    );
+    lagtop.run(&format!("{reset} --execute")).ok();
 }

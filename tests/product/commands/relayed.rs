@@ -11,7 +11,7 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
-use crate::support::{PATIENCE, Process, Server};
+use crate::support::{PATIENCE, Process, Server, terminal::Terminal, wait_until};
 
 const METADATA: u8 = 3;
 const OFFSET_COMMIT: u8 = 8;
@@ -83,6 +83,17 @@ fn like_event_hubs(key: u8, reply: &mut Vec<u8>) {
     }
 }
 
+/// Also tells of each commit that the server has stored.
+fn losing_commit_replies(server: &Server) -> (String, mpsc::Receiver<()>) {
+    let (sender, committed) = mpsc::channel();
+    let flag = relay(server, move |key, _| {
+        while key == OFFSET_COMMIT && sender.send(()).is_ok() {
+            std::thread::park();
+        }
+    });
+    (flag, committed)
+}
+
 #[test]
 fn a_group_that_is_not_listed_is_found_by_name() {
     let home = shop(100);
@@ -98,6 +109,11 @@ fn a_group_that_is_not_listed_is_found_by_name() {
     run(&home, &format!("{reset} --shift-by 5 --execute")).ok();
     assert_eq!(commits(&home, "billing"), [45, 40]);
 
+    run(
+        &home,
+        &format!("reset {hubs} --all-groups --all-topics --to-current --export"),
+    )
+    .fails_with(1, "name those with --group");
     let deleted = run(
         &home,
         &format!("delete-offsets {hubs} --group billing --topic orders --execute"),
@@ -132,12 +148,7 @@ fn a_backup_goes_on_without_a_denied_group_and_a_change_does_not() {
 fn ctrl_c_while_a_reply_is_lost_answers_and_a_second_leaves_it_unconfirmed() {
     let home = shop(100);
     let server = home.serve();
-    let (sender, committed) = mpsc::channel();
-    let losing = relay(&server, move |key, _| {
-        while key == OFFSET_COMMIT && sender.send(()).is_ok() {
-            std::thread::park();
-        }
-    });
+    let (losing, committed) = losing_commit_replies(&server);
     let line = format!(
         "reset {losing} --request-timeout 10m --group billing --all-topics --to-latest --execute"
     );
@@ -160,6 +171,32 @@ fn ctrl_c_while_a_reply_is_lost_answers_and_a_second_leaves_it_unconfirmed() {
     assert_eq!(commits(&home, "billing"), [100, 100]);
     run(&home, "undo --execute").ok();
     assert_eq!(commits(&home, "billing"), [40, 40]);
+}
+
+#[test]
+fn the_dashboard_can_be_left_while_a_reply_is_lost() {
+    let home = shop(100);
+    let server = home.serve();
+    let (losing, committed) = losing_commit_replies(&server);
+    let mut terminal = Terminal::start(&home, &words(&format!("{losing} --request-timeout 10m")));
+    terminal
+        .sees(&["orders/0"])
+        .press("Rl")
+        .sees(&["y apply"])
+        .press("y");
+    committed.recv_timeout(PATIENCE).unwrap();
+    terminal.press("\x1b").sees(&["esc leave it unconfirmed"]);
+    terminal.press("\x1b").sees(&["× unconfirmed"]);
+
+    terminal.press("\ru").sees(&["y apply"]).press("y");
+    committed.recv_timeout(PATIENCE).unwrap();
+    terminal
+        .press("\x03\x03")
+        .sees(&["Ctrl-C leaves it unconfirmed"]);
+    terminal.signal(Signal::INT);
+    wait_until("the outcome", || {
+        run(&home, "journal").ok().matches(" unconfirmed ").count() == 2
+    });
 }
 
 /// A limit on file size fails a write as a full disk does.

@@ -99,7 +99,9 @@ fn a_live_rewind_makes_the_consumer_read_from_the_start() {
     let (home, consumer, read, _server) = running();
     let live = run(&home, &format!("{REWIND} --live --watch 1s"));
     assert!(
-        live.stderr.contains("Every member is evicted") && live.code == Some(0),
+        live.stderr.contains("Every member is evicted")
+            && live.stderr.contains("undo 3 --when-empty")
+            && live.code == Some(0),
         "{live:#?}"
     );
     wait_until("the first record again", || {

@@ -34,7 +34,7 @@ pub struct Entry {
     /// Whether members were evicted for it.
     pub live: bool,
     pub watched: Option<Watched>,
-    /// Of deleting the group, which may have no rows.
+    /// Of deleting the group, or of an undo with nothing left to restore: either may have no rows.
     pub(in crate::watch::reset) group_outcome: Option<Outcome>,
     /// Shared by the entries of one command that changed several groups.
     pub(super) batch: Option<u32>,
@@ -156,7 +156,8 @@ impl Entry {
             rows: plan.steps.iter().map(Row::of).collect(),
             live: false,
             watched: None,
-            group_outcome: None,
+            group_outcome: (plan.kind == Kind::Undo && plan.steps.is_empty())
+                .then_some(Outcome::Done),
             batch: batch.or_else(|| Some(fastrand::u32(..))),
             by_number: plan.kind == Kind::Undo && series.is_none_or(|series| series.by_number),
         }

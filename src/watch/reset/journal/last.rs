@@ -143,15 +143,9 @@ impl Search<'_> {
             is_meant && entry.has_moved() && !tries.iter().any(|attempt| attempt.is_done())
         });
         let groups = name_some(owed.iter().map(|entry| &entry.group));
-        let series = Series {
-            batch: whole
-                .unwrap_or(newest)
-                .batch
-                .unwrap_or_else(|| fastrand::u32(..)),
-            by_number: whole.is_none(),
-        };
+        let batch = whole.unwrap_or(newest).batch;
         (!owed.is_empty()).then(|| LastChange {
-            requests: undo_each(owed, series),
+            requests: undo_each(owed, batch, whole.is_none()),
             remark: Some(format!(
                 "The last undo did not get through for {groups}; this finishes it."
             )),
@@ -196,12 +190,8 @@ impl LastChange {
 }
 
 fn take_back(command: Vec<Entry>) -> LastChange {
-    let series = Series {
-        batch: fastrand::u32(..),
-        by_number: false,
-    };
     LastChange {
-        requests: undo_each(moves_of(command), series),
+        requests: undo_each(moves_of(command), None, false),
         remark: None,
     }
 }
@@ -216,7 +206,12 @@ fn moves_of(mut command: Vec<Entry>) -> Vec<Entry> {
     command
 }
 
-fn undo_each(entries: Vec<Entry>, series: Series) -> Vec<Request> {
+fn undo_each(entries: Vec<Entry>, batch: Option<u32>, by_number: bool) -> Vec<Request> {
+    let series = Series {
+        batch: batch.unwrap_or_else(|| fastrand::u32(..)),
+        by_number,
+        has_company: entries.len() > 1,
+    };
     let undo = |entry| Request {
         series: Some(series),
         ..Request::undo(entry)

@@ -147,15 +147,7 @@ impl Builder<'_> {
         let group = &self.request.group;
         if self.plan.steps.is_empty() && self.plan.kind != Kind::DeleteGroup {
             match &self.request.action {
-                Action::Undo(entry) => {
-                    let id = entry.id;
-                    return Err(Error::NothingLeft(match entry.has_moved() {
-                        true => format!("nothing of change {id} is left to take back"),
-                        false => {
-                            format!("change {id} moved no offset, so there is nothing to take back")
-                        }
-                    }));
-                }
+                Action::Undo(_) => {}
                 Action::Reset(_, Target::Group(source)) => {
                     refuse!("{source} has no offsets there to copy")
                 }

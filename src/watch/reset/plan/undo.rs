@@ -8,7 +8,7 @@ use crate::{
     common::model::{Unknown, text::printable},
     watch::{
         lag::Lag,
-        reset::{Entry, Error, error::refuse},
+        reset::{Entry, error::refuse},
     },
 };
 
@@ -43,11 +43,22 @@ impl Builder<'_> {
             }
             self.push(partition, row.old.clone());
         }
-        if self.plan.steps.is_empty() && !gone.is_empty() {
-            return Err(Error::NothingLeft(format!(
-                "the topic of change {} was deleted since, and its offsets with it",
-                entry.id
-            )));
+        if self.plan.steps.is_empty() {
+            let id = entry.id;
+            let why = match (entry.has_moved(), gone.is_empty()) {
+                (false, _) => {
+                    format!("change {id} moved no offset, so there is nothing to take back")
+                }
+                (_, true) => format!("nothing of change {id} is left to take back"),
+                (_, false) => {
+                    format!("the topic of change {id} was deleted since, and its offsets with it")
+                }
+            };
+            // Among other groups it is journalled all the same, or the undo would stay unfinished.
+            if !self.request.series.is_some_and(|series| series.has_company) {
+                refuse!("{why}");
+            }
+            self.warn(why);
         }
         self.warn_of(&gone, "left out, as the topic was deleted since");
         self.warn_of(&moved, "the group has moved on since that change");

@@ -88,7 +88,7 @@ async fn a_repeat_that_moved_nothing_is_passed_over_aloud() {
     let by_number = Request::undo(scene.changer.journal.entry(4).unwrap());
     assert!(matches!(
         scene.changer.plan(&by_number).await,
-        Err(Error::NothingLeft(_))
+        Err(Error::Refused(_))
     ));
     assert!(undo(&scene).await.starts_with("Passing over change 4"));
     assert_eq!(commits(&scene), [50; 3]);
@@ -112,4 +112,15 @@ async fn any_other_change_with_nothing_to_restore_hides_the_older_ones() {
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_group_with_nothing_left_to_restore_does_not_leave_the_undo_unfinished() {
+    let scene = Scene::new();
+    scene.cluster.state().loss = Some(Loss::Request);
+    move_to(&scene, &["a", "b"], 100).await;
+    undo(&scene).await;
+    scene.cluster.state().store("a", &orders(0), 70, None);
+    assert_eq!(undo(&scene).await, "");
+    assert_eq!(scene.cluster.state().group("a").commits[0].offset, 70);
 }

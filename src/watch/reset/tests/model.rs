@@ -13,7 +13,6 @@ use crate::{
 };
 
 const GROUPS: [&str; 3] = ["a", "b", "c"];
-const SEEDS: u64 = 150;
 const TURNS: usize = 25;
 
 type Place = (GroupId, TopicPartition);
@@ -28,6 +27,8 @@ struct Command {
     moved: Vec<Place>,
     /// For an undo: what it has previewed and not confirmed.
     owed: Commits,
+    /// The groups for which it did not get through.
+    failed: Vec<GroupId>,
 }
 
 struct Model {
@@ -142,6 +143,9 @@ impl Model {
                 plan.group, plan.summary
             ));
             is_journalled |= result.is_ok();
+            if !result.as_ref().is_ok_and(|applied| applied.entry.is_done()) {
+                command.failed.push(plan.group.clone());
+            }
 
             for (index, step) in plan.steps.iter().enumerate() {
                 let place = (plan.group.clone(), step.partition.clone());
@@ -208,9 +212,13 @@ impl Model {
             "the undo leaves out a commit"
         );
 
-        let Some(command) = self.apply(&plans).await else {
+        let mut unshown = allowed.clone();
+        let Some(mut command) = self.apply(&plans).await else {
             return false;
         };
+        // What needed no step this time may need one by the next attempt.
+        unshown.retain(|place, _| !shown.contains_key(place) && command.failed.contains(&place.0));
+        command.owed.extend(unshown);
         if finishes {
             self.last.before.extend(command.before);
             self.last.moved.extend(command.moved);
@@ -275,7 +283,8 @@ fn check(plan: &Plan, step: &Step, was: &Option<Stored>, is: &Option<Stored>, is
 #[tokio::test]
 async fn no_commit_ends_anywhere_but_where_a_preview_or_an_undo_said() {
     let mut undos_finished = 0;
-    for seed in 0..SEEDS {
+    let is_long = std::env::var_os("LAGTOP_LONG").is_some();
+    for seed in 0..if is_long { 600 } else { 100 } {
         let mut model = Model {
             scene: Scene::new(),
             random: fastrand::Rng::with_seed(seed),
