@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    GroupPast, GroupView, History, Observation, RebalanceView, Thresholds, TopicView, Total, View,
+    GroupPast, GroupView, History, Observation, RebalanceView, Thresholds, TopicView, View,
     group::GroupTrack, history::Frame, logs::Logs, membership, partition::Moment, slots::Slots,
     topics,
 };
@@ -299,16 +299,6 @@ impl Analyzer {
             brokers: snapshot.brokers,
             outside_clients: snapshot.outside_clients,
             gaps: snapshot.gaps.clone(),
-            total: Total {
-                lag: groups
-                    .iter()
-                    .filter_map(|group| group.total.lag)
-                    .reduce(u64::saturating_add),
-                unknown_partitions: groups
-                    .iter()
-                    .map(|group| group.total.unknown_partitions)
-                    .sum(),
-            },
             offsets_topic: topics::offsets_topic_health(&topics, commit_rates),
             groups,
             topics,

@@ -204,6 +204,7 @@ impl GroupTrack {
             .idle()
             .map(|idle| idle.at)
             .filter(|at| *at < moment.now);
+        view.idle_bound = self.presence.idle().unwrap_or_default().bound;
         view.series = self.series;
         view.rebuilt.clone_from(&self.rebuilt);
         view.leaps.clone_from(&self.leaps.0);

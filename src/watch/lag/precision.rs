@@ -1,6 +1,6 @@
 //! How far a lag may be from the truth. Every output asks here, so that they all qualify the same figures.
 
-use super::{Began, Bound, GroupView, Lag, MemberView, PartitionView, Severity, TopicView, Total};
+use super::{Began, GroupView, Lag, MemberView, PartitionView, Severity, TopicView, Total};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Precision {
@@ -60,17 +60,6 @@ impl Precision {
     }
 }
 
-/// Of the time that has passed since.
-impl From<Bound> for Precision {
-    fn from(bound: Bound) -> Self {
-        match bound {
-            Bound::Exact => Self::Exact,
-            Bound::About => Self::About,
-            Bound::AtLeast => Self::AtLeast,
-        }
-    }
-}
-
 impl PartitionView {
     pub fn may_overcount(&self) -> bool {
         matches!(self.lag, Lag::Unchecked { .. })
@@ -90,6 +79,11 @@ impl GroupView {
     pub fn precision_for(&self, member: &MemberView) -> Precision {
         let owned = member.member.assignment.iter();
         Precision::of(member.total, owned.filter_map(|it| self.partition(it)))
+    }
+
+    pub fn idle(&self) -> Option<Began> {
+        let (at, bound) = (self.idle_since?, self.idle_bound);
+        Some(Began { at, bound })
     }
 
     /// When the trouble began, if the verdict is of trouble.

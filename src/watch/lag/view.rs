@@ -17,7 +17,6 @@ pub struct View {
     pub outside_clients: Option<usize>,
     /// Why groups may be absent from this view.
     pub gaps: Vec<String>,
-    pub total: Total,
     /// Sorted by id.
     pub groups: Vec<GroupView>,
     /// Sorted by name.
@@ -201,6 +200,7 @@ pub struct GroupView {
     pub began: Began,
     /// Since when it has had neither members nor commits, where that is known.
     pub idle_since: Option<Timestamp>,
+    pub idle_bound: Bound,
     /// Idle for `abandoned_after`, or a stopped console consumer. It keeps its verdict, and is no problem.
     pub abandoned: bool,
     /// No verdict can be given yet, but its oldest unread record has waited for long.

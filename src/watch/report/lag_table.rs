@@ -6,7 +6,7 @@ use super::{Report, Section, Table};
 use crate::{
     common::model::{
         Timestamp,
-        human::{counted, exact, span},
+        human::{counted, exact},
     },
     watch::lag::{Precision, lag_no_longer_read},
 };
@@ -98,6 +98,6 @@ fn note(section @ Section { group, rows, total }: &Section, now: Timestamp) -> S
         notes.push(format!("{} on topics no longer read", exact(left)));
     }
     notes.extend(group.abandoned.then(|| "abandoned".to_owned()));
-    notes.extend((group.idle_since).map(|idle| format!("idle for {}", span(now.since(idle)))));
+    notes.extend((group.idle()).map(|idle| format!("idle for {}", idle.age(now))));
     notes.join("; ")
 }

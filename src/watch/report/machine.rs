@@ -14,7 +14,7 @@ use crate::{
         Offset,
         text::{is_unprintable, printable},
     },
-    watch::lag::{Age, GroupView, PartitionView, Precision, lag_no_longer_read},
+    watch::lag::{Age, Bound, GroupView, PartitionView, lag_no_longer_read},
 };
 
 #[derive(Serialize)]
@@ -39,7 +39,8 @@ struct Group<'a> {
     since: Option<String>,
     since_bound: Option<&'static str>,
     idle_since: Option<String>,
-    abandoned: bool,
+    idle_since_bound: Option<&'static str>,
+    abandoned: Option<bool>,
     partitions: Vec<Partition<'a>>,
 }
 
@@ -124,9 +125,10 @@ pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
             lag_no_longer_read: total.lag.map(|_| lag_no_longer_read(rows.iter().copied())),
             verdict: group.verdict.name(),
             since: group.trouble_began().map(|began| began.at.to_string()),
-            since_bound: (group.trouble_began()).map(|began| Precision::from(began.bound).name()),
+            since_bound: (group.trouble_began()).map(|began| began.bound.name()),
             idle_since: group.idle_since.map(|time| time.to_string()),
-            abandoned: group.abandoned,
+            idle_since_bound: group.idle().map(|idle| idle.bound.name()),
+            abandoned: (group.abandoned || is_known_to_be_in_use(group)).then_some(group.abandoned),
             partitions: rows
                 .iter()
                 .map(|row| Partition::new(report, group, row, |name| name.into()))
@@ -141,6 +143,14 @@ pub fn write_json(report: &Report, out: &mut impl Write) -> io::Result<()> {
         TerminalSafe,
     ))?;
     writeln!(out)
+}
+
+/// A group that is idle since nobody knows when may well be abandoned.
+fn is_known_to_be_in_use(group: &GroupView) -> bool {
+    !group.members.is_empty()
+        || group
+            .idle()
+            .is_some_and(|idle| idle.bound != Bound::AtLeast)
 }
 
 /// JSON allows raw C1 controls and direction marks in strings; a terminal would obey them.

@@ -279,19 +279,22 @@ fn the_start_of_trouble_and_of_idleness_are_reported_with_their_bounds() {
         bound: Bound::AtLeast,
     };
     (billing.idle_since, billing.abandoned) = (Some(at), true);
-    holds(&report(&view, Format::Table), &["abandoned; idle for 2d"]);
+    holds(
+        &report(&view, Format::Table),
+        &["abandoned; idle for at least 2d"],
+    );
     holds(
         &report(&view, Format::Json),
         &[
             r#""verdict":"no_consumers","since":"2026-01-29T12:00:00Z","since_bound":"at_least""#,
-            r#""idle_since":"2026-01-29T12:00:00Z","abandoned":true"#,
+            r#""idle_since":"2026-01-29T12:00:00Z","idle_since_bound":"at_least","abandoned":true"#,
         ],
     );
     holds(
         &page(view),
         &[
             r#"trouble_since_timestamp_seconds{consumergroup="billing",bound="at_least"} 1769688000"#,
-            r#"idle_since_timestamp_seconds{consumergroup="billing"} 1769688000"#,
+            r#"idle_since_timestamp_seconds{consumergroup="billing",bound="at_least"} 1769688000"#,
             r#"lagtop_consumergroup_abandoned{consumergroup="billing"} 1"#,
         ],
     );

@@ -6,7 +6,9 @@
 use std::fmt;
 
 use super::{Labels, Page, Value, label, seconds, whole};
-use crate::watch::lag::{Age, CatchUp, GroupView, Lag, PartitionView, Precision, Total, View};
+use crate::watch::lag::{
+    Age, Began, CatchUp, GroupView, Lag, PartitionView, Precision, Total, View,
+};
 
 fn of_group(group: &GroupView) -> Labels<'_> {
     vec![("consumergroup", label(&group.id))]
@@ -160,14 +162,22 @@ impl Page<'_> {
                 )
             }),
         )?;
-        self.family(
+        let mut since = |name, help, began: fn(&GroupView) -> Option<Began>| {
+            let samples = groups().filter_map(|group| {
+                let Began { at, bound } = began(group)?;
+                Some((with(of_group(group), "bound", bound.name()), seconds(at)))
+            });
+            self.family(name, help, samples)
+        };
+        since(
             "lagtop_consumergroup_trouble_since_timestamp_seconds",
             "When the trouble that the verdict names began",
-            groups().filter_map(|group| {
-                let began = group.trouble_began()?;
-                let bound = Precision::from(began.bound).name();
-                Some((with(of_group(group), "bound", bound), seconds(began.at)))
-            }),
+            GroupView::trouble_began,
+        )?;
+        since(
+            "lagtop_consumergroup_idle_since_timestamp_seconds",
+            "Since when the group has had neither members nor commits",
+            GroupView::idle,
         )?;
         let mut per_group = |name, help, value: fn(&GroupView) -> Option<Value>| {
             let samples =
@@ -188,11 +198,6 @@ impl Page<'_> {
             "lagtop_consumergroup_abandoned",
             "1 where the group is long idle, or a stopped console consumer",
             |group| flag(group.abandoned),
-        )?;
-        per_group(
-            "lagtop_consumergroup_idle_since_timestamp_seconds",
-            "Since when the group has had neither members nor commits",
-            |group| group.idle_since.map(seconds),
         )?;
         per_group(
             "lagtop_consumergroup_unknown_partitions",

@@ -6,9 +6,9 @@ use ratatui::layout::Rect;
 
 use super::chrome;
 use crate::{
-    common::model::{Timestamp, human},
+    common::model::human,
     watch::{
-        lag::GroupView,
+        lag::{Began, GroupView},
         tui::{
             state::State,
             theme::tinted,
@@ -32,8 +32,8 @@ struct Family<'a> {
     /// Names a family of one.
     example: &'a str,
     groups: usize,
-    /// When the last of them fell idle, if that is known of each.
-    idle_since: Option<Timestamp>,
+    /// Of the last to fall idle, if that is known of each.
+    idle: Option<Began>,
 }
 
 pub fn draw(canvas: &mut Canvas, state: &State, area: Rect) {
@@ -62,8 +62,8 @@ pub fn draw(canvas: &mut Canvas, state: &State, area: Rect) {
         Column::number("GROUPS", 0, 6, |(_, family): &Row| {
             theme.count(family.groups)
         }),
-        Column::number("LAST ACTIVE", 1, 9, |(_, family): &Row| {
-            theme.ago(family.idle_since, state.view.taken_at)
+        Column::number("IDLE", 1, 6, |(_, family): &Row| {
+            theme.age(family.idle.map(|idle| idle.age(state.view.taken_at)))
         }),
     ];
     Table {
@@ -87,10 +87,11 @@ fn families<'a>(groups: impl Iterator<Item = &'a GroupView>) -> Vec<(&'a str, Fa
         let family = families.entry(stem).or_insert_with(|| Family {
             example: &group.id,
             groups: 0,
-            idle_since: group.idle_since,
+            idle: group.idle(),
         });
         family.groups += 1;
-        family.idle_since = (family.idle_since.zip(group.idle_since)).map(|(a, b)| a.max(b));
+        let both = family.idle.zip(group.idle());
+        family.idle = both.map(|(a, b)| if a.at < b.at { b } else { a });
     }
     let mut families = Vec::from_iter(families);
     families.sort_by_key(|(_, family)| Reverse(family.groups));

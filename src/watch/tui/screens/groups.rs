@@ -17,7 +17,6 @@ use crate::{
             widgets::{
                 canvas::Canvas,
                 chart::sparkline,
-                figures::whole_seconds,
                 table::{Column, Table},
             },
         },
@@ -151,19 +150,11 @@ fn status(theme: &Theme, group: &GroupView) -> Line<'static> {
 
 /// How long the trouble has lasted, or an abandoned group has been idle.
 fn lasted(theme: &Theme, group: &GroupView, now: Timestamp) -> Line<'static> {
-    let since = |time| whole_seconds(now.since(time));
-    match (
-        group.abandoned,
-        group.trouble_began().filter(|began| began.at < now),
-    ) {
-        (true, _) => (group.idle_since)
-            .map_or(theme.unknown(), |idle| theme.muted(since(idle)))
-            .into(),
-        (false, Some(began)) => {
-            vec![theme.sign(began.bound.into()), theme.text(since(began.at))].into()
-        }
-        (false, None) => Line::default(),
-    }
+    let began = match group.abandoned {
+        true => group.idle(),
+        false => group.trouble_began().filter(|began| began.at < now),
+    };
+    began.map_or_else(Line::default, |began| theme.age(Some(began.age(now))))
 }
 
 /// The colour of a picture: loud for trouble, and quiet otherwise.

@@ -11,7 +11,7 @@ use super::{chrome, groups, members};
 use crate::{
     common::model::{GroupKind, Member, Timestamp, Unknown, human},
     watch::{
-        lag::{GroupView, Lag, PartitionView, Precision, Verdict},
+        lag::{GroupView, Lag, PartitionView, Verdict},
         tui::{
             layout::Layout,
             state::{SortKey, State},
@@ -92,8 +92,10 @@ fn facts(group: &GroupView, now: Timestamp) -> Vec<String> {
         other => Some(other.label().to_owned()),
     });
     facts.extend(group.assignor.clone().filter(|name| !name.is_empty()));
-    if let Some(idle) = group.idle_since.filter(|_| !group.abandoned) {
-        facts.push(format!("idle for {}", whole_seconds(now.since(idle))));
+    // Otherwise the verdict says for how long.
+    let is_unsaid = !group.abandoned && group.verdict != Verdict::NoConsumers;
+    if let Some(idle) = group.idle().filter(|_| is_unsaid) {
+        facts.push(format!("idle for {}", idle.age(now)));
     }
     if group.total.unknown_partitions > 0 {
         facts.push(format!(
@@ -112,19 +114,10 @@ pub fn diagnosis(
     width: usize,
 ) -> Vec<Line<'static>> {
     let mut first = theme.verdict_of(group);
-    let since = |time| whole_seconds(now.since(time));
     let lasted = match group.abandoned {
-        true => (group.idle_since).map(|idle| format!(", idle for {}", since(idle))),
-        false => group
-            .trouble_began()
-            .filter(|began| began.at < now)
-            .map(|began| {
-                format!(
-                    " for {}{}",
-                    Precision::from(began.bound).words(),
-                    since(began.at)
-                )
-            }),
+        true => (group.idle()).map(|idle| format!(", idle for {}", idle.age(now))),
+        false => (group.trouble_began().filter(|began| began.at < now))
+            .map(|began| format!(" for {}", began.age(now))),
     };
     first.extend(lasted.map(|lasted| theme.muted(lasted)));
     first.push_span("  ");

@@ -73,7 +73,7 @@ fn abandoned_groups_are_no_problem_and_fold_into_a_row_that_opens() {
     desk.press("D").shows("Select a group");
     assert_eq!(desk.press("enter").groups().len(), 206);
     assert_eq!(desk.press("j").selected_group(), "ci-pr-4000");
-    desk.shows("abandoned, idle for 2d");
+    desk.shows("abandoned, idle for at least 2d");
     assert_eq!(desk.press("esc").groups(), LIVE);
     assert!(desk.state.is_on_fold());
     assert_eq!(desk.press("!").groups(), LIVE[..4]);
