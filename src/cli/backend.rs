@@ -9,7 +9,7 @@ use crate::{
     common::model::text::closest,
     watch::{
         cluster::{
-            Cluster,
+            Cluster, GroupFilter,
             remote::{Properties, Remote},
         },
         reset::{Changer, Guards},
@@ -25,6 +25,8 @@ pub struct Connection {
     /// Holds the guards too.
     pub changer: Changer,
     pub colour: Option<String>,
+    /// The groups that `config.toml` chooses, where the flags do not.
+    pub groups: GroupFilter,
     /// Where clients reach the engine, if this process serves it.
     pub listening: Option<SocketAddr>,
 }
@@ -79,6 +81,11 @@ impl Context {
         let guards = self.guards_for(&*cluster, Some(&cluster), is_this).await;
         Ok(Connection {
             colour: named.colour.clone(),
+            groups: GroupFilter {
+                named: Vec::new(),
+                matching: named.matching.clone(),
+                ignoring: named.ignore.clone(),
+            },
             ..self.connection(name.to_owned(), cluster, guards)
         })
     }
@@ -137,6 +144,7 @@ impl Context {
             name,
             cluster,
             colour: None,
+            groups: GroupFilter::default(),
             listening: None,
         }
     }

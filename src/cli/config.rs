@@ -9,7 +9,11 @@ use std::{
 use anyhow::{Context as _, anyhow};
 use serde::Deserialize;
 
-use crate::watch::{cluster::remote::Properties, document::from_toml, lag::Thresholds};
+use crate::watch::{
+    cluster::{Glob, remote::Properties},
+    document::from_toml,
+    lag::Thresholds,
+};
 
 const VERSION: u32 = 1;
 
@@ -45,6 +49,9 @@ pub struct NamedCluster {
     pub colour: Option<String>,
     pub read_only: bool,
     pub protected: bool,
+    #[serde(rename = "match")]
+    pub matching: Vec<Glob>,
+    pub ignore: Vec<Glob>,
 }
 
 impl Config {

@@ -83,6 +83,7 @@ async fn identify(cluster: &dyn Cluster) -> Option<String> {
     let nothing = Scope {
         groups: Some(Vec::new()),
         topics: Some(Vec::new()),
+        ..Scope::default()
     };
     let asked = tokio::time::timeout(PATIENCE, cluster.snapshot(&nothing)).await;
     asked.ok()?.ok()?.cluster_id

@@ -32,6 +32,8 @@ const MAX_WORKERS: usize = 8;
 struct Cli {
     #[command(flatten)]
     dashboard: commands::dashboard::Args,
+    #[command(flatten)]
+    groups: commands::choosing::GroupFlags,
     #[command(subcommand)]
     command: Option<commands::Command>,
     #[command(flatten)]
@@ -44,9 +46,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    if cli.command.is_some() && cli.dashboard != commands::dashboard::Args::default() {
-        let advice =
-            "--theme, --ascii and --interval go after the name of a command that takes them";
+    if cli.command.is_some()
+        && (cli.dashboard != Default::default() || cli.groups != Default::default())
+    {
+        let advice = "--group, --match, --ignore, --theme, --ascii and --interval go after the name of a command that takes them";
         return Err(exit::Usage(advice.to_owned()).into());
     }
     let context = Context::new(cli.options)?;
@@ -67,7 +70,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let outcome = runtime.block_on(async {
         let outcome = match cli.command {
             Some(command) => command.run(context.clone()).await,
-            None => commands::dashboard::run(cli.dashboard, context.clone()).await,
+            None => commands::dashboard::run(cli.dashboard, cli.groups, context.clone()).await,
         };
         // A failed sync matters more than however the command ended.
         context.close().and(outcome)

@@ -4,26 +4,37 @@ use std::process::ExitCode;
 
 use futures_util::{StreamExt, stream};
 
-use super::{ChangeFlags, advice::explain, confirm, print, progress::Display, show};
+use super::{ChangeFlags, advice::explain, print, progress::Display, show};
 use crate::{
     cli::{exit, note},
-    common::model::GroupId,
+    common::model::{GroupId, human::counted},
     watch::reset::{Applied, Changer, Consent, Error, Kind, Mode, Plan, Tracker, name_some},
 };
 
 /// Each waiting group is looked at five times a second.
 const AWAITED_AT_ONCE: usize = 32;
 
+/// How much is said of each group.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Telling {
+    /// A sentence, and a table where it did not go as previewed.
+    Tables,
+    Sentences,
+    /// Nothing if it went well: one sentence counts them at the end.
+    Summary,
+}
+
+/// `confirmed` holds, for each plan, the name that the operator gave for a protected cluster.
 pub async fn apply(
     changer: &Changer,
     plans: &[Plan],
+    confirmed: Vec<Option<String>>,
     flags: &ChangeFlags,
-    shows_tables: bool,
+    telling: Telling,
 ) -> anyhow::Result<ExitCode> {
     let mode = flags.mode();
     let mut jobs = Vec::new();
-    for plan in plans {
-        let typed = confirm(changer.guards(), &plan.group, &flags.confirm)?;
+    for (plan, typed) in plans.iter().zip(confirmed) {
         jobs.push((plan, Consent { mode, typed }, Tracker::default()));
     }
     let mut interruptions = exit::Interruptions::catch()?;
@@ -48,11 +59,15 @@ pub async fn apply(
     let mut results = results.buffer_unordered(at_once);
     let mut tally = Tally::default();
     while let Some((plan, result)) = results.next().await {
-        display.aside(|| tally.report(plan, &result, shows_tables));
+        display.aside(|| tally.report(plan, &result, telling));
         display.count_one();
     }
     drop(results);
     drop(display);
+    if telling == Telling::Summary {
+        let done = counted(plans.len() - tally.failed.len(), "group");
+        note(format_args!("Done for {done}."));
+    }
     tally.conclude(plans, mode);
     Ok(ExitCode::from(u8::from(!tally.failed.is_empty())))
 }
@@ -67,7 +82,7 @@ struct Tally {
 }
 
 impl Tally {
-    fn report(&mut self, plan: &Plan, result: &Result<Applied, Error>, shows_tables: bool) {
+    fn report(&mut self, plan: &Plan, result: &Result<Applied, Error>, telling: Telling) {
         let group = &plan.group;
         if !result.as_ref().is_ok_and(Applied::succeeded) {
             self.failed.push(group.clone());
@@ -83,15 +98,20 @@ impl Tally {
         let entry = &applied.entry;
         let previewed = plan.steps.iter().map(|step| (&step.old, &step.new));
         let as_previewed = previewed.eq(entry.rows.iter().map(|row| (&row.old, &row.new)));
-        if shows_tables && !(entry.is_done() && as_previewed) && !entry.rows.is_empty() {
+        if telling != Telling::Sentences
+            && !(entry.is_done() && as_previewed)
+            && !entry.rows.is_empty()
+        {
             // The change is made: a failure to print must not hide how it went.
             let _ = print(&format!("\n{}", show::entry(entry)));
         }
-        note(format_args!(
-            "Change {} to {group}: {}.",
-            entry.id,
-            entry.result()
-        ));
+        if telling != Telling::Summary || !applied.succeeded() {
+            note(format_args!(
+                "Change {} to {group}: {}.",
+                entry.id,
+                entry.result()
+            ));
+        }
         if let Some(error) = &applied.journal_error {
             note(format_args!("lagtop: {group}: {error}"));
         }

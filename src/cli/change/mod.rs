@@ -8,6 +8,7 @@ mod flags;
 mod planning;
 mod progress;
 pub mod show;
+mod sweep;
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -15,12 +16,15 @@ use std::{
 };
 
 pub use flags::{ChangeFlags, MetadataFlag};
+pub use sweep::sweep;
 
 use super::{Connection, note};
 use crate::{
-    common::model::text::printable,
-    watch::reset::{Guards, Plan, Request, name_some},
+    common::model::{human::counted, text::printable},
+    watch::reset::{Guards, Kind, Plan, Request, name_some},
 };
+
+const MAX_NAMES_ASKED: usize = 5;
 
 type Export = dyn Fn(&[Plan]) -> String + Sync;
 
@@ -56,7 +60,22 @@ pub async fn run_showing(
     print(&export.map_or_else(|| show::plans(&plans), |export| export(&plans)))?;
     advice::describe(&plans, flags, is_backup);
     if flags.execute {
-        return applying::apply(&changer, &plans, flags, export.is_none()).await;
+        // The undo of a cleanup is confirmed as the cleanup was.
+        let by_count = plans.iter().all(|plan| plan.kind == Kind::Undo)
+            && match &flags.confirm[..] {
+                [] => plans.len() > MAX_NAMES_ASKED,
+                given => given.contains(&counted(plans.len(), "group")),
+            };
+        let confirm = |plan: &Plan| confirm(changer.guards(), &plan.group, &flags.confirm);
+        let confirmed = match by_count {
+            true => confirm_count(changer.guards(), &plans, flags)?,
+            false => plans.iter().map(confirm).collect::<Result<_, _>>()?,
+        };
+        let telling = match export {
+            Some(_) => applying::Telling::Sentences,
+            None => applying::Telling::Tables,
+        };
+        return applying::apply(&changer, &plans, confirmed, flags, telling).await;
     }
     advice::end_dry_run(&plans, flags, changer.guards(), is_backup);
     Ok(ExitCode::from(u8::from(!is_whole)))
@@ -72,6 +91,19 @@ fn print(text: &str) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }
+}
+
+/// The count stands for the names. It no longer fits if a pattern matches more than it did in the dry run.
+fn confirm_count(
+    guards: &Guards,
+    plans: &[Plan],
+    flags: &ChangeFlags,
+) -> anyhow::Result<Vec<Option<String>>> {
+    confirm(guards, &counted(plans.len(), "group"), &flags.confirm)?;
+    Ok(plans
+        .iter()
+        .map(|plan| Some(plan.group.as_str().to_owned()))
+        .collect())
 }
 
 /// The name as the operator gave it for a protected cluster: by flag, or else at the terminal.

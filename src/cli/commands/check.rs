@@ -69,22 +69,23 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 }
 
 async fn examine(args: &Args, context: &Context) -> anyhow::Result<Finding> {
-    let cluster = context.connect().await?.cluster;
-    let (groups, limits) = (
-        &args.limits.groups,
+    let connection = context.connect().await?;
+    let scope = args.limits.groups.scope(&connection);
+    let (cluster, limits) = (
+        connection.cluster,
         args.limits.limits(!args.fail_on.is_empty()),
     );
     let by_verdict = if args.fail_on.is_empty() {
         None
     } else {
-        Some(observe(args, cluster.clone(), context).await?)
+        Some(observe(args, cluster.clone(), scope.clone(), context).await?)
     };
     let scope = Scope {
-        groups: Some(groups.clone()),
         topics: Some(Vec::new()),
+        ..scope
     };
     let view = look(&*cluster, &scope, limits.max_age.is_some()).await?;
-    let by_limits = gate::judge(&view, groups, |group| limits.judge(group));
+    let by_limits = args.limits.judge(&view, |group| limits.judge(group));
     Ok(match by_verdict {
         None => by_limits,
         Some(by_verdict) if by_limits.outcome == Outcome::Pass => by_verdict,
@@ -101,10 +102,11 @@ async fn examine(args: &Args, context: &Context) -> anyhow::Result<Finding> {
 async fn observe(
     args: &Args,
     cluster: Arc<dyn Cluster>,
+    scope: Scope,
     context: &Context,
 ) -> anyhow::Result<Finding> {
-    let (groups, thresholds) = (&args.limits.groups, &context.config.verdicts);
-    let settings = args.watching.settings(groups, context);
+    let (groups, thresholds) = (&args.limits.groups.named, &context.config.verdicts);
+    let settings = args.watching.settings(scope, context);
     let needed = args
         .fail_on
         .iter()
@@ -125,7 +127,7 @@ async fn observe(
             .filter(|_| latest.error.is_none())
             .ok_or_else(|| anyhow!(latest.error.unwrap_or_default()))?;
         let watched = view.taken_at.since(*began.get_or_insert(view.taken_at));
-        let finding = gate::judge(&view, groups, |group| {
+        let finding = args.limits.judge(&view, |group| {
             gate::judge_verdict(group, &args.fail_on, view.taken_at, thresholds)
         });
         let is_final = match finding.outcome {
@@ -138,7 +140,9 @@ async fn observe(
                     .all(|it| view.taken_at.since(it.known_since) >= needed),
             },
             Outcome::CannotTell => {
-                watched >= longest || groups.iter().any(|id| view.group(id).is_none())
+                watched >= longest
+                    || view.groups.is_empty()
+                    || groups.iter().any(|id| view.group(id).is_none())
             }
         };
         if is_final {

@@ -5,6 +5,7 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 use anyhow::anyhow;
 use async_trait::async_trait;
 
+use super::choosing::GroupFlags;
 use crate::{
     cli::{Connection, Context},
     watch::{
@@ -44,7 +45,12 @@ pub fn prepare(args: &Args, context: &Context) -> anyhow::Result<Dashboard> {
 }
 
 /// Starts watching a cluster.
-pub fn session(args: &Args, context: &Context, connection: Connection) -> Session {
+pub fn session(
+    args: &Args,
+    groups: &GroupFlags,
+    context: &Context,
+    connection: Connection,
+) -> Session {
     let defaults = Settings::default();
     let interval = args.interval.or(context.config.dashboard.interval);
     let interval = interval
@@ -54,9 +60,12 @@ pub fn session(args: &Args, context: &Context, connection: Connection) -> Sessio
         interval,
         thresholds: context.config.verdicts.clone(),
         past: context.config.past,
-        ..defaults
+        scope: groups.scope(&connection),
     };
+    let scope = &settings.scope;
+    let is_narrowed = scope.groups.is_some() || !scope.filter.keeps_all();
     Session {
+        chosen_groups: is_narrowed.then(|| scope.filter.to_string()),
         name: connection.name,
         colour: connection.colour,
         monitor: Monitor::watch_with_tape(Arc::clone(&connection.cluster), settings),
@@ -67,25 +76,25 @@ pub fn session(args: &Args, context: &Context, connection: Connection) -> Sessio
     }
 }
 
-struct NamedClusters(Args, Context);
+struct NamedClusters(Args, GroupFlags, Context);
 
 #[async_trait]
 impl ClusterOpener for NamedClusters {
     fn names(&self) -> Vec<String> {
-        self.1.config.clusters.keys().cloned().collect()
+        self.2.config.clusters.keys().cloned().collect()
     }
 
     async fn open(&self, name: &str) -> Result<Session, String> {
-        let Self(args, context) = self;
+        let Self(args, groups, context) = self;
         let connection = context
             .connect_to(name)
             .await
             .map_err(|error| format!("{error:#}"))?;
-        Ok(session(args, context, connection))
+        Ok(session(args, groups, context, connection))
     }
 }
 
-pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args, groups: GroupFlags, context: Context) -> anyhow::Result<ExitCode> {
     // A production cluster must not lose its warning colour to a typing mistake.
     for (name, cluster) in &context.config.clusters {
         if let Some(Err(cause)) = cluster.colour.as_deref().map(parse_color) {
@@ -93,9 +102,9 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         }
     }
     let dashboard = prepare(&args, &context)?;
-    let session = session(&args, &context, context.connect_or_serve().await?);
+    let session = session(&args, &groups, &context, context.connect_or_serve().await?);
     dashboard
-        .with_opener(Arc::new(NamedClusters(args, context)))
+        .with_opener(Arc::new(NamedClusters(args, groups, context)))
         .run(session)
         .await?;
     Ok(ExitCode::SUCCESS)

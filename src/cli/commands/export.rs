@@ -5,10 +5,10 @@ use std::{io::Write, net::SocketAddr, process::ExitCode, sync::Arc};
 use anyhow::Context as _;
 use tokio::net::TcpListener;
 
+use super::choosing::GroupFlags;
 use super::watching::{Watching, report_outages};
 use crate::{
     cli::{Context, exit, note},
-    common::model::GroupId,
     watch::{
         cluster::Cluster,
         monitor::{Monitor, Settings},
@@ -21,9 +21,8 @@ pub struct Args {
     /// Where to serve /metrics, such as 127.0.0.1:9308
     #[arg(long, value_name = "ADDR")]
     metrics: String,
-    /// Only this group; repeat it for several
-    #[arg(long = "group", value_name = "GROUP")]
-    groups: Vec<GroupId>,
+    #[command(flatten)]
+    groups: GroupFlags,
     #[command(flatten)]
     watching: Watching,
 }
@@ -31,9 +30,12 @@ pub struct Args {
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let interrupted = exit::interrupted()?;
     let exporter = Exporter::bind(&args.metrics).await?;
-    let cluster = context.connect_to_watch().await?.cluster;
+    let connection = context.connect_to_watch().await?;
+    let settings = args
+        .watching
+        .settings(args.groups.scope(&connection), &context);
     tokio::select! {
-        () = exporter.run(cluster, args.watching.settings(&args.groups, &context)) => {}
+        () = exporter.run(connection.cluster, settings) => {}
         () = interrupted => {}
     }
     Ok(ExitCode::SUCCESS)

@@ -7,13 +7,14 @@ use std::{
 
 use anyhow::bail;
 
+use super::{choosing::GroupFlags, watching::Watching};
 use crate::{
     cli::{Context, note},
-    common::model::{GroupId, TopicName, text::closest},
+    common::model::{EVENTS_TOPIC, OFFSETS_TOPIC, TopicName, text::closest},
     watch::{
         cluster::{Cluster, Scope},
         lag::View,
-        monitor::look,
+        monitor::{look, look_back},
         report::{Format, Report},
     },
 };
@@ -22,40 +23,62 @@ const OUTPUT_BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Only this group; repeat it for several
-    #[arg(long = "group", value_name = "GROUP")]
-    groups: Vec<GroupId>,
+    #[command(flatten)]
+    groups: GroupFlags,
     /// Only this topic; repeat it for several
     #[arg(long = "topic", value_name = "TOPIC")]
     topics: Vec<TopicName>,
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Add the age of each oldest unread record, which costs a fetch
+    /// Add the age of each oldest unread record, and how long groups have been idle; it costs fetches
     #[arg(long)]
     age: bool,
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
-    let cluster = context.connect().await?.cluster;
+    let connection = context.connect().await?;
     let scope = Scope {
-        groups: (!args.groups.is_empty()).then(|| args.groups.clone()),
         topics: Some(args.topics.clone()),
+        ..args.groups.scope(&connection)
     };
-    let view = look(&*cluster, &scope, args.age).await?;
+    let (cluster, filter) = (connection.cluster, &scope.filter);
+    let mut view = look(&*cluster, &scope, args.age).await?;
     check_names(&args, &view, &*cluster).await?;
+    if args.age && matches!(args.format, Format::Table | Format::Json) {
+        let topics = Some(vec![OFFSETS_TOPIC.into(), EVENTS_TOPIC.into()]);
+        let settings = Watching::default().settings(
+            Scope {
+                topics,
+                ..scope.clone()
+            },
+            &context,
+        );
+        match look_back(&cluster, &settings).await {
+            Ok(judged) => take_judgements(&mut view, &judged),
+            Err(error) => note(format_args!(
+                "lagtop: the cluster's past was not read: {error}"
+            )),
+        }
+    }
 
     let report = Report::new(&view, &args.topics, args.age);
-    if report.is_empty() && args.format == Format::Table {
+    let matches_none = view.groups.is_empty() && !filter.keeps_all();
+    if matches_none {
+        note(format_args!("lagtop: no group matches ({filter})"));
+    } else if args.format == Format::Table && *filter != args.groups.filter() {
+        note(format_args!("Groups, by config.toml: {filter}"));
+    }
+    if !report.is_empty() || args.format != Format::Table {
+        let mut out = BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, std::io::stdout().lock());
+        report.write(args.format, &mut out)?;
+        out.flush()?;
+    } else if !matches_none {
         note(if args.topics.is_empty() {
             "no consumer groups"
         } else {
             "no group reads this topic"
         });
-    } else {
-        let mut out = BufWriter::with_capacity(OUTPUT_BUFFER_BYTES, std::io::stdout().lock());
-        report.write(args.format, &mut out)?;
-        out.flush()?;
     }
     for gap in &view.gaps {
         note(format_args!("lagtop: groups may be missing: {gap}"));
@@ -68,9 +91,20 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// The look back reads the ages of troubled groups only, so the rows stay those of the first look.
+fn take_judgements(view: &mut View, judged: &View) {
+    for group in &mut view.groups {
+        if let Some(known) = judged.group(&group.id) {
+            (group.verdict, group.began, group.abandoned) =
+                (known.verdict, known.began, known.abandoned);
+            (group.idle_since, group.idle_bound) = (known.idle_since, known.idle_bound);
+        }
+    }
+}
+
 /// A mistyped name must not look like a group without lag.
 async fn check_names(args: &Args, view: &View, cluster: &dyn Cluster) -> anyhow::Result<()> {
-    let group = args.groups.iter().find(|id| view.group(id).is_none());
+    let group = args.groups.named.iter().find(|id| view.group(id).is_none());
     let is_read = |name: &TopicName| {
         view.groups
             .iter()

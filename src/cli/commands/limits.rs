@@ -2,16 +2,20 @@
 
 use std::{io::Write, time::Duration};
 
+use super::choosing::GroupFlags;
 use crate::{
-    common::model::{GroupId, human::parse_span, text::printable},
-    watch::report::gate::{Finding, Limits, Outcome},
+    common::model::{human::parse_span, text::printable},
+    watch::{
+        lag::{GroupView, View},
+        report::gate::{self, Finding, Limits, Outcome},
+    },
 };
 
 #[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("which").args(["group", "match", "ignore"]).required(true).multiple(true))]
 pub struct LimitArgs {
-    /// A group to judge; repeat it for several
-    #[arg(long = "group", value_name = "GROUP", required = true)]
-    pub groups: Vec<GroupId>,
+    #[command(flatten)]
+    pub groups: GroupFlags,
     /// The highest total lag that passes; a partition without a commit counts as all it holds [default: 0, without another limit]
     #[arg(long, value_name = "RECORDS")]
     max_lag: Option<u64>,
@@ -21,6 +25,27 @@ pub struct LimitArgs {
 }
 
 impl LimitArgs {
+    /// Judges the chosen groups. A pattern passes only if it matched some, and none can have been missed.
+    pub fn judge(&self, view: &View, test: impl Fn(&GroupView) -> (Outcome, String)) -> Finding {
+        let groups = self.groups.chosen(view);
+        let finding = gate::judge(view, &groups, test);
+        let reason = match view.gaps.first() {
+            _ if self.groups.are_all_named() => return finding,
+            Some(gap) if finding.outcome != Outcome::Fail => {
+                format!("cannot list every group: {gap}")
+            }
+            None if groups.is_empty() => {
+                format!(
+                    "no group matches ({}); `lagtop lag` lists them",
+                    self.groups.filter()
+                )
+            }
+            _ => return finding,
+        };
+        let outcome = Outcome::CannotTell;
+        Finding { outcome, reason }
+    }
+
     pub fn limits(&self, has_other_test: bool) -> Limits {
         let unlimited = self.max_age.is_none() && !has_other_test;
         Limits {

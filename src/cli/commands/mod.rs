@@ -1,6 +1,7 @@
 //! The commands, one file each.
 
 mod check;
+pub mod choosing;
 mod commit;
 mod completions;
 mod consume;

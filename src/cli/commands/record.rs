@@ -4,10 +4,11 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Context as _;
 
+use super::choosing::GroupFlags;
 use super::watching::{Watching, report_outages};
 use crate::{
     cli::{Context, exit, note},
-    common::model::{GroupId, human},
+    common::model::human,
     watch::monitor::{Monitor, recording::Tape},
 };
 
@@ -21,9 +22,8 @@ pub struct Args {
     /// Stop after this long, such as 8h [default: when interrupted]
     #[arg(long, value_name = "TIME", value_parser = human::parse_span)]
     duration: Option<Duration>,
-    /// Only this group; repeat it for several
-    #[arg(long = "group", value_name = "GROUP")]
-    groups: Vec<GroupId>,
+    #[command(flatten)]
+    groups: GroupFlags,
     #[command(flatten)]
     watching: Watching,
 }
@@ -31,7 +31,9 @@ pub struct Args {
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let interrupted = exit::interrupted()?;
     let connection = context.connect_to_watch().await?;
-    let settings = args.watching.settings(&args.groups, &context);
+    let settings = args
+        .watching
+        .settings(args.groups.scope(&connection), &context);
     let file = args.file.display();
     let cannot_record = || format!("cannot record to {file}");
     let tape = Tape::create(&args.file, &settings.thresholds, args.max_size << 20)

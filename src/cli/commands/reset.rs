@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context as _, anyhow, bail};
 
+use super::choosing::GroupFlags;
 use crate::{
     cli::{
         Connection, Context, change,
@@ -22,22 +23,21 @@ use crate::{
         human::{counted, parse_span},
     },
     watch::{
-        cluster::Scope,
+        cluster::{GroupFilter, Scope},
         reset::{
-            Action, Plan, Request, Selection, Target, TopicSelection, keeps_offsets, offsets_csv,
-            offsets_csv::OffsetFile, typed,
+            Action, Plan, Request, Selection, Target, TopicSelection, keeps_offsets, name_some,
+            offsets_csv, offsets_csv::OffsetFile, typed,
         },
     },
 };
 
 #[derive(Debug, clap::Args)]
-#[command(group = clap::ArgGroup::new("groups").required(true))]
+#[command(group = clap::ArgGroup::new("which").args(["group", "match", "all_groups"]).required(true).multiple(true))]
 pub struct Args {
-    /// The group to move; may be repeated
-    #[arg(long, value_name = "GROUP", group = "groups")]
-    group: Vec<GroupId>,
+    #[command(flatten)]
+    groups: GroupFlags,
     /// Every consumer group
-    #[arg(long, group = "groups")]
+    #[arg(long, conflicts_with_all = ["group", "match"])]
     all_groups: bool,
     /// A topic, or some of its partitions, like orders:0,1; may be repeated
     #[arg(long, value_name = "TOPIC[:P,..]", value_parser = typed::topic, conflicts_with = "from_file")]
@@ -114,8 +114,8 @@ impl Destination {
 }
 
 pub async fn run(mut args: Args, context: Context) -> anyhow::Result<ExitCode> {
-    args.group.sort();
-    args.group.dedup();
+    args.groups.named.sort();
+    args.groups.named.dedup();
     let needs_scope = args.to.from_file.is_none() && args.to.from_group.is_none();
     if needs_scope && args.topic.is_empty() && !args.all_topics {
         return Err(Usage("say which partitions, with --topic or --all-topics".to_owned()).into());
@@ -124,7 +124,7 @@ pub async fn run(mut args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let mut gaps = Vec::new();
     let mut requests = match (&args.to.from_file, args.to.target()) {
         (Some(path), _) => read_file(path)
-            .and_then(|file| imports(file, &args.group))
+            .and_then(|file| imports(file, &args.groups))
             .with_context(|| format!("cannot use {}", path.display()))?,
         (None, Some(target)) => resets(&args, &target, &connection, &mut gaps).await?,
         (None, None) => unreachable!("the parser requires one destination"),
@@ -132,7 +132,7 @@ pub async fn run(mut args: Args, context: Context) -> anyhow::Result<ExitCode> {
     for request in &mut requests {
         request.keeps_metadata = args.metadata.keep_metadata;
     }
-    let names_groups = args.group.len() != 1;
+    let names_groups = args.groups.named.len() != 1 || !args.groups.are_all_named();
     let export = move |plans: &[Plan]| {
         offsets_csv::write(plans.iter().flat_map(|plan| {
             let group = names_groups.then_some(&plan.group);
@@ -159,11 +159,11 @@ async fn resets(
         true => Selection::Group,
         false => Selection::Topics(args.topic.clone()),
     };
-    let mut groups = args.group.clone();
-    if args.all_groups {
+    let mut groups = args.groups.named.clone();
+    if !args.groups.are_all_named() {
         let scope = Scope {
-            groups: None,
             topics: Some(vec![OFFSETS_TOPIC.into()]),
+            ..args.groups.scope(connection)
         };
         let snapshot = connection.cluster.snapshot(&scope).await?;
         let is_backup = args.export && !args.change.execute && !snapshot.groups.is_empty();
@@ -181,7 +181,12 @@ async fn resets(
             let has_nothing = group.commits.is_empty() && group.unknown.is_none();
             keeps_offsets(&group.kind) && !(has_nothing && selection == Selection::Group)
         });
-        groups = all.map(|group| group.id).collect();
+        groups.extend(all.map(|group| group.id));
+        groups.sort();
+        groups.dedup();
+        if !scope.filter.keeps_all() {
+            say_matched(&groups, &scope.filter)?;
+        }
         anyhow::ensure!(
             !groups.is_empty(),
             "{} has no groups with offsets",
@@ -193,6 +198,16 @@ async fn resets(
         .into_iter()
         .map(|group| Request::new(group, action.clone()))
         .collect())
+}
+
+fn say_matched(groups: &[GroupId], filter: &GroupFilter) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        !groups.is_empty(),
+        "no group with offsets matches ({filter})"
+    );
+    let (count, names) = (counted(groups.len(), "group"), name_some(groups.iter()));
+    note(format_args!("{count} matched ({filter}): {names}."));
+    Ok(())
 }
 
 fn read_file(path: &Path) -> anyhow::Result<OffsetFile> {
@@ -207,10 +222,25 @@ fn read_file(path: &Path) -> anyhow::Result<OffsetFile> {
     offsets_csv::read(&bytes).map_err(|why| anyhow!(why))
 }
 
-/// No `groups` stands for all that the file names.
-fn imports(mut file: OffsetFile, groups: &[GroupId]) -> anyhow::Result<Vec<Request>> {
+/// The file names its groups outright, so `config.toml` hides none of them.
+fn imports(mut file: OffsetFile, flags: &GroupFlags) -> anyhow::Result<Vec<Request>> {
+    let (mut groups, filter) = (flags.named.clone(), flags.filter());
+    if !flags.are_all_named() && !filter.keeps_all() {
+        anyhow::ensure!(
+            !file.contains_key(&None),
+            "it has no group column, so it needs exactly one --group"
+        );
+        file.retain(|id, _| id.as_ref().is_some_and(|id| filter.keeps(id)));
+        groups.extend(
+            file.keys()
+                .flatten()
+                .filter(|id| !flags.named.contains(id))
+                .cloned(),
+        );
+        say_matched(&groups, &filter)?;
+    }
     let import = |group, offsets| Request::new(group, Action::Import(offsets));
-    match (file.remove(&None), groups) {
+    match (file.remove(&None), &groups[..]) {
         (Some(offsets), [group]) => Ok(vec![import(group.clone(), offsets)]),
         (Some(_), _) => bail!("it has no group column, so it needs exactly one --group"),
         (None, []) => {

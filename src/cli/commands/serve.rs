@@ -40,7 +40,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
                 Embedded::new(engine.clone()).advertising(Some(advertised(&context, &server))),
             );
             tokio::select! {
-                () = exporter.run(cluster, Watching::default().settings(&[], &context)) => {}
+                () = exporter.run(cluster, Watching::default().settings(Default::default(), &context)) => {}
                 () = interrupted => {}
             }
         }

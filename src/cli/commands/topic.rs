@@ -167,6 +167,7 @@ pub(super) async fn look(
     let scope = Scope {
         groups: Some(Vec::new()),
         topics: topic.map(|topic| vec![topic.clone()]),
+        ..Scope::default()
     };
     Ok(connection.cluster.snapshot(&scope).await?)
 }

@@ -10,14 +10,11 @@ use super::{
 };
 use crate::{
     cli::{Context, exit, note},
-    common::model::{GroupId, human, text::printable},
+    common::model::{human, text::printable},
     watch::{
         lag::{CatchUp, View},
         monitor::Monitor,
-        report::{
-            gate,
-            gate::{Backlog, Finding, Outcome},
-        },
+        report::gate::{Backlog, Finding, Outcome},
     },
 };
 
@@ -34,11 +31,11 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let interrupted = exit::interrupted()?;
-    let (groups, limits) = (&args.limits.groups, args.limits.limits(false));
-    let monitor = Monitor::watch(
-        context.connect_to_watch().await?.cluster,
-        args.watching.settings(groups, &context),
-    );
+    let (connection, limits) = (context.connect_to_watch().await?, args.limits.limits(false));
+    let settings = args
+        .watching
+        .settings(args.limits.groups.scope(&connection), &context);
+    let monitor = Monitor::watch(connection.cluster, settings);
     let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:24} {wide_msg}")?);
     let mut finding = Finding {
         outcome: Outcome::CannotTell,
@@ -51,8 +48,8 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
             let latest = feed.borrow_and_update().clone();
             match (latest.error, latest.view) {
                 (None, Some(view)) => {
-                    finding = gate::judge(&view, groups, |group| limits.judge(group));
-                    show_progress(&bar, &view, groups, &finding);
+                    finding = args.limits.judge(&view, |group| limits.judge(group));
+                    show_progress(&bar, &view, &finding);
                 }
                 (error, _) => {
                     finding = Finding {
@@ -86,8 +83,8 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     })
 }
 
-fn show_progress(bar: &ProgressBar, view: &View, groups: &[GroupId], finding: &Finding) {
-    let groups = || groups.iter().filter_map(|id| view.group(id));
+fn show_progress(bar: &ProgressBar, view: &View, finding: &Finding) {
+    let groups = || view.groups.iter();
     let left = groups()
         .filter_map(|group| Backlog::of(group).ok())
         .fold(0_u64, |sum, backlog| sum.saturating_add(backlog.records));

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use crate::{
     cli::{Context, note},
-    common::model::{EVENTS_TOPIC, GroupId, OFFSETS_TOPIC},
     watch::{
         cluster::Scope,
         monitor::{Monitor, Settings},
@@ -20,15 +19,7 @@ pub struct Watching {
 }
 
 impl Watching {
-    /// No groups means all of them, and every topic.
-    pub fn settings(&self, groups: &[GroupId], context: &Context) -> Settings {
-        let scope = match groups {
-            [] => Scope::default(),
-            _ => Scope {
-                groups: Some(groups.to_vec()),
-                topics: Some(vec![OFFSETS_TOPIC.into(), EVENTS_TOPIC.into()]),
-            },
-        };
+    pub fn settings(&self, scope: Scope, context: &Context) -> Settings {
         Settings {
             interval: self.interval.unwrap_or(Settings::default().interval),
             thresholds: context.config.verdicts.clone(),

@@ -14,7 +14,8 @@ use crate::{
 };
 
 pub fn snapshot(engine: &Engine, scope: &Scope) -> Snapshot {
-    let groups = engine.groups().snapshots(scope.groups.as_deref());
+    let mut groups = engine.groups().snapshots(scope.groups.as_deref());
+    groups.retain(|group| scope.groups.is_some() || scope.covers(&group.id));
     let mut names: BTreeSet<TopicName> = match &scope.topics {
         Some(named) => named.iter().cloned().collect(),
         None => engine.topics().iter().map(|it| it.name.clone()).collect(),

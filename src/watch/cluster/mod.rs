@@ -4,10 +4,12 @@
 //! its own outcome. Every call ends within the backend's timeout. The reading calls change nothing:
 //! they join no group and create no topic.
 
+mod filter;
 pub mod remote;
 mod requests;
 
 use async_trait::async_trait;
+pub use filter::{Glob, GroupFilter};
 pub use requests::*;
 
 use crate::common::model::{

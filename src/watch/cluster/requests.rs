@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::GroupFilter;
 use crate::common::model::{GroupId, Offset, Record, TopicName, TopicPartition, Unknown};
 
 /// Nothing could be asked, or the answer never came. The text names the cause and the next step.
@@ -56,13 +57,24 @@ pub enum Refusal {
 }
 
 /// What a snapshot covers. The default is everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scope {
     /// `None` is every group. A named group that does not exist is left out of the snapshot.
     pub groups: Option<Vec<GroupId>>,
     /// `None` is every topic, internal ones included. Topics that the covered groups have committed to
     /// or are assigned are always added.
     pub topics: Option<Vec<TopicName>>,
+    /// Narrows "every group". Nothing but the listing is asked about a group that it leaves out.
+    pub filter: GroupFilter,
+}
+
+impl Scope {
+    pub fn covers(&self, group: &GroupId) -> bool {
+        match &self.groups {
+            Some(named) => named.contains(group),
+            None => self.filter.keeps(group),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -38,7 +38,11 @@ impl Poller {
         let probing = self
             .prober
             .probe(cluster, &snapshot, AgeBudget::Watching { focus, last });
-        let (probes, activity) = tokio::join!(probing, self.activity.read(cluster, &snapshot));
+        let (probes, mut activity) = tokio::join!(probing, self.activity.read(cluster, &snapshot));
+        // The internal topics tell of every group.
+        activity.rebalances.retain(|it| scope.covers(&it.group));
+        activity.generations.retain(|id, _| scope.covers(id));
+        activity.commits.retain(|id, _| scope.covers(id));
         Ok(Observation {
             snapshot,
             probes,
@@ -132,6 +136,7 @@ async fn settled_snapshot(cluster: &dyn Cluster, scope: &Scope) -> Result<Snapsh
     let scope = Scope {
         groups: Some(overtaken),
         topics: Some(Vec::new()),
+        ..Scope::default()
     };
     let later = cluster.snapshot(&scope).await?;
     for group in &mut snapshot.groups {

@@ -87,6 +87,7 @@ impl Watch {
         Scope {
             groups: Some(vec![self.group.clone()]),
             topics: None,
+            ..Scope::default()
         }
     }
 

@@ -82,6 +82,7 @@ impl Changer {
         let scope = Scope {
             groups: Some(groups.clone()),
             topics: Some(topics.clone()),
+            ..Scope::default()
         };
         let mut snapshot = self.cluster.snapshot(&scope).await?;
         let lacks_group = groups.iter().any(|id| snapshot.group(id).is_none());
@@ -91,6 +92,7 @@ impl Changer {
         let wider = Scope {
             groups: (!(lacks_group && suggests_groups)).then_some(groups),
             topics: (!lacks_topic).then_some(topics),
+            ..Scope::default()
         };
         if wider != scope
             && let Ok(wide) = self.cluster.snapshot(&wider).await
@@ -138,6 +140,7 @@ impl Changer {
         let scope = Scope {
             groups: Some(groups.to_vec()),
             topics: Some(Vec::new()),
+            ..Scope::default()
         };
         let first = self.cluster.snapshot(&scope).await?;
         tokio::time::sleep(span).await;
@@ -181,6 +184,7 @@ impl Changer {
         let nothing = Scope {
             groups: Some(Vec::new()),
             topics: Some(Vec::new()),
+            ..Scope::default()
         };
         Ok(self.cluster.snapshot(&nothing).await?.cluster_id)
     }

@@ -78,6 +78,7 @@ impl Changer {
         let scope = Scope {
             groups: Some(Vec::new()),
             topics: Some(vec![OFFSETS_TOPIC.into()]),
+            ..Scope::default()
         };
         let snapshot = self.cluster.snapshot(&scope).await.ok()?;
         let partitions = snapshot.topics.get(OFFSETS_TOPIC)?.partitions.len();

@@ -16,6 +16,8 @@ pub struct Session {
     pub name: String,
     /// The colour of the name in the header: `red` or `#ff8800`.
     pub colour: Option<String>,
+    /// In words, if the monitor does not watch every group.
+    pub chosen_groups: Option<String>,
     pub monitor: Monitor,
     /// How often the monitor polls at first.
     pub interval: Duration,
@@ -33,6 +35,7 @@ impl Session {
         Self {
             name,
             colour: None,
+            chosen_groups: None,
             monitor,
             interval: crate::watch::monitor::Settings::default().interval,
             cluster: None,

@@ -2,6 +2,7 @@
 
 mod backend;
 mod busy;
+mod choosing;
 mod offsets;
 mod records;
 mod relayed;

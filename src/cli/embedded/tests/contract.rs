@@ -103,7 +103,11 @@ impl Subject {
         let groups = Some(groups.iter().copied().cloned().collect());
         let topics = Some(topics.iter().copied().cloned().collect());
         self.cluster
-            .snapshot(&Scope { groups, topics })
+            .snapshot(&Scope {
+                groups,
+                topics,
+                ..Scope::default()
+            })
             .await
             .unwrap()
     }

@@ -160,6 +160,7 @@ async fn a_snapshot_covers_its_scope_and_the_topics_of_its_groups() {
     let scope = Scope {
         groups: Some(vec!["g".into(), "absent".into()]),
         topics: Some(vec!["absent".into()]),
+        ..Scope::default()
     };
     let narrow = cluster.snapshot(&scope).await.unwrap();
     assert_eq!(Vec::from_iter(narrow.topics.keys()), [&orders().topic]);

@@ -26,7 +26,7 @@ impl Remote {
         if scope.groups.is_some() && !layouts.contains_key(OFFSETS_TOPIC) {
             layouts.extend(self.refresh(Some(&offsets_topic)).await?);
         }
-        let (groups, gaps) = self.groups(scope.groups.as_deref(), &layouts).await?;
+        let (groups, gaps) = self.groups(scope, &layouts).await?;
 
         let mut covered = topics_of(&groups);
         match &scope.topics {

@@ -27,6 +27,7 @@ impl Plan {
                     .collect(),
             ),
             topics: Some(topics),
+            ..Scope::default()
         }
     }
 

@@ -109,6 +109,7 @@ impl Dashboard {
         Source {
             name: session.name.clone(),
             color: color.filter(|_| self.colors != ColorSupport::None),
+            chosen_groups: session.chosen_groups.clone(),
             listening: session.listening.clone(),
             interval: session.interval,
             guards: session

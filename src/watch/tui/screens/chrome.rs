@@ -54,7 +54,8 @@ pub fn main_pane(canvas: &mut Canvas, state: &State, area: Rect) -> Rect {
     }
     let inner = canvas.pane(area, title);
 
-    let mut narrowing = Vec::new();
+    let chosen = state.source.chosen_groups.iter();
+    let mut narrowing = Vec::from_iter(chosen.map(|groups| format!("groups: {groups}")));
     if !state.filter.value().is_empty() {
         narrowing.push(format!("matching \"{}\"", printable(state.filter.value())));
     }

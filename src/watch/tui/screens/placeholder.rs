@@ -60,6 +60,16 @@ pub fn no_groups(canvas: &mut Canvas, state: &State, area: Rect) {
     if !state.view.groups.is_empty() {
         return chrome::empty_list(canvas, state, inner, "");
     }
+    if let Some(groups) = &state.source.chosen_groups {
+        let advice = "A group appears when a consumer joins it. --match '*' shows every group.";
+        let mut lines = paragraph(
+            &theme.strong(format!("No group matches ({groups})")),
+            inner.width.into(),
+        );
+        lines.push(Line::default());
+        lines.extend(paragraph(&theme.muted(advice), inner.width.into()));
+        return canvas.centered(inner, lines);
+    }
     let mut lines: Vec<Line> = vec![
         theme.strong("No consumer groups yet").into(),
         Line::default(),

@@ -80,6 +80,8 @@ pub enum Pane {
 pub struct Source {
     pub name: String,
     pub color: Option<Color>,
+    /// In words, if not every group is watched.
+    pub chosen_groups: Option<String>,
     pub listening: Option<String>,
     pub interval: Duration,
     /// `None` for a recording, which has no records to read and no offsets to change.

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     common::model::{GroupId, GroupKind, GroupSnapshot, GroupState, OFFSETS_TOPIC, Unknown},
-    watch::cluster::ClusterError,
+    watch::cluster::{ClusterError, Scope},
 };
 
 /// Keeps the reply for groups of usual size within the frame limit.
@@ -33,9 +33,10 @@ impl Remote {
     /// The groups, sorted, and why some may be absent. `layouts` has been asked about the offsets topic.
     pub(super) async fn groups(
         &self,
-        named: Option<&[GroupId]>,
+        scope: &Scope,
         layouts: &Layouts,
     ) -> Result<(Vec<GroupSnapshot>, Vec<String>), ClusterError> {
+        let named = scope.groups.as_deref();
         let offsets_topic = layouts.get(OFFSETS_TOPIC);
         let mut gaps = Vec::new();
         let mut wanted = match named {
@@ -47,6 +48,7 @@ impl Remote {
             None => {
                 let mut listed = self.list_groups(&mut gaps).await?;
                 listed.extend(self.roster.lock().keys().map(Wanted::by_name));
+                listed.retain(|group| scope.covers(&group.id));
                 gaps.extend(listing::orphans(layouts));
                 listed
             }

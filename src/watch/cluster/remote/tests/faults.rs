@@ -65,6 +65,25 @@ async fn more_groups_cost_no_more_requests() {
 }
 
 #[tokio::test]
+async fn a_group_that_is_left_out_costs_no_request() {
+    let mock = Mock::start(3, 300).await;
+    let remote = mock.client().await;
+    let mut scope = Scope::default();
+    scope.filter.ignoring.push("g*".parse().unwrap());
+    assert!(is_whole(&remote.snapshot(&scope).await.unwrap(), 0));
+    let asked = [
+        ApiKey::OffsetFetch,
+        ApiKey::DescribeGroups,
+        ApiKey::FindCoordinator,
+    ];
+    assert_eq!(asked.map(|key| mock.world.lock().count(key)), [0; 3]);
+    // One that was watched a moment ago does not linger.
+    assert!(is_whole(&poll(&remote).await, 300));
+    scope.filter.named.push("g7".into());
+    assert!(is_whole(&remote.snapshot(&scope).await.unwrap(), 1));
+}
+
+#[tokio::test]
 async fn replies_that_are_too_large_are_asked_for_in_parts() {
     let mock = Mock::start(1, 400).await;
     let hang_up_on_large = |key, frame: &mut Vec<u8>, _| {
