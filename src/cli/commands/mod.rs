@@ -10,6 +10,8 @@ mod delete_group;
 mod delete_offsets;
 mod demo;
 mod export;
+mod hindsight;
+mod history;
 mod journal;
 mod lag;
 mod limits;
@@ -25,6 +27,7 @@ mod undo;
 mod verify;
 mod wait;
 mod watching;
+mod why;
 
 use std::process::ExitCode;
 
@@ -38,6 +41,10 @@ pub enum Command {
     Serve(serve::Args),
     /// Print one report of consumer lag
     Lag(lag::Args),
+    /// Say which groups are in trouble, since when, and on what evidence
+    Why(why::Args),
+    /// Show lag over time, rebuilt from what the cluster remembers
+    History(history::Args),
     /// Move a group's offsets; a dry run unless --execute
     Reset(reset::Args),
     /// Set the offset of one partition; a dry run unless --execute
@@ -86,6 +93,8 @@ impl Command {
             Self::Demo(args) => demo::run(args, context).await,
             Self::Serve(args) => serve::run(args, context).await,
             Self::Lag(args) => lag::run(args, context).await,
+            Self::Why(args) => why::run(args, context).await,
+            Self::History(args) => history::run(args, context).await,
             Self::Reset(args) => reset::run(args, context).await,
             Self::Commit(args) => commit::run(args, context).await,
             Self::Skip(args) => skip::run(args, context).await,

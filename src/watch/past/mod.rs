@@ -8,6 +8,8 @@ mod ends;
 mod entries;
 mod ledger;
 mod members;
+pub mod moment;
+mod roll;
 #[cfg(test)]
 mod tests;
 

@@ -1,5 +1,8 @@
 //! JSON and CSV. Scripts depend on these field names: add to them, never change them.
 
+pub mod history;
+pub mod why;
+
 use std::{
     borrow::Cow,
     io::{self, Write},

@@ -1,12 +1,17 @@
 //! Views as text for people, scripts and Prometheus. What is not known is left out, `null` or `-`, never 0.
 
+mod chart;
+mod clock;
 mod exporter;
 pub mod gate;
+pub mod history;
 mod lag_table;
 mod machine;
 mod metrics;
 mod stock;
 mod table;
+mod ticket;
+pub mod why;
 
 use std::io::{self, Write};
 

@@ -29,6 +29,7 @@ pub use runtime::warnings::Notices;
 pub use session::{ClusterOpener, DemoAction, DemoControls, Session};
 pub use theme::parse_color;
 use theme::{ColorSupport, Themes};
+pub use widgets::still;
 
 /// Why the dashboard could not start or go on. The text names the cause and the next step.
 #[derive(Debug, thiserror::Error)]

@@ -3,7 +3,9 @@
 mod backend;
 mod busy;
 mod choosing;
+mod incident;
 mod offsets;
+mod past;
 mod records;
 mod relayed;
 mod running;

@@ -33,8 +33,8 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("watch::lag", &[]),
     ("watch::past", &["watch::cluster", "watch::lag"]),
     ("watch::monitor", &["watch::past"]),
-    ("watch::reset", &["watch::cluster", "watch::lag"]),
-    ("watch::report", &["watch::monitor", "watch::reset"]),
+    ("watch::reset", &["watch::past"]),
+    ("watch::report", &["watch::tui"]),
     (
         "watch::tui",
         &["watch::monitor", "watch::reset", "watch::document"],

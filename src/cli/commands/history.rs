@@ -1,0 +1,115 @@
+//! `lagtop history`: lag over time, rebuilt from what the cluster remembers.
+
+use std::{
+    io::{BufWriter, IsTerminal, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use super::{
+    choosing::GroupFlags,
+    hindsight::{check_names, note_filter, past_time},
+    watching::Watching,
+};
+use crate::{
+    cli::{Context, exit::Usage, note},
+    common::model::{
+        GroupId, Timestamp,
+        human::{counted, exact, parse_span, span},
+    },
+    watch::{
+        monitor::{MAX_GROUPS, MAX_POINTS, Period, retrace},
+        report::history,
+    },
+};
+
+const USUAL_SPAN: Duration = Duration::from_hours(1);
+const SHORTEST_STEP: Duration = Duration::from_secs(1);
+const USUAL_COLUMNS: u16 = 80;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    groups: GroupFlags,
+    /// From this long ago, like 6h, or from a time, like 09:30 (UTC) [default: an hour before the end]
+    #[arg(long, value_name = "SPAN|TIME", allow_hyphen_values = true)]
+    since: Option<String>,
+    /// Up to this time [default: now]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    until: Option<String>,
+    /// The time between two points [default: a round one, for up to 120 points]
+    #[arg(long, value_name = "SPAN", value_parser = parse_span)]
+    step: Option<Duration>,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+enum Format {
+    /// Charts on a terminal, and rows when piped
+    #[default]
+    Table,
+    Csv,
+    Json,
+}
+
+impl Args {
+    fn period(&self, now: Timestamp) -> Result<Period, Usage> {
+        let time = |flag, text: &Option<String>| {
+            (text.as_deref().map(|text| past_time(flag, text, now))).transpose()
+        };
+        let until = time("--until", &self.until)?.flatten();
+        let end = until.unwrap_or(now);
+        let since = time("--since", &self.since)?.map_or(end - USUAL_SPAN, |it| it.unwrap_or(now));
+        if since >= end {
+            return Err(Usage(format!(
+                "--since ({since}) must be before the end ({end})"
+            )));
+        }
+        let least = Duration::from_secs(end.since(since).as_secs().div_ceil(MAX_POINTS.into()));
+        match self.step {
+            Some(step) if step < least.max(SHORTEST_STEP) => Err(Usage(format!(
+                "--step must be {}s or more here: points are at least {} apart, and a group has at most {}",
+                least.max(SHORTEST_STEP).as_secs(),
+                span(SHORTEST_STEP),
+                exact(MAX_POINTS)
+            ))),
+            step => Ok(Period { since, until, step }),
+        }
+    }
+}
+
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let period = args.period(Timestamp::now())?;
+    let connection = context.connect().await?;
+    let settings = Watching::default().settings(args.groups.scope(&connection), &context);
+    let timeline = retrace(&*connection.cluster, &settings, period).await?;
+    let was_found =
+        |id: &GroupId| timeline.left_out > 0 || timeline.lines.iter().any(|line| line.group == *id);
+    check_names(&args.groups.named, was_found, &*connection.cluster).await?;
+
+    note_filter(&args.groups, &settings.scope, timeline.lines.is_empty());
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    match args.format {
+        Format::Json => history::write_json(&timeline, &mut out)?,
+        Format::Csv => history::write_csv(&timeline, &mut out)?,
+        Format::Table if timeline.lines.is_empty() => note("no groups found"),
+        Format::Table if out.get_ref().is_terminal() => {
+            let columns = crossterm::terminal::size().map_or(USUAL_COLUMNS, |(it, _)| it);
+            history::write_charts(&timeline, columns.into(), &mut out)?;
+        }
+        Format::Table => history::write_rows(&timeline, &mut out)?,
+    }
+    out.flush()?;
+    for gap in &timeline.gaps {
+        note(format_args!("lagtop: groups may be missing: {gap}"));
+    }
+    if timeline.left_out > 0 {
+        let rest = counted(timeline.left_out, "group");
+        note(format_args!(
+            "lagtop: {rest} left out, beyond the first {MAX_GROUPS}; --group chooses"
+        ));
+    }
+    Ok(ExitCode::SUCCESS)
+}

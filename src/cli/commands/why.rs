@@ -1,0 +1,213 @@
+//! `lagtop why`: who is in trouble, since when, and on what evidence; now, or at a past time.
+
+use std::{
+    io::{BufWriter, Write},
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::ensure;
+
+use super::{
+    choosing::GroupFlags,
+    hindsight::{check_names, note_filter, past_time},
+    watching::Watching,
+};
+use crate::{
+    cli::{Context, exit, note},
+    common::model::{
+        GroupId, OFFSETS_TOPIC, Timestamp,
+        human::{counted, parse_span, span},
+    },
+    watch::{
+        cluster::{Cluster, Scope},
+        lag::{GroupView, Verdict, View},
+        monitor::{Monitor, Period, Settings, Timeline, look_at, look_back, retrace},
+        past::Limits,
+        report::why::{Why, write_json, write_markdown},
+    },
+};
+
+const MAX_CHARTS: usize = 10;
+/// A chart shows twice the time that the trouble has lasted, within these limits.
+const CHART_SPANS: (Duration, Duration) = (Duration::from_mins(5), Duration::from_hours(24));
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    groups: GroupFlags,
+    /// Answer for a past time, like 14:02 or "2h ago"; UTC unless it ends with a zone or "local"
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    at: Option<String>,
+    /// Watch for this long first [default: briefly, and only where the cluster hides its commits]
+    #[arg(long, value_name = "SPAN", value_parser = parse_span, conflicts_with = "at")]
+    observe: Option<Duration>,
+    /// The form of the answer
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    /// For a ticket: adds offsets and a chart
+    Markdown,
+    Json,
+}
+
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let at = args.at.as_deref();
+    let at = at.map(|text| past_time("--at", text, Timestamp::now()));
+    let at = at.transpose()?.flatten();
+    let connection = match args.observe {
+        Some(_) => context.connect_to_watch().await?,
+        None => context.connect().await?,
+    };
+    let (cluster, named) = (&connection.cluster, &args.groups.named);
+    let settings = Watching::default().settings(args.groups.scope(&connection), &context);
+    let (view, blanks) = match at {
+        Some(at) => {
+            let (view, blanks) = look_at(&**cluster, &settings, at).await?;
+            (Arc::new(view), Some(blanks))
+        }
+        None => (Arc::new(look_back(cluster, &settings).await?), None),
+    };
+    let is_blank = |id: &GroupId| blanks.as_ref().is_some_and(|it| it.contains_key(id));
+    check_names(
+        named,
+        |id| view.group(id).is_some() || is_blank(id),
+        &**cluster,
+    )
+    .await?;
+    let view = match at {
+        Some(_) => view,
+        None => watch_on(view, args.observe, named, cluster, &settings).await?,
+    };
+
+    note_filter(
+        &args.groups,
+        &settings.scope,
+        view.groups.is_empty() && blanks.iter().all(|it| it.is_empty()),
+    );
+    let why = Why::new(&connection.name, &view, blanks.as_ref(), named);
+    let mut out = BufWriter::new(std::io::stdout());
+    match args.format {
+        Format::Text => why.write_text(&mut out)?,
+        Format::Json => write_json(&why, &mut out)?,
+        Format::Markdown => {
+            let charts = charts(&why.listed, view.taken_at, at, &**cluster, &settings).await;
+            write_markdown(&why, charts.as_ref(), &mut out)?;
+        }
+    }
+    out.flush()?;
+    if matches!(args.format, Format::Json) {
+        (view.gaps.iter())
+            .for_each(|gap| note(format_args!("lagtop: groups may be missing: {gap}")));
+    }
+    ensure!(
+        why.has_answer(),
+        "nothing is known of that time; `lagtop history` shows how far back the cluster remembers"
+    );
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Watches for as long as was `asked`; or else, briefly, the groups that only their next commits can settle.
+async fn watch_on(
+    mut view: Arc<View>,
+    asked: Option<Duration>,
+    named: &[GroupId],
+    cluster: &Arc<dyn Cluster>,
+    settings: &Settings,
+) -> anyhow::Result<Arc<View>> {
+    let is_unsettled = |group: &&GroupView| {
+        let has_past = group.rebuilt.as_ref().is_some_and(|it| it.has_commits);
+        let is_asked = named.contains(&group.id) && !group.members.is_empty();
+        group.verdict == Verdict::Unknown && !has_past && (group.suspect || is_asked)
+    };
+    let unsettled = view.groups.iter().filter(is_unsettled);
+    let unsettled: Vec<_> = unsettled.map(|group| group.id.clone()).collect();
+    // Long enough to find a stuck partition or a growing lag, but not a whole group at a standstill.
+    let brief = settings.thresholds.growing_after / 2 + settings.interval * 2;
+    let longest = asked.unwrap_or(if unsettled.is_empty() {
+        Duration::ZERO
+    } else {
+        brief
+    });
+    if longest.is_zero() {
+        return Ok(view);
+    }
+    let mut interrupted = std::pin::pin!(exit::interrupted()?);
+    match asked {
+        Some(_) => note(format_args!(
+            "Watching for {}; Ctrl-C answers now.",
+            span(longest)
+        )),
+        None => note(format_args!(
+            "Past commits cannot be read, so watching {} for up to {}; Ctrl-C answers now.",
+            counted(unsettled.len(), "group"),
+            span(longest)
+        )),
+    }
+    let monitor = Monitor::watch(cluster.clone(), settings.clone());
+    let (mut feed, began) = (monitor.feed(), tokio::time::Instant::now());
+    loop {
+        tokio::select! {
+            changed = feed.changed() => changed?,
+            () = &mut interrupted => return Ok(view),
+        }
+        let latest = feed.borrow_and_update().clone();
+        // Its first views know less than the one in hand.
+        if latest.reading_past && latest.error.is_none() || latest.polls < 2 {
+            continue;
+        }
+        view = latest.view.unwrap_or(view);
+        let is_settled = |id: &GroupId| {
+            view.group(id)
+                .is_none_or(|it| it.verdict != Verdict::Unknown)
+        };
+        if began.elapsed() >= longest || (asked.is_none() && unsettled.iter().all(is_settled)) {
+            if let Some(error) = latest.error {
+                note(format_args!(
+                    "lagtop: this is as of the last poll that succeeded: {error}"
+                ));
+            }
+            return Ok(view);
+        }
+    }
+}
+
+/// Charts are an extra, with a quarter of the limits: without them the answer still stands.
+async fn charts(
+    groups: &[&GroupView],
+    end: Timestamp,
+    until: Option<Timestamp>,
+    cluster: &dyn Cluster,
+    settings: &Settings,
+) -> Option<Timeline> {
+    let groups = &groups[..groups.len().min(MAX_CHARTS)];
+    let lasted = groups.first()?.trouble_began().map(|it| end.since(it.at));
+    let shown = lasted.unwrap_or_default().saturating_mul(2);
+    let period = Period {
+        since: end - shown.clamp(CHART_SPANS.0, CHART_SPANS.1),
+        until,
+        step: None,
+    };
+    let settings = Settings {
+        scope: Scope {
+            groups: Some(groups.iter().map(|group| group.id.clone()).collect()),
+            topics: Some(vec![OFFSETS_TOPIC.into()]),
+            ..settings.scope.clone()
+        },
+        past: Limits {
+            max_fetch_mib: settings.past.max_fetch_mib.div_ceil(4),
+            max_lookups: settings.past.max_lookups / 4,
+        },
+        ..settings.clone()
+    };
+    let timeline = retrace(cluster, &settings, period).await;
+    timeline
+        .inspect_err(|error| note(format_args!("lagtop: no charts: {error}")))
+        .ok()
+}

@@ -1,0 +1,175 @@
+//! Reads a cluster's past once, and has the analyzer judge moments of it.
+
+use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
+
+use super::{
+    Settings,
+    probe::{AgeBudget, probe_all},
+};
+use crate::{
+    common::model::{Commit, GroupId, GroupSnapshot, Snapshot, Timestamp, TopicPartition},
+    watch::{
+        cluster::{Cluster, ClusterError},
+        lag::{Analyzer, GroupView, Past, Thresholds, USUAL_LOOKS, Verdict, View},
+        past::{
+            self, Ask, Budget,
+            moment::{Blank, Memory, Moment, NO_COMMIT},
+        },
+    },
+};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+/// Records that arrive in this time show whether their stamps run behind the clock.
+const WITNESS_TIME: Duration = Duration::from_millis(500);
+/// Of the groups that seem troubled at one moment, this many have their waiting records read.
+const MAX_PROBED_GROUPS: usize = 200;
+
+/// The present, before its past has been read.
+pub(super) struct Present {
+    pub snapshot: Snapshot,
+    /// The furthest behind first: they are the last to go when the limits are tight.
+    pub groups: Vec<GroupId>,
+    earlier: Snapshot,
+}
+
+impl Present {
+    pub async fn take(cluster: &dyn Cluster, settings: &Settings) -> Result<Self, ClusterError> {
+        let earlier = cluster.snapshot(&settings.scope).await?;
+        tokio::time::sleep(WITNESS_TIME).await;
+        let mut snapshot = cluster.snapshot(&settings.scope).await?;
+        let mut groups = std::mem::take(&mut snapshot.groups);
+        (groups.iter_mut()).for_each(|group| list_every_partition(group, &snapshot));
+        snapshot.groups = groups;
+        let mut groups: Vec<_> = snapshot.groups.iter().collect();
+        groups.sort_by_cached_key(|group| {
+            let behind = |it: &Commit| {
+                let end = snapshot.bounds(&it.partition).ok()?.end;
+                (it.offset >= 0).then(|| i128::from(end) - i128::from(it.offset))
+            };
+            let lag: i128 = group.commits.iter().filter_map(behind).sum();
+            Reverse((!group.members.is_empty(), lag))
+        });
+        Ok(Self {
+            groups: groups.into_iter().map(|it| it.id.clone()).collect(),
+            snapshot,
+            earlier,
+        })
+    }
+
+    /// Reads the log ends at the `looks`, and the commits as far back as the limits allow: a stall
+    /// may have begun long before the time in question.
+    pub async fn recall(
+        &self,
+        cluster: &dyn Cluster,
+        settings: &Settings,
+        looks: Vec<Timestamp>,
+    ) -> Past {
+        let ask = Ask {
+            groups: self.groups.clone(),
+            looks,
+            witness: Some((self.earlier.taken_at, self.earlier.topics.clone())),
+            ..Ask::default()
+        };
+        let budget = Budget::new(settings.past.bytes(), settings.past.max_lookups, PATIENCE);
+        past::read(cluster, &self.snapshot, &ask, &budget).await
+    }
+
+    pub fn memories<'a>(&'a self, past: &'a Past) -> impl Iterator<Item = Memory<'a>> {
+        let groups = self.groups.iter().filter_map(|id| self.snapshot.group(id));
+        groups.map(move |group| Memory {
+            snapshot: &self.snapshot,
+            past,
+            group,
+        })
+    }
+}
+
+/// Log ends are looked up where a group has commits, and a partition without one can hold records too.
+fn list_every_partition(group: &mut GroupSnapshot, snapshot: &Snapshot) {
+    let mut missing = Vec::new();
+    for name in group.commits_by_topic().map(|it| &it[0].partition.topic) {
+        let count = snapshot
+            .topics
+            .get(name)
+            .map_or(0, |it| it.partitions.len());
+        let all = (0..)
+            .take(count)
+            .map(|number| TopicPartition::new(name.clone(), number));
+        missing.extend(all.filter(|it| group.commit(it).is_none()));
+    }
+    group
+        .commits
+        .extend(missing.into_iter().map(|partition| Commit {
+            partition,
+            offset: NO_COMMIT,
+            metadata: None,
+            committed_at: None,
+        }));
+    group.commits.sort_by(|a, b| a.partition.cmp(&b.partition));
+}
+
+/// The times whose log ends a verdict at `at` needs.
+pub(super) fn looks_before(at: Timestamp) -> impl Iterator<Item = Timestamp> {
+    (USUAL_LOOKS.into_iter()).map(move |ago| at - Duration::from_secs(ago))
+}
+
+/// Reads the records that were waiting, for their age, and in case they were only transaction markers.
+pub(super) async fn probe(cluster: &dyn Cluster, moment: &mut Moment) {
+    let observation = &mut moment.observation;
+    observation.probes = probe_all(cluster, &observation.snapshot, AgeBudget::Everything).await;
+}
+
+pub(super) fn judge(moment: &Moment, thresholds: &Thresholds) -> GroupView {
+    let mut view = Analyzer::once(&moment.observation, thresholds.clone());
+    let mut group = view.groups.pop().unwrap_or_default();
+    if group.verdict == Verdict::Stalled && moment.doubts_members {
+        (group.verdict, group.suspect) = (Verdict::Unknown, true);
+        group.evidence += "; whether it had members then is not known";
+    } else if group.verdict == Verdict::Unknown {
+        // Nobody can watch on from then.
+        if let Some((told, _)) = group.evidence.rsplit_once("; watching ") {
+            group.evidence = told.to_owned();
+        } else if group.evidence.starts_with("watching ") {
+            group.evidence = "its commits up to then do not tell".to_owned();
+        }
+    }
+    group
+}
+
+/// The groups as they stood at `at`; and apart, those of which nothing is known for that time.
+/// The scope must cover `__consumer_offsets`.
+pub async fn look_at(
+    cluster: &dyn Cluster,
+    settings: &Settings,
+    at: Timestamp,
+) -> Result<(View, BTreeMap<GroupId, Blank>), ClusterError> {
+    let present = Present::take(cluster, settings).await?;
+    let looks = looks_before(at).chain([at]).collect();
+    let past = present.recall(cluster, settings, looks).await;
+    let (mut groups, mut blanks, mut probed) = (Vec::new(), BTreeMap::new(), 0);
+    for memory in present.memories(&past) {
+        match memory.moment(at, usize::MAX) {
+            Ok(mut moment) => {
+                let mut group = judge(&moment, &settings.thresholds);
+                if group.verdict != Verdict::CaughtUp
+                    && !group.abandoned
+                    && probed < MAX_PROBED_GROUPS
+                {
+                    probed += 1;
+                    probe(cluster, &mut moment).await;
+                    group = judge(&moment, &settings.thresholds);
+                }
+                groups.push(group);
+            }
+            Err(blank) => drop(blanks.insert(memory.group.id.clone(), blank)),
+        }
+    }
+    groups.sort_by(|a, b| a.id.cmp(&b.id));
+    let view = View {
+        taken_at: at,
+        gaps: present.snapshot.gaps,
+        groups,
+        ..View::default()
+    };
+    Ok((view, blanks))
+}

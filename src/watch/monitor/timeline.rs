@@ -1,0 +1,199 @@
+//! Groups' lag over a period, and their incidents: each point is a moment that the analyzer has judged.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{
+    Settings,
+    hindsight::{Present, judge, looks_before, probe},
+    incidents::{Incident, Incidents},
+};
+use crate::{
+    common::model::{GroupId, Timestamp},
+    watch::{
+        cluster::{Cluster, ClusterError},
+        lag::{Precision, Thresholds, USUAL_LOOKS},
+        past::moment::{Blank, Memory},
+    },
+};
+
+pub const MAX_POINTS: u32 = 2_000;
+pub const MAX_GROUPS: usize = 500;
+/// Left to choose, a period is cut into between so many steps: fewer where there are many partitions.
+const USUAL_STEPS: (usize, usize) = (12, 120);
+const ROUND_STEP_SECONDS: [u64; 17] = [
+    1, 2, 5, 10, 15, 30, 60, 120, 180, 300, 600, 900, 1_800, 3_600, 7_200, 21_600, 43_200,
+];
+const DAY_SECONDS: u64 = 86_400;
+/// Each moment replays this many commits of each partition.
+const MAX_COMMITS: usize = 400;
+/// For this many moments that seem to open an incident, the waiting records are read.
+const MAX_PROBES: usize = 200;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Period {
+    pub since: Timestamp,
+    /// `None` is the present.
+    pub until: Option<Timestamp>,
+    pub step: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub struct Timeline {
+    pub since: Timestamp,
+    pub until: Timestamp,
+    pub step: Duration,
+    /// Sorted by group.
+    pub lines: Vec<Line>,
+    /// Groups beyond [`MAX_GROUPS`]: the least behind.
+    pub left_out: usize,
+    /// Why groups may be absent.
+    pub gaps: Vec<String>,
+}
+
+impl Timeline {
+    /// Every group's, in the order in which they began.
+    pub fn incidents(&self) -> Vec<(&GroupId, &Incident)> {
+        let lines = self.lines.iter();
+        let mut all: Vec<_> = lines
+            .flat_map(|line| line.incidents.iter().map(move |it| (&line.group, it)))
+            .collect();
+        all.sort_by_key(|(_, incident)| incident.began.at);
+        all
+    }
+}
+
+#[derive(Debug)]
+pub struct Line {
+    pub group: GroupId,
+    /// Oldest first, as are the incidents.
+    pub points: Vec<Point>,
+    pub incidents: Vec<Incident>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    pub at: Timestamp,
+    pub lag: Result<(u64, Precision), Blank>,
+    /// It was seen, and not rebuilt.
+    pub is_observed: bool,
+}
+
+impl Point {
+    pub fn records(&self) -> Option<u64> {
+        self.lag.ok().map(|(lag, _)| lag)
+    }
+}
+
+/// The scope must cover `__consumer_offsets`.
+pub async fn retrace(
+    cluster: &dyn Cluster,
+    settings: &Settings,
+    period: Period,
+) -> Result<Timeline, ClusterError> {
+    let mut present = Present::take(cluster, settings).await?;
+    let left_out = present.groups.len().saturating_sub(MAX_GROUPS);
+    present.groups.truncate(MAX_GROUPS);
+    let now = present.snapshot.taken_at;
+    let (since, until) = (period.since, period.until.map_or(now, |it| it.min(now)));
+    let step = period.step.unwrap_or_else(|| {
+        let steps = affordable_steps(&present, settings.past.max_lookups);
+        round_step(until.since(since) / steps as u32)
+    });
+    let times = times(since, until, step);
+    // The first point needs a past of its own, and the last should be judged as finely as the present is.
+    let around = looks_before(times[0]).step_by(2).chain(looks_before(until));
+    let looks = around.chain(times.iter().copied().filter(|at| *at < now));
+    let past = present.recall(cluster, settings, looks.collect()).await;
+
+    let (mut lines, mut probes_left) = (Vec::new(), MAX_PROBES);
+    for memory in present.memories(&past) {
+        let thresholds = &settings.thresholds;
+        lines.push(follow(cluster, memory, &times, thresholds, &mut probes_left).await);
+    }
+    lines.sort_by(|a, b| a.group.cmp(&b.group));
+    Ok(Timeline {
+        since,
+        until,
+        step,
+        lines,
+        left_out,
+        gaps: present.snapshot.gaps,
+    })
+}
+
+async fn follow(
+    cluster: &dyn Cluster,
+    memory: Memory<'_>,
+    times: &[Timestamp],
+    thresholds: &Thresholds,
+    probes_left: &mut usize,
+) -> Line {
+    let (mut points, mut incidents) = (Vec::new(), Incidents::default());
+    // They hold for as long as neither the commits nor the log ends move.
+    let mut last_probed = None;
+    for &at in times {
+        let is_observed = at >= memory.snapshot.taken_at;
+        let mut judged = None;
+        let lag = match memory.moment(at, MAX_COMMITS) {
+            Ok(mut moment) => {
+                let snapshot = &moment.observation.snapshot;
+                let place = (snapshot.groups[0].commits.clone(), snapshot.topics.clone());
+                let probed = last_probed.take().filter(|(then, _)| *then == place);
+                if let Some((_, probes)) = &probed {
+                    moment.observation.probes.clone_from(probes);
+                }
+                last_probed = probed;
+                let mut group = judge(&moment, thresholds);
+                let is_due = last_probed.is_none() && incidents.would_open(&group);
+                if is_observed || (is_due && *probes_left > 0) {
+                    *probes_left = probes_left.saturating_sub(usize::from(!is_observed));
+                    probe(cluster, &mut moment).await;
+                    group = judge(&moment, thresholds);
+                    last_probed = Some((place, moment.observation.probes));
+                }
+                let group = judged.insert(group);
+                match (moment.partly, group.total.lag) {
+                    (None, Some(lag)) => Ok((lag, group.precision())),
+                    (blank, _) => Err(blank.unwrap_or(Blank::Unavailable)),
+                }
+            }
+            Err(blank) => Err(blank),
+        };
+        incidents.add(at, judged.as_ref());
+        points.push(Point {
+            at,
+            lag,
+            is_observed,
+        });
+    }
+    Line {
+        group: memory.group.id.clone(),
+        incidents: incidents.finish(&points),
+        points,
+    }
+}
+
+fn affordable_steps(present: &Present, lookups: usize) -> usize {
+    let groups = (present.groups.iter()).filter_map(|id| present.snapshot.group(id));
+    let partitions = groups.flat_map(|it| &it.commits).map(|it| &it.partition);
+    // A tenth goes to samples of the commits.
+    let looks = lookups / 10 * 9 / BTreeSet::from_iter(partitions).len().max(1);
+    (looks.saturating_sub(USUAL_LOOKS.len() * 2)).clamp(USUAL_STEPS.0, USUAL_STEPS.1)
+}
+
+fn round_step(least: Duration) -> Duration {
+    let mut round = ROUND_STEP_SECONDS.into_iter();
+    let seconds = round.find(|seconds| *seconds >= least.as_secs_f64().round() as u64);
+    Duration::from_secs(seconds.unwrap_or(least.as_secs().next_multiple_of(DAY_SECONDS)))
+}
+
+/// Round times, so that two runs can be laid side by side, and then the end.
+fn times(since: Timestamp, until: Timestamp, step: Duration) -> Vec<Timestamp> {
+    let step_ms = i64::try_from(step.as_millis()).unwrap_or(i64::MAX).max(1);
+    let to_round = (step_ms - since.0.rem_euclid(step_ms)) % step_ms;
+    let first = Timestamp(since.0.saturating_add(to_round));
+    // Times are shown to the second, and no two may look the same.
+    let is_early = |at: &Timestamp| at.0.div_euclid(1_000) < until.0.div_euclid(1_000);
+    let round = std::iter::successors(Some(first), |at| Some(*at + step)).take_while(is_early);
+    round.take(MAX_POINTS as usize + 1).chain([until]).collect()
+}

@@ -1,0 +1,121 @@
+//! Lag over time for people: charts on a terminal, and rows anywhere else.
+
+use std::{
+    cmp::Reverse,
+    io::{self, Write},
+};
+
+use jiff::tz::TimeZone;
+
+use super::{Table, chart, clock::Clock};
+use crate::{
+    common::model::{
+        human::{counted, exact, span},
+        text::printable,
+    },
+    watch::{
+        lag::{Bound, Precision},
+        monitor::{Line, Point, Timeline},
+        reset::typed::echo_time,
+    },
+};
+
+pub use super::machine::history::{write_csv, write_json};
+
+const CHART_ROWS: u16 = 9;
+const MAX_CHARTS: usize = 10;
+
+/// The worst groups first, and the incidents last, where the prompt leaves them in view.
+pub fn write_charts(timeline: &Timeline, columns: usize, out: &mut impl Write) -> io::Result<()> {
+    writeln!(
+        out,
+        "Lag over the {} up to {}, every {}",
+        span(timeline.until.since(timeline.since)),
+        echo_time(timeline.until, &TimeZone::system()),
+        span(timeline.step)
+    )?;
+    let mut lines: Vec<_> = timeline.lines.iter().collect();
+    lines.sort_by_key(|line| {
+        let worst = line.incidents.iter().map(|it| it.verdict).max();
+        Reverse((worst, peak(line).and_then(Point::records)))
+    });
+    for line in lines.iter().take(MAX_CHARTS) {
+        writeln!(out, "\n{}", title(line, Clock(timeline.until)))?;
+        for row in chart::lines(line, timeline, columns, CHART_ROWS) {
+            writeln!(out, "{row}")?;
+        }
+    }
+    if let rest @ 1.. = lines.len().saturating_sub(MAX_CHARTS) {
+        let rest = counted(rest, "more group");
+        writeln!(out, "\n{rest} without a chart; --group chooses")?;
+    }
+    writeln!(out)?;
+    write_incidents(timeline, out)
+}
+
+fn peak(line: &Line) -> Option<&Point> {
+    let known = line.points.iter().filter(|point| point.lag.is_ok());
+    known.max_by_key(|point| point.records())
+}
+
+fn title(line: &Line, clock: Clock) -> String {
+    let figure = |point: &Point| {
+        let (lag, precision) = point.lag.ok()?;
+        let (words, lag) = (precision.words(), exact(lag));
+        Some(format!("{words}{lag} at {}", clock.at(point.at)))
+    };
+    let last = line.points.last().and_then(figure);
+    let peak = peak(line)
+        .and_then(figure)
+        .filter(|it| Some(it) != last.as_ref());
+    let figures = [
+        last.map(|it| format!("lag {it}")),
+        peak.map(|it| format!("highest {it}")),
+    ];
+    let figures: Vec<_> = figures.into_iter().flatten().collect();
+    let title = format!("{}  {}", printable(&line.group), figures.join(", "));
+    title.trim_end().to_owned()
+}
+
+fn write_incidents(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> {
+    let incidents = timeline.incidents();
+    if incidents.is_empty() {
+        let mut points = timeline.lines.iter().flat_map(|line| &line.points);
+        return match points.any(|point| point.lag.is_err()) {
+            true => writeln!(out, "No incidents found outside the gaps."),
+            false => writeln!(out, "No incidents found."),
+        };
+    }
+    let clock = Clock(timeline.until);
+    let mut table = Table::new(&["GROUP", "INCIDENT", "SINCE (UTC)", "UNTIL", ">PEAK LAG"]);
+    for (group, incident) in incidents {
+        let time = |(at, bound), beyond| match bound {
+            Bound::Exact => clock.at(at),
+            Bound::About => format!("about {}", clock.at(at)),
+            Bound::AtLeast => format!("{} or {beyond}", clock.at(at)),
+        };
+        table.row([
+            group.as_str(),
+            incident.verdict.label(),
+            &time((incident.began.at, incident.began.bound), "earlier"),
+            &(incident.until).map_or("not over".to_owned(), |it| time(it, "later")),
+            &incident.peak_lag.map_or("-".to_owned(), exact),
+        ]);
+    }
+    table.write(out)
+}
+
+/// One row for each point, and nothing else, so that `awk` can take it.
+pub fn write_rows(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> {
+    let mut table = Table::new(&["GROUP", "TIME", ">LAG", "NOTE"]);
+    for line in &timeline.lines {
+        for point in &line.points {
+            let (lag, note) = match point.lag {
+                Ok((lag, precision)) => (lag.to_string(), Precision::words(precision)),
+                Err(blank) => ("-".to_owned(), blank.reason()),
+            };
+            table.row([line.group.as_str(), &point.at.to_string(), &lag, note]);
+        }
+    }
+    table.write(out)
+}

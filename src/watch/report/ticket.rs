@@ -1,0 +1,138 @@
+//! `why` in Markdown, to paste into a ticket. No name can become markup, a link or a mention.
+
+use std::io::{self, Write};
+
+use jiff::tz::TimeZone;
+
+use super::{
+    Table, chart,
+    why::{Why, telling_rows},
+};
+use crate::{
+    common::model::{
+        human::{counted, exact},
+        text::printable,
+    },
+    watch::{lag::GroupView, monitor::Timeline, reset::typed::echo_time},
+};
+
+const CHART_COLUMNS: usize = 67;
+const CHART_ROWS: u16 = 5;
+
+/// The groups that have a line in the `timeline` get a chart.
+pub fn write(why: &Why, timeline: Option<&Timeline>, out: &mut impl Write) -> io::Result<()> {
+    let when = echo_time(why.at, &TimeZone::UTC);
+    writeln!(out, "## Consumer lag on {} at {when}", code(why.cluster))?;
+    if why.is_rebuilt {
+        writeln!(
+            out,
+            "\nRebuilt from the cluster's commits and record timestamps."
+        )?;
+    }
+    for group in &why.listed {
+        writeln!(out, "\n### {}: {}\n", code(&group.id), why.headline(group))?;
+        writeln!(out, "- Evidence: {}", prose(&group.evidence))?;
+        for note in &group.notes {
+            writeln!(out, "- Note: {}", prose(note))?;
+        }
+        if !group.partitions.is_empty() {
+            write_block(&offsets(group)?, out)?;
+        }
+        let Some(timeline) = timeline else { continue };
+        if let Some(line) = timeline.lines.iter().find(|line| line.group == group.id) {
+            let chart = chart::lines(line, timeline, CHART_COLUMNS, CHART_ROWS);
+            write_block(&format!("LAG (times in UTC)\n{}\n", chart.join("\n")), out)?;
+        }
+    }
+    (why.closing().iter()).try_for_each(|sentence| writeln!(out, "\n{}", prose(sentence)))
+}
+
+fn offsets(group: &GroupView) -> io::Result<String> {
+    let headings = [
+        "PARTITION",
+        "VERDICT",
+        ">COMMITTED",
+        ">END",
+        ">LAG",
+        "OWNER",
+        "NOTE",
+    ];
+    let (mut table, rows) = (Table::new(&headings), telling_rows(group));
+    let number = |value: Option<i128>| value.map_or("-".to_owned(), |it| it.to_string());
+    for row in &rows {
+        table.row([
+            row.partition.to_string().as_str(),
+            row.verdict.label(),
+            &number(row.committed.map(Into::into)),
+            &number(row.bounds.map(|bounds| bounds.end.into())),
+            &row.lag.records().map_or("-".to_owned(), exact),
+            group.owner(row).map_or("-", |member| &member.client_id),
+            &row.remark().unwrap_or_default(),
+        ]);
+    }
+    let mut text = Vec::new();
+    table.write(&mut text)?;
+    if let rest @ 1.. = group.partitions.len() - rows.len() {
+        writeln!(text, "and {}", counted(rest, "more partition"))?;
+    }
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}
+
+fn write_block(text: &str, out: &mut impl Write) -> io::Result<()> {
+    let fence = backticks(text, 3);
+    writeln!(out, "\n{fence}text\n{text}{fence}")
+}
+
+/// More than `text` has in a row, so that it cannot end what they begin.
+fn backticks(text: &str, at_least: usize) -> String {
+    let longest = text.split(|it| it != '`').map(str::len).max();
+    "`".repeat(at_least.max(longest.unwrap_or(0) + 1))
+}
+
+fn code(text: &str) -> String {
+    let text = printable(text);
+    let quote = backticks(&text, 1);
+    let padding = if quote.len() > 1 || text.is_empty() {
+        " "
+    } else {
+        ""
+    };
+    format!("{quote}{padding}{text}{padding}{quote}")
+}
+
+/// A sentence may hold names. A backslash would not stop a link or a mention, so such words become code.
+fn prose(sentence: &str) -> String {
+    let is_plain = |word: &str| {
+        let word = word.trim_end_matches([':', '.', ',', ';']);
+        let is_figure = word.starts_with(|it: char| it.is_ascii_digit());
+        let is_safe = |it: char| it.is_alphanumeric() || ",/-%'()".contains(it);
+        word.chars()
+            .all(|it| is_safe(it) || (is_figure && ".:".contains(it)))
+            && !word.contains(":/")
+    };
+    let words = sentence.split(' ').map(|word| match is_plain(word) {
+        true => word.to_owned(),
+        false => {
+            let name = word.trim_end_matches([':', '.', ',', ';']);
+            code(name) + &word[name.len()..]
+        }
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_text() {
+        assert_eq!(code("a`b``\n"), "``` a`b``\\n ```");
+        assert_eq!(
+            prose("orders/3 reads 1.5k/s; owner @all, [x](y) <b> https://a.b www.a.b *c*."),
+            "orders/3 reads 1.5k/s; owner `@all`, `[x](y)` `<b>` `https://a.b` `www.a.b` `*c*`."
+        );
+        let mut block = Vec::new();
+        write_block("```\n", &mut block).unwrap();
+        assert_eq!(block, b"\n````text\n```\n````\n");
+    }
+}

@@ -1,0 +1,178 @@
+//! Only the problems, worst first: the verdict, since when, and the evidence.
+
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    io::{self, Write},
+};
+
+use jiff::tz::TimeZone;
+
+use super::clock::Clock;
+use crate::{
+    common::model::{
+        GroupId, Timestamp,
+        human::{counted, exact},
+        text::printable,
+    },
+    watch::{
+        lag::{GroupView, PartitionView, Verdict, View},
+        past::moment::Blank,
+        reset::{name_some, typed::echo_time},
+    },
+};
+
+pub use super::{machine::why::write as write_json, ticket::write as write_markdown};
+
+const MAX_ROWS: usize = 10;
+
+pub struct Why<'a> {
+    pub(super) cluster: &'a str,
+    pub(super) at: Timestamp,
+    pub(super) is_rebuilt: bool,
+    /// Worst first.
+    pub listed: Vec<&'a GroupView>,
+    /// Groups of which nothing is known for that time.
+    pub(super) blanks: Vec<(&'a GroupId, Blank)>,
+    pub(super) unjudged: Vec<&'a GroupView>,
+    pub(super) healthy: usize,
+    pub(super) abandoned: usize,
+    /// Why groups may be absent.
+    gaps: &'a [String],
+}
+
+impl<'a> Why<'a> {
+    /// The `named` groups are listed whatever their state. A view that was rebuilt comes with its `blanks`.
+    pub fn new(
+        cluster: &'a str,
+        view: &'a View,
+        blanks: Option<&'a BTreeMap<GroupId, Blank>>,
+        named: &[GroupId],
+    ) -> Self {
+        let is_listed = |group: &&GroupView| group.needs_a_look() || named.contains(&group.id);
+        let (mut listed, mut rest): (Vec<_>, Vec<_>) = view.groups.iter().partition(is_listed);
+        listed.sort_by_key(|it| Reverse((it.needs_a_look(), it.verdict, it.total.lag)));
+        let abandoned = rest.extract_if(.., |it| it.abandoned).count();
+        let unjudged = rest.extract_if(.., |it| it.verdict == Verdict::Unknown);
+        let mut unjudged: Vec<_> = unjudged.collect();
+        unjudged.sort_by_key(|group| Reverse(group.total.lag));
+        let is_news =
+            |(id, blank): &(&GroupId, Blank)| *blank != Blank::NoCommits || named.contains(id);
+        let each_blank = blanks.into_iter().flatten().map(|(id, blank)| (id, *blank));
+        Self {
+            cluster,
+            at: view.taken_at,
+            is_rebuilt: blanks.is_some(),
+            listed,
+            blanks: each_blank.filter(is_news).collect(),
+            unjudged,
+            healthy: rest.len(),
+            abandoned,
+            gaps: &view.gaps,
+        }
+    }
+
+    /// Whether some group could be judged, or there is none to judge.
+    pub fn has_answer(&self) -> bool {
+        let judged = self.listed.len() + self.unjudged.len() + self.healthy + self.abandoned;
+        judged > 0 || self.blanks.iter().all(|(_, it)| *it == Blank::NoCommits)
+    }
+
+    pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
+        let when = echo_time(self.at, &TimeZone::system());
+        let how = if self.is_rebuilt { ", rebuilt" } else { "" };
+        writeln!(out, "{} at {when}{how}", printable(self.cluster))?;
+        for group in &self.listed {
+            writeln!(out, "\n{}: {}", printable(&group.id), self.headline(group))?;
+            for sentence in [&group.evidence].into_iter().chain(&group.notes) {
+                writeln!(out, "  {}", printable(sentence))?;
+            }
+        }
+        let closing = self.closing();
+        if !closing.is_empty() {
+            writeln!(out)?;
+        }
+        (closing.iter()).try_for_each(|sentence| writeln!(out, "{}", printable(sentence)))
+    }
+
+    /// `stalled for 10m39s, since 11:49:21 UTC; lag 2,499`
+    pub(super) fn headline(&self, group: &GroupView) -> String {
+        let mut words = match group.verdict {
+            Verdict::Unknown if group.suspect => "suspect".to_owned(),
+            Verdict::Unknown => "no verdict".to_owned(),
+            verdict => verdict.label().to_owned(),
+        };
+        if let Some(began) = group.trouble_began() {
+            words = format!("{words} {}", Clock(self.at).lasting(began));
+        }
+        if group.abandoned {
+            words += "; abandoned";
+        }
+        format!("{words}; {}", lag(group))
+    }
+
+    /// What became of the groups that are not listed. It never calls a cluster well that it could not judge.
+    pub(super) fn closing(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        for (id, blank) in &self.blanks {
+            by_reason.entry(blank.reason()).or_default().push(*id);
+        }
+        for (reason, groups) in by_reason {
+            let groups = name_some(groups.iter());
+            sentences.push(format!("That time is not known for {groups}: {reason}."));
+        }
+        if !self.unjudged.is_empty() {
+            let groups = name_some(
+                self.unjudged
+                    .iter()
+                    .map(|it| format!("{} ({})", it.id, lag(it))),
+            );
+            sentences.push(match self.is_rebuilt {
+                true => format!("No verdict for {groups}; --group says why."),
+                false => format!("No verdict yet for {groups}; --group says why, and --observe 2m watches for one."),
+            });
+        }
+        sentences.extend((self.gaps.iter()).map(|gap| format!("Groups may be missing: {gap}.")));
+        let is_all_well = sentences.is_empty() && self.listed.is_empty();
+        let noun = if is_all_well { "group" } else { "other group" };
+        let mut counts = [(self.healthy, "healthy"), (self.abandoned, "abandoned")]
+            .into_iter()
+            .filter(|(count, _)| *count > 0);
+        let counts = match (counts.next(), counts.next()) {
+            (Some((count, state)), None) => Some(format!("{} {state}.", counted(count, noun))),
+            (Some((count, state)), Some((more, other))) => {
+                let more = exact(more as u64);
+                Some(format!("{} {state}, {more} {other}.", counted(count, noun)))
+            }
+            _ => None,
+        };
+        sentences.extend(match counts {
+            Some(counts) if is_all_well => Some(format!("No problems: {counts}")),
+            None if is_all_well && self.is_rebuilt => {
+                Some("No group found that had commits then.".into())
+            }
+            None if is_all_well => Some("No groups found.".into()),
+            counts => counts,
+        });
+        sentences
+    }
+}
+
+fn lag(group: &GroupView) -> String {
+    match group.total.lag {
+        Some(lag) => format!("lag {}{}", group.precision().words(), exact(lag)),
+        None => "lag unknown".to_owned(),
+    }
+}
+
+/// The partitions that say most about the group: the worst, then those furthest behind.
+pub(super) fn telling_rows(group: &GroupView) -> Vec<&PartitionView> {
+    let mut rows: Vec<_> = group.partitions.iter().collect();
+    rows.sort_by_key(|row| {
+        let verdict = row.is_problem().then_some(row.verdict);
+        Reverse((verdict, !row.no_longer_read, row.lag.records()))
+    });
+    rows.truncate(MAX_ROWS);
+    rows
+}
