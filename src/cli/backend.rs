@@ -140,7 +140,8 @@ impl Context {
         guards: Guards,
     ) -> Connection {
         Connection {
-            changer: Changer::new(cluster.clone(), name.clone(), guards, self.journal()),
+            changer: Changer::new(cluster.clone(), name.clone(), guards, self.journal())
+                .within(self.config.past),
             name,
             cluster,
             colour: None,

@@ -4,6 +4,7 @@ mod clients;
 mod cluster;
 mod differential;
 mod drills;
+mod hindsight;
 mod kafka;
 mod resets;
 #[path = "../support/mod.rs"]

@@ -84,6 +84,9 @@ struct Destination {
     /// This long ago, like 1h or PT15M
     #[arg(long, value_name = "SPAN", value_parser = parse_span)]
     by_duration: Option<Duration>,
+    /// Where the group's own commits stood at this time; refused unless that is known for certain
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    as_of: Option<Timestamp>,
     /// The offsets in a CSV file; - is standard input
     #[arg(long, value_name = "FILE")]
     from_file: Option<PathBuf>,
@@ -109,6 +112,7 @@ impl Destination {
                 .to_datetime
                 .or(self.by_duration.map(ago))
                 .map(Target::Time))
+            .or(self.as_of.map(Target::AsOf))
             .or(self.from_group.clone().map(Target::Group))
     }
 }

@@ -10,6 +10,7 @@ mod ledger;
 mod members;
 pub mod moment;
 mod roll;
+pub mod standing;
 #[cfg(test)]
 mod tests;
 

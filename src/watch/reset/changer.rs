@@ -13,6 +13,7 @@ use crate::{
     watch::{
         cluster::{Cluster, Scope},
         lag::Rates,
+        past::Limits,
     },
 };
 
@@ -24,6 +25,7 @@ pub struct Changer {
     pub(super) guards: Guards,
     pub(super) journal: Journal,
     pub(super) batch: Option<u32>,
+    pub(super) past: Limits,
 }
 
 impl Changer {
@@ -35,7 +37,13 @@ impl Changer {
             guards,
             journal,
             batch: None,
+            past: Limits::default(),
         }
+    }
+
+    /// What each plan may read of the cluster's past.
+    pub fn within(self, past: Limits) -> Self {
+        Self { past, ..self }
     }
 
     pub fn guards(&self) -> &Guards {
@@ -67,9 +75,15 @@ impl Changer {
         let snapshot = self.look_for(request, suggests_groups).await?;
         let lookups = self.look_up(request, &snapshot).await?;
         let mut plan = plan::build(request, &snapshot, lookups)?;
-        if let Action::Reset(_, Target::Time(time)) = request.action {
-            let zone = jiff::tz::TimeZone::system();
-            plan.summary = format!("reset to {}", typed::echo_time(time, &zone));
+        let echo = |time| typed::echo_time(time, &jiff::tz::TimeZone::system());
+        match request.action {
+            Action::Reset(_, Target::Time(time)) => {
+                plan.summary = format!("reset to {}", echo(time))
+            }
+            Action::Reset(_, Target::AsOf(time)) => {
+                plan.summary = format!("reset to its commits of {}", echo(time));
+            }
+            _ => {}
         }
         Ok(plan)
     }
@@ -118,6 +132,13 @@ impl Changer {
                 let mut partitions = plan::select(request, selection, snapshot)?;
                 partitions.retain(|partition| snapshot.bounds(partition).is_ok());
                 lookups.offsets_at_time = probe::offsets_at(cluster, partitions, *time).await?;
+            }
+            Action::Reset(selection, Target::AsOf(time)) => {
+                let mut partitions = plan::select(request, selection, snapshot)?;
+                partitions.retain(|partition| snapshot.bounds(partition).is_ok());
+                lookups.commits_then = self
+                    .commits_as_of(&request.group, &partitions, *time)
+                    .await?;
             }
             Action::Skip(partition, count) => {
                 let unread = unread(partition).unwrap_or_default();

@@ -5,6 +5,7 @@
 //! Every sentence made here is safe for a terminal and names no flag or key.
 
 mod apply;
+mod as_of;
 mod changer;
 mod error;
 mod guards;

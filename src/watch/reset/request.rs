@@ -128,6 +128,8 @@ pub enum Target {
     Shift(i64),
     /// The first record stamped at or after this time, or else the log end.
     Time(Timestamp),
+    /// Where the group's own commits stood at this time.
+    AsOf(Timestamp),
     /// Where another group is.
     Group(GroupId),
 }
@@ -142,6 +144,7 @@ impl fmt::Display for Target {
             Self::Shift(by @ 0..) => write!(f, "by +{}", exact(*by)),
             Self::Shift(by) => write!(f, "by {}", exact(*by)),
             Self::Time(time) => write!(f, "to {time}"),
+            Self::AsOf(time) => write!(f, "to its commits of {time}"),
             Self::Group(source) => write!(f, "to the offsets of {source}"),
         }
     }

@@ -126,6 +126,40 @@ impl Incident {
         });
     }
 
+    /// Commits in one transaction, and then in another that is aborted. A reset goes back to the first.
+    pub fn ignores_aborted_commits(&mut self) {
+        let producer: BaseProducer = ClientConfig::new()
+            .set("bootstrap.servers", &self.address)
+            .set("transactional.id", &self.group)
+            .create()
+            .unwrap();
+        producer.init_transactions(PATIENCE).unwrap();
+        let member = self.consumer.as_ref().unwrap().group_metadata().unwrap();
+        let send = |offsets| {
+            producer.begin_transaction().unwrap();
+            (producer.send_offsets_to_transaction(&self.offsets(offsets), &member, PATIENCE))
+                .unwrap();
+        };
+        send([11, 12, 13]);
+        producer.commit_transaction(PATIENCE).unwrap();
+        send([21, 22, 23]);
+        producer.abort_transaction(PATIENCE).unwrap();
+        let after = now();
+        self.round(None);
+        self.leave();
+        self.ask(&format!("reset --all-topics --as-of {after} --execute"))
+            .ok();
+        assert_eq!(self.committed(), [11, 12, 13]);
+    }
+
+    pub fn committed(&self) -> Vec<i64> {
+        let report = self.ask("lag --format json").json();
+        let rows = report["groups"][0]["partitions"].as_array().unwrap();
+        rows.iter()
+            .filter_map(|it| it["committed"].as_i64())
+            .collect()
+    }
+
     fn why(&self, flags: &str) -> Value {
         self.ask(&format!("why --format json{flags}")).json()["groups"][0].take()
     }

@@ -1,5 +1,6 @@
 //! The commands that change offsets and move records, on the real binary.
 
+mod as_of;
 mod backend;
 mod busy;
 mod choosing;

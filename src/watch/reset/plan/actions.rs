@@ -31,7 +31,17 @@ impl Builder<'_> {
             self.plan.source_members.clone_from(&source.members);
         }
         let (mut deleted, mut too_recent, mut not_in_source) = (Vec::new(), Vec::new(), Vec::new());
-        for partition in select(self.request, selection, self.snapshot)? {
+        let mut none_then = Vec::new();
+        let selected = select(self.request, selection, self.snapshot)?;
+        let only_then = lookups
+            .commits_then
+            .keys()
+            .filter(|it| selected.binary_search(it).is_err());
+        let only_then: Vec<_> = only_then
+            .filter(|_| *selection == Selection::Group)
+            .cloned()
+            .collect();
+        for partition in selected {
             if self.snapshot.bounds(&partition) == Err(Unknown::Missing) {
                 deleted.push(partition);
                 continue;
@@ -58,6 +68,13 @@ impl Builder<'_> {
                         end
                     }
                 },
+                Target::AsOf(_) => match lookups.commits_then.get(&partition) {
+                    Some(offset) => *offset,
+                    None => {
+                        none_then.push(partition);
+                        continue;
+                    }
+                },
                 Target::Group(_) => match stored(source, &partition) {
                     Some(stored) => stored.offset,
                     None => {
@@ -76,6 +93,14 @@ impl Builder<'_> {
         self.warn_of(
             &not_in_source,
             "left out, as the other group has no commit there",
+        );
+        self.warn_of(
+            &none_then,
+            "left as it is, as the group had no commit there then",
+        );
+        self.warn_of(
+            &only_then,
+            "left out, as the commit that the group had there is gone",
         );
         if let Selection::Topics(topics) = selection {
             let whole = topics.iter().filter(|chosen| chosen.partitions.is_none());

@@ -29,6 +29,8 @@ const EXPIRY_WARNING: Duration = Duration::from_secs(24 * 3600);
 pub struct Lookups {
     /// For a reset to a time: the first offset at or after it, where there is one.
     pub offsets_at_time: BTreeMap<TopicPartition, Offset>,
+    /// For a reset as of a time: where the commits stood then. A selected partition that is absent had none.
+    pub commits_then: BTreeMap<TopicPartition, Offset>,
     /// For a skip: the records to pass over, in order.
     pub records: Vec<Record>,
 }
@@ -80,7 +82,7 @@ pub fn build(request: &Request, snapshot: &Snapshot, lookups: Lookups) -> Result
 }
 
 /// `None` if the group is known not to exist.
-pub(super) fn readable_group<'a>(
+pub fn readable_group<'a>(
     id: &GroupId,
     snapshot: &'a Snapshot,
 ) -> Result<Option<&'a GroupSnapshot>, Error> {
@@ -150,6 +152,9 @@ impl Builder<'_> {
                 Action::Undo(_) => {}
                 Action::Reset(_, Target::Group(source)) => {
                     refuse!("{source} has no offsets there to copy")
+                }
+                Action::Reset(_, Target::AsOf(_)) => {
+                    refuse!("{group} had no commits there at that time")
                 }
                 Action::DeleteOffsets(_) => refuse!("{group} has no offsets there to delete"),
                 _ => refuse!("{group} has no offsets to change; name a topic"),

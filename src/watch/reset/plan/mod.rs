@@ -10,7 +10,7 @@ mod tests;
 mod undo;
 
 pub use build::stored;
-pub(super) use build::{Lookups, build};
+pub(super) use build::{Lookups, build, readable_group};
 pub(super) use preview::name_members;
 pub use preview::{Movement, name_some};
 pub(super) use select::select;

@@ -192,7 +192,13 @@ fn choices(theme: &Theme, change: &Change, width: usize) -> Vec<Line<'static>> {
                 ),
                 false => (1, chrome::hint(theme, *letter, *label)),
             });
-        lines.push(row("to", targets.collect()));
+        let mut targets: Vec<(u8, Line)> = targets.collect();
+        let wanted: usize = targets.iter().map(|(_, it)| it.width() + 2).sum();
+        // A target that is not shown would not be found.
+        let rest = (wanted - 2 + usize::from(LABEL_WIDTH) > width)
+            .then(|| targets.split_off(CHOICES.len() - 3));
+        lines.push(row("to", targets));
+        lines.extend(rest.map(|rest| row("", rest)));
     }
     lines
 }
@@ -208,6 +214,7 @@ fn field(change: &Change) -> Option<(&'static str, &tui_input::Input, bool)> {
                 FieldKind::Offset => "offset",
                 FieldKind::Shift => "shift",
                 FieldKind::Time => "time",
+                FieldKind::AsOf => "as of",
                 FieldKind::Group => "group",
             };
             Some((label, input, *is_suggestion))

@@ -133,6 +133,7 @@ fn advice(state: &State, change: &Change, kind: FieldKind) -> String {
         FieldKind::Offset => "The next offset to read, on each partition in the scope.",
         FieldKind::Shift => "Records to move by: -1000 reads them again, 50 skips them.",
         FieldKind::Time => "Such as 15m ago, 14:30, yesterday 9:00 or 2026-01-31 12:00. UTC, unless you add a zone or \"local\".",
+        FieldKind::AsOf => "Back to where its commits stood at a time, such as 15m ago or 14:30. UTC, unless you add a zone or \"local\".",
         FieldKind::Group => "The group whose offsets to copy.",
     }
     .to_owned()

@@ -80,6 +80,7 @@ pub enum FieldKind {
     Offset,
     Shift,
     Time,
+    AsOf,
     Group,
 }
 
@@ -92,11 +93,12 @@ pub enum Choice {
 }
 
 /// The targets of a reset, each with its letter and its label.
-pub const CHOICES: [(char, &str, Choice); 7] = [
+pub const CHOICES: [(char, &str, Choice); 8] = [
     ('e', "earliest", Choice::Earliest),
     ('l', "latest", Choice::Latest),
     ('h', "1h ago", Choice::HourAgo),
     ('t', "time", Choice::Typed(FieldKind::Time)),
+    ('a', "as of", Choice::Typed(FieldKind::AsOf)),
     ('o', "offset", Choice::Typed(FieldKind::Offset)),
     ('s', "shift", Choice::Typed(FieldKind::Shift)),
     ('g', "group", Choice::Typed(FieldKind::Group)),

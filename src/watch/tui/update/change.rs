@@ -191,6 +191,7 @@ fn submit(state: &State, change: &mut Change, field: Field) -> Vec<Effect> {
         FieldKind::Offset => typed::offset(text).map(Target::Offset),
         FieldKind::Shift => typed::shift(text).map(Target::Shift),
         FieldKind::Time => typed::time(text, state.now).map(Target::Time),
+        FieldKind::AsOf => typed::time(text, state.now).map(Target::AsOf),
         FieldKind::Group => Ok(Target::Group(text.into())),
     };
     let action = match (target, &mut change.intent) {
