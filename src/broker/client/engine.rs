@@ -67,15 +67,14 @@ impl Engine {
 
     /// Like [`Engine::open`], with broker settings under Kafka's names: `("num.partitions", "3")`.
     pub fn open_with(folder: impl AsRef<Path>, settings: &[(&str, &str)]) -> Result<Self> {
-        let mut options = Options::new(folder.as_ref());
+        Self::start(Options::new(folder.as_ref()), settings)
+    }
+
+    pub(crate) fn start(mut options: Options, settings: &[(&str, &str)]) -> Result<Self> {
         for (name, value) in settings {
             (options.settings.set(name, value))
                 .map_err(|reason| Error::new(ErrorKind::InvalidInput, reason))?;
         }
-        Self::start(options)
-    }
-
-    pub(super) fn start(options: Options) -> Result<Self> {
         let core = engine::Engine::open(options).map_err(|error| match error {
             OpenError::Locked(folder) => Error::new(
                 ErrorKind::Locked,

@@ -43,7 +43,7 @@ impl Crew {
         };
         crew.commit_starting_offsets(feeds)?;
         if plan.habit == Habit::Stopped {
-            // It runs for a moment, so that the group has a past.
+            // It runs for a moment, so that somebody has left.
             let mut worker = Worker::start(plan, engine, 1)?;
             worker.tick(Duration::ZERO)?;
             worker.stop();
@@ -76,6 +76,10 @@ impl Crew {
 
     pub(super) fn tick(&mut self, elapsed: Duration) -> client::Result<()> {
         first_failure(self.workers.iter_mut().map(|worker| worker.tick(elapsed)))
+    }
+
+    pub(super) fn commit(&mut self) {
+        self.workers.iter_mut().for_each(Worker::commit);
     }
 
     pub fn stop(&mut self) -> Result<String, String> {

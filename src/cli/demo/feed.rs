@@ -20,23 +20,27 @@ const SWELL_PERIOD: Duration = Duration::from_secs(40);
 
 pub(super) struct Feed {
     plan: &'static TopicPlan,
+    engine: Engine,
     producer: Producer,
     headers: [Header; 1],
     random: Rng,
     /// Since the start of the backlog.
     age: Duration,
+    /// The age at which it is to write a record that cannot be parsed, and where.
+    poison: Option<(Duration, i32)>,
     /// The fraction of a record left over from the last tick.
     owed: f64,
-    /// Where it planted a record that a consumer cannot get past.
+    /// Where it left a transaction open.
     pub obstacle: Option<(TopicPartition, Offset)>,
 }
 
 impl Feed {
     /// Creates the topic, and writes its backlog.
-    pub(super) fn start(plan: &'static TopicPlan, engine: &Engine) -> Result<Self> {
+    pub(super) fn start(plan: &'static TopicPlan, engine: &Engine, past: Duration) -> Result<Self> {
         engine.create_topic(plan.name, plan.partitions, plan.configs)?;
         let mut feed = Self {
             plan,
+            engine: engine.clone(),
             producer: engine.producer()?,
             headers: [Header {
                 name: "source".to_owned(),
@@ -44,20 +48,18 @@ impl Feed {
             }],
             random: Rng::new(),
             age: Duration::ZERO,
+            poison: match plan.trouble {
+                Some(Trouble::Poison { partition, age }) => {
+                    Some(((plan.backlog + past).saturating_sub(age), partition))
+                }
+                _ => None,
+            },
             owed: 0.0,
             obstacle: None,
         };
-        let now = Timestamp::now();
+        let now = engine.core().now();
         for ago in (0..plan.backlog.as_secs()).rev().map(Duration::from_secs) {
             feed.produce(Duration::from_secs(1), now - ago)?;
-            if let Some(Trouble::Poison { partition, age }) = plan.trouble
-                && age == ago
-            {
-                let key = feed.key_in(partition);
-                let value = payloads::poison(&key, &mut feed.random);
-                let offset = feed.send(partition, &[(key, value)], now - ago)?;
-                feed.obstacle = Some((TopicPartition::new(plan.name, partition), offset));
-            }
         }
         if let Some(Trouble::HungTransaction { partition, timeout }) = plan.trouble {
             feed.hang_transaction(engine, partition, timeout)?;
@@ -66,13 +68,18 @@ impl Feed {
     }
 
     pub(super) fn tick(&mut self, elapsed: Duration) -> Result<()> {
-        self.produce(elapsed, Timestamp::now())
+        self.produce(elapsed, self.engine.core().now())
     }
 
     fn produce(&mut self, span: Duration, time: Timestamp) -> Result<()> {
         self.owed += self.records_per_second() * span.as_secs_f64();
         self.age += span;
         let mut batches = vec![Vec::new(); self.plan.partitions as usize];
+        if let Some((_, partition)) = self.poison.take_if(|(due, _)| *due <= self.age) {
+            let key = self.key_in(partition);
+            let value = payloads::poison(&key, &mut self.random);
+            batches[partition as usize].push((key, value));
+        }
         while self.owed >= 1.0 {
             self.owed -= 1.0;
             let customer = match self.plan.trouble {

@@ -1,7 +1,8 @@
 //! A throw-away engine with producers and consumers that act out a [`Scenario`].
 //!
 //! They use only the public library, so every figure on screen comes from real records and real commits.
-//! One thread moves them all, a tick at a time; no call of theirs waits.
+//! One thread moves them all, a tick at a time; no call of theirs waits. A scenario's past is played the same
+//! way, at once, while the engine's clock is set back.
 
 mod crew;
 mod feed;
@@ -26,9 +27,13 @@ use feed::Feed;
 use parking_lot::Mutex;
 pub use scenarios::{SCENARIOS, Scenario};
 
-use crate::broker::client::{self, Engine};
+use crate::broker::{
+    client::{self, Engine, Timestamp},
+    engine::Options,
+};
 
 const TICK: Duration = Duration::from_millis(100);
+const PAST_TICK: Duration = Duration::from_millis(500);
 /// A longer gap, as after a laptop's sleep, is not made up for.
 const LONGEST_TICK: Duration = Duration::from_secs(1);
 
@@ -58,8 +63,8 @@ pub struct Demo {
 impl Demo {
     /// `folder` becomes the engine's data folder.
     pub fn start(scenario: &'static Scenario, folder: &Path) -> Result<Self, DemoError> {
-        let engine = Engine::open_with(folder, ENGINE_SETTINGS)?;
-        let stage = Arc::new(Mutex::new(Stage::set(scenario, &engine)?));
+        let (stage, engine) = Stage::set(scenario, folder)?;
+        let stage = Arc::new(Mutex::new(stage));
         let (stop, stopped) = mpsc::channel();
         let played = stage.clone();
         let thread = thread::Builder::new()
@@ -123,15 +128,30 @@ struct Stage {
 }
 
 impl Stage {
-    fn set(scenario: &'static Scenario, engine: &Engine) -> client::Result<Self> {
-        let feeds = scenario.topics.iter().map(|plan| Feed::start(plan, engine));
+    fn set(scenario: &'static Scenario, folder: &Path) -> client::Result<(Self, Engine)> {
+        let behind = Arc::new(Mutex::new(scenario.past));
+        let (mut options, set_back) = (Options::new(folder), behind.clone());
+        options.clock = Arc::new(move || Timestamp::now() - *set_back.lock());
+        let engine = Engine::start(options, ENGINE_SETTINGS)?;
+        let feeds = scenario
+            .topics
+            .iter()
+            .map(|plan| Feed::start(plan, &engine, scenario.past));
         let feeds: Vec<_> = feeds.collect::<client::Result<_>>()?;
         let crews = scenario
             .groups
             .iter()
-            .map(|plan| Crew::new(plan, engine, &feeds));
+            .map(|plan| Crew::new(plan, &engine, &feeds));
         let crews = crews.collect::<client::Result<_>>()?;
-        Ok(Self { feeds, crews })
+        let mut stage = Self { feeds, crews };
+        while !behind.lock().is_zero() {
+            let left = behind.lock().saturating_sub(PAST_TICK);
+            *behind.lock() = left;
+            engine.core().tick();
+            stage.tick(PAST_TICK)?;
+            stage.crews.iter_mut().for_each(Crew::commit);
+        }
+        Ok((stage, engine))
     }
 
     fn tick(&mut self, elapsed: Duration) -> client::Result<()> {

@@ -9,6 +9,8 @@ use crate::broker::client::Assignor;
 pub struct Scenario {
     pub name: &'static str,
     pub summary: &'static str,
+    /// How long it has been going on when the dashboard opens.
+    pub(super) past: Duration,
     pub(super) topics: &'static [TopicPlan],
     pub(super) groups: &'static [GroupPlan],
 }
@@ -25,7 +27,7 @@ pub(super) struct TopicPlan {
     pub partitions: i32,
     pub payload: Payload,
     pub records_per_second: f64,
-    /// How much of the past is written before the curtain rises, so that there is lag to see at once.
+    /// How long it had been written to when the consumers came.
     pub backlog: Duration,
     pub trouble: Option<Trouble>,
     pub configs: &'static [(&'static str, &'static str)],
@@ -33,7 +35,7 @@ pub(super) struct TopicPlan {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Trouble {
-    /// The backlog holds one payment that cannot be parsed.
+    /// One payment cannot be parsed. It is this old when the dashboard opens.
     Poison { partition: i32, age: Duration },
     /// One customer sends this share of all records.
     HotKey { share: f64 },
@@ -72,6 +74,8 @@ const fn seconds(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
+const PAST: Duration = seconds(110);
+
 const ORDERS: TopicPlan = TopicPlan {
     name: "orders",
     partitions: 6,
@@ -89,7 +93,7 @@ const PAYMENTS: TopicPlan = TopicPlan {
 const POISONED_PAYMENTS: TopicPlan = TopicPlan {
     trouble: Some(Trouble::Poison {
         partition: 3,
-        age: seconds(45),
+        age: seconds(75),
     }),
     ..PAYMENTS
 };
@@ -155,30 +159,35 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario {
         name: "tour",
         summary: "A healthy group beside five that are in trouble",
+        past: PAST,
         topics: &[ORDERS, POISONED_PAYMENTS, PAGE_VIEWS],
         groups: &[CHECKOUT, ANALYTICS, BILLING, SEARCH, AUDIT, ARCHIVE],
     },
     Scenario {
         name: "stuck-partition",
         summary: "A poison record blocks one partition: find it and skip it",
+        past: PAST,
         topics: &[ORDERS, POISONED_PAYMENTS],
         groups: &[CHECKOUT, BILLING],
     },
     Scenario {
         name: "rebalance-storm",
         summary: "One member keeps timing out: name it and remove it",
+        past: PAST,
         topics: &[ORDERS],
         groups: &[CHECKOUT, SEARCH],
     },
     Scenario {
         name: "slow-consumer",
         summary: "Lag grows on every partition: add consumers until it drains",
+        past: PAST,
         topics: &[ORDERS, PAGE_VIEWS],
         groups: &[CHECKOUT, ANALYTICS],
     },
     Scenario {
         name: "hot-partition",
         summary: "One key floods one partition: more consumers do not help",
+        past: PAST,
         topics: &[
             ORDERS,
             TopicPlan {
@@ -198,18 +207,21 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario {
         name: "no-commits",
         summary: "A consumer reads and never commits: commit for it",
+        past: PAST,
         topics: &[ORDERS],
         groups: &[CHECKOUT, AUDIT],
     },
     Scenario {
         name: "no-consumers",
         summary: "A group is down: reset it, then start it",
+        past: PAST,
         topics: &[ORDERS],
         groups: &[CHECKOUT, ARCHIVE],
     },
     Scenario {
         name: "data-loss",
         summary: "Retention closes in on a stopped group's unread records",
+        past: Duration::ZERO,
         topics: &[
             ORDERS,
             TopicPlan {
@@ -229,6 +241,7 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario {
         name: "open-transaction",
         summary: "A dead producer's transaction holds a partition back for two minutes",
+        past: Duration::ZERO,
         topics: &[
             ORDERS,
             TopicPlan {
@@ -244,6 +257,7 @@ pub const SCENARIOS: &[Scenario] = &[
     Scenario {
         name: "false-alarms",
         summary: "Bursts, a slow committer, a quiet topic and a draining backlog: all is well",
+        past: Duration::ZERO,
         topics: &[
             ORDERS,
             TopicPlan {

@@ -5,8 +5,8 @@ use crate::broker::client::TopicPartition;
 
 fn set(scenario: &'static Scenario) -> (Stage, Engine, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let engine = Engine::open_with(&folder, ENGINE_SETTINGS).unwrap();
-    (Stage::set(scenario, &engine).unwrap(), engine, folder)
+    let (stage, engine) = Stage::set(scenario, folder.path()).unwrap();
+    (stage, engine, folder)
 }
 
 fn play_for(stage: &mut Stage, ticks: u32) {
@@ -69,6 +69,7 @@ fn a_partition_stays_within_its_share_of_the_disk() {
     const SCENARIO: Scenario = Scenario {
         topics: &[FLOOD],
         groups: &[],
+        past: Duration::ZERO,
         ..SCENARIOS[0]
     };
     let (mut stage, engine, _folder) = set(&SCENARIO);

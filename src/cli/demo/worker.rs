@@ -83,6 +83,14 @@ impl Worker {
         Ok(())
     }
 
+    /// For a time that passes too fast for the consumer's own timer.
+    pub(super) fn commit(&mut self) {
+        if self.plan.commit_interval.is_some() && !self.is_frozen() {
+            // One that meets a rebalance is refused, and the next makes up for it.
+            let _ = self.consumer.commit();
+        }
+    }
+
     fn is_frozen(&self) -> bool {
         self.flaps
             && self.age.as_millis() % FLAP_PERIOD.as_millis() >= (FLAP_PERIOD - FREEZE).as_millis()

@@ -149,7 +149,7 @@ mod tests {
                 background: false,
                 ..Options::new("/data")
             };
-            let engine = Engine::start(options).unwrap();
+            let engine = Engine::start(options, &[]).unwrap();
             let mut producer = engine
                 .transactional_producer("a", Duration::from_mins(1))
                 .unwrap();

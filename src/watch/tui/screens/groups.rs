@@ -10,7 +10,7 @@ use super::chrome;
 use crate::{
     common::model::{GroupKind, Timestamp, human, text::printable},
     watch::{
-        lag::{GroupView, Series, Verdict},
+        lag::{GroupView, Verdict},
         tui::{
             state::{SortKey, State},
             theme::{Theme, tinted},
@@ -67,7 +67,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, area: Rect) {
         )
         .sorts_by(SortKey::Lag),
         Column::picture("TREND", 2, (12, 24), |row: &Row, width| match row {
-            Some(group) if !group.abandoned => trend(state, group.series, group.verdict, width),
+            Some(group) if !group.abandoned => trend(state, group, width),
             _ => Line::default(),
         }),
         Column::number("AGE", 1, 6, of_group(|group| theme.age(group.age))).sorts_by(SortKey::Age),
@@ -111,7 +111,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, area: Rect) {
             "WHY",
             8,
             44,
-            of_group(|group| match group.is_problem() {
+            of_group(|group| match group.needs_a_look() {
                 true => theme.text(group.evidence.clone()),
                 false => theme.muted(group.evidence.clone()),
             }),
@@ -162,10 +162,16 @@ pub fn picture_color(theme: &Theme, verdict: Verdict) -> Color {
     theme.alarm(verdict.severity(), theme.faded(theme.series, 0.35))
 }
 
-pub fn trend(state: &State, series: Series, verdict: Verdict, width: usize) -> Line<'static> {
-    let theme = state.themes.current();
-    let values = state.window().sample(&state.view.history, series, width);
-    sparkline(&values, theme.faded(picture_color(theme, verdict), 0.35))
+fn trend(state: &State, group: &GroupView, width: usize) -> Line<'static> {
+    let (theme, rebuilt) = (
+        state.themes.current(),
+        group.rebuilt.as_ref().map(|it| &it.total),
+    );
+    let values = (state.window()).sample(&state.view.history, group.series, rebuilt, width);
+    sparkline(
+        &values,
+        theme.faded(picture_color(theme, group.verdict), 0.35),
+    )
 }
 
 /// Groups that are not plain consumers are called what they are.

@@ -16,9 +16,10 @@ use crate::{
             theme::tinted,
             widgets::{
                 canvas::{Canvas, Corner, below, cells, indented},
-                chart::{Chart, time_labels},
+                chart::{Chart, REBUILT, time_labels},
                 heat,
                 table::{draw_cursor, shorten_first},
+                text::wrap,
                 window::scale_top,
             },
         },
@@ -33,12 +34,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupVi
     let theme = canvas.theme;
     let inner = chrome::main_pane(canvas, state, layout.main);
     let mut lines = vec![chrome::title(theme, &group.id, [span_fact(state)])];
-    lines.extend(partitions::diagnosis(
-        theme,
-        group,
-        state.view.taken_at,
-        inner.width.into(),
-    ));
+    lines.extend(partitions::diagnosis(state, group, inner.width.into()));
     lines.truncate(usize::from(inner.height / 2).max(1));
     let chart = below(inner, cells(lines.len()).max(inner.height.min(12) / 3));
     canvas.lines(inner, lines);
@@ -125,23 +121,39 @@ fn draw_chart(
         legend.extend((legend.width() > 0).then_some(Span::raw("  ")));
         legend.extend([mark, theme.muted(name)]);
     }
-    canvas.caption(pane, Corner::TopRight, legend);
-    let values = window.sample(&view.history, group.series, usize::from(plot.width) * 2);
-    if values.iter().all(Option::is_none) {
-        canvas.centered(
-            area,
-            vec![theme.muted("The lag is not known for this time").into()],
-        );
-        return;
-    }
-    let color = theme.alarm(group.verdict.severity(), theme.series);
-    Chart {
+    let (past, buckets) = (group.rebuilt.as_deref(), usize::from(plot.width) * 2);
+    let values = window.sample(
+        &view.history,
+        group.series,
+        past.map(|it| &it.total),
+        buckets,
+    );
+    let blank_columns = values.iter().take_while(|value| value.is_none()).count() / 2;
+    let edge = past.and_then(|it| it.edge).filter(|edge| edge.at > start);
+    marks.splice(..0, edge.map(|edge| (edge.at, theme.muted("├"))));
+    let chart = Chart {
         window,
         values,
-        color,
+        rebuilt: window.unwatched(&view.history, buckets),
+        color: theme.alarm(group.verdict.severity(), theme.series),
         marks,
+    };
+    if (0..plot.width.into()).any(|column| chart.is_rebuilt(column)) {
+        legend.extend((legend.width() > 0).then_some(Span::raw("  ")));
+        legend.push_span(theme.muted(format!("{REBUILT} rebuilt")));
     }
-    .draw(canvas, area, margin);
+    canvas.caption(pane, Corner::TopRight, legend);
+    if chart.values.iter().all(Option::is_none) {
+        let unknown = theme.muted("The lag is not known for this time");
+        return canvas.centered(area, vec![unknown.into()]);
+    }
+    chart.draw(canvas, area, margin);
+    let why_blank = match edge {
+        _ if chart.rebuilt > 0 && state.feed.reading_past => "reading the cluster's past",
+        Some(edge) => edge.why.reason(),
+        None => "",
+    };
+    explain_blank(canvas, plot, blank_columns, why_blank);
     if Layout::of(state).heatmap.is_empty() {
         time_labels(
             canvas,
@@ -153,6 +165,23 @@ fn draw_chart(
             window,
             newest(state),
         );
+    }
+}
+
+/// Writes in the empty `columns` at the left of a plot, if the words fit there.
+fn explain_blank(canvas: &mut Canvas, plot: Rect, columns: usize, why: &str) {
+    let lines = wrap(why, columns.saturating_sub(2));
+    let longest_word = why.split(' ').map(str::len).max().unwrap_or(0);
+    if longest_word + 2 <= columns && lines.len() < plot.height.into() {
+        let lines = lines
+            .into_iter()
+            .map(|line| canvas.theme.muted(line).into());
+        let blank = Rect {
+            width: cells(columns),
+            height: plot.height - 1,
+            ..plot
+        };
+        canvas.centered(blank, lines.collect());
     }
 }
 
@@ -181,8 +210,10 @@ fn draw_heatmap(canvas: &mut Canvas, state: &State, pane: Rect, group: &GroupVie
     if plot.is_empty() {
         return;
     }
-    let sample =
-        |row: &PartitionView| window.sample(&state.view.history, row.series, plot.width.into());
+    let sample = |row: &PartitionView| {
+        let rebuilt = (group.rebuilt.as_ref()).and_then(|it| it.partitions.get(&row.partition));
+        window.sample(&state.view.history, row.series, rebuilt, plot.width.into())
+    };
     let rows = list
         .visible(body.height)
         .iter()

@@ -11,13 +11,14 @@ use super::{chrome, groups, members};
 use crate::{
     common::model::{GroupKind, Member, Timestamp, Unknown, human},
     watch::{
-        lag::{GroupView, Lag, PartitionView, Verdict},
+        lag::{GroupView, Lag, PartitionView, Precision, Verdict},
         tui::{
             layout::Layout,
             state::{SortKey, State},
             theme::{Theme, tinted},
             widgets::{
                 canvas::{Canvas, Corner, below},
+                figures,
                 figures::whole_seconds,
                 offset_bar,
                 table::{Column, Table},
@@ -39,8 +40,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupVi
         let marked = format!("{} marked", state.marks.len());
         canvas.caption(layout.detail, Corner::TopRight, tinted(marked, theme.mark));
     }
-    let mut sentences =
-        diagnosis(theme, group, state.view.taken_at, inner.width.into()).into_iter();
+    let mut sentences = diagnosis(state, group, inner.width.into()).into_iter();
     let room = usize::from(layout.diagnosis_rows);
     for (row, mut line) in sentences
         .by_ref()
@@ -107,17 +107,18 @@ fn facts(group: &GroupView, now: Timestamp) -> Vec<String> {
 }
 
 /// The verdict, since when it holds, its evidence, and any further notes.
-pub fn diagnosis(
-    theme: &Theme,
-    group: &GroupView,
-    now: Timestamp,
-    width: usize,
-) -> Vec<Line<'static>> {
+pub fn diagnosis(state: &State, group: &GroupView, width: usize) -> Vec<Line<'static>> {
+    let (theme, now) = (state.themes.current(), state.view.taken_at);
     let mut first = theme.verdict_of(group);
     let lasted = match group.abandoned {
         true => (group.idle()).map(|idle| format!(", idle for {}", idle.age(now))),
-        false => (group.trouble_began().filter(|began| began.at < now))
-            .map(|began| format!(" for {}", began.age(now))),
+        false => (group.trouble_began().filter(|began| began.at < now)).map(|began| {
+            let words = Precision::from(began.bound).words();
+            format!(
+                " since {words}{}",
+                figures::clock(began.at, now, &state.zone)
+            )
+        }),
     };
     first.extend(lasted.map(|lasted| theme.muted(lasted)));
     first.push_span("  ");

@@ -85,23 +85,30 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
 pub fn draw_recent(canvas: &mut Canvas, state: &State, area: Rect, group: &GroupView) {
     let theme = canvas.theme;
     let is_inferred = state.view.rebalance_source == Some(Certainty::Inferred);
+    let all = state.view.rebalances.iter();
+    let own = all.filter(|row| row.rebalance.group == group.id);
+    // The list has those from before watching began, and the count those that the list has dropped.
+    let listed = own.clone().map(|row| u64::from(row.rebalance.rounds));
+    let known = listed.sum::<u64>().max(group.rebalances);
     let count = format!(
-        "{}{} seen",
+        "{}{} known",
         if is_inferred { "at least " } else { "" },
-        human::exact(group.rebalances)
+        human::exact(known)
     );
     let inner = canvas.pane(
         area,
-        chrome::title(theme, "Rebalances", (group.rebalances > 0).then_some(count)),
+        chrome::title(theme, "Rebalances", (known > 0).then_some(count)),
     );
-    let own = state
-        .view
-        .rebalances
-        .iter()
-        .filter(|row| row.rebalance.group == group.id);
     let rows: Vec<_> = own.take(inner.height.saturating_sub(1).into()).collect();
     if rows.is_empty() {
-        return canvas.centered(inner, vec![theme.muted("None seen").into()]);
+        let none = match group.known_since {
+            since if since.0 == 0 => "None".to_owned(),
+            since => format!(
+                "None since {}",
+                clock(since, state.view.taken_at, &state.zone)
+            ),
+        };
+        return canvas.centered(inner, vec![theme.muted(none).into()]);
     }
     Table {
         columns: columns(state),

@@ -54,7 +54,7 @@ impl State {
         let shown = self.view.groups.iter().filter(|group| {
             let topics = group.by_topic().map(|rows| &*rows[0].partition.topic);
             let clients = group.members.iter().map(|row| &*row.member.client_id);
-            (!self.only_problems || group.is_problem())
+            (!self.only_problems || group.needs_a_look())
                 && filter.shows(&group.id, topics.chain(clients), [*group])
         });
         let sorted = arrange(shown, sort, |group| rank(group, sort.key));
@@ -86,7 +86,7 @@ impl State {
 fn rank(group: &GroupView, key: SortKey) -> Option<(u64, i64)> {
     let figure = match key {
         // Healthy groups rank alike, so they do not trade places at every poll.
-        SortKey::Status if group.is_problem() => {
+        SortKey::Status if group.needs_a_look() => {
             let began = group.trouble_began().map_or(0, |began| began.at.0);
             return Some((group.verdict as u64, began));
         }

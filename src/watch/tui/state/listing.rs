@@ -118,7 +118,7 @@ impl State {
     }
 
     fn hides(&self, group: &str) -> bool {
-        self.only_problems && !self.view.group(group).is_some_and(GroupView::is_problem)
+        self.only_problems && !self.view.group(group).is_some_and(GroupView::needs_a_look)
     }
 
     /// Rebuilds the lists on screen.
@@ -215,7 +215,7 @@ impl State {
             .view
             .groups
             .iter()
-            .filter(|group| !self.only_problems || group.is_problem());
+            .filter(|group| !self.only_problems || group.needs_a_look());
         let members = groups.flat_map(|group| group.members.iter().map(move |row| (group, row)));
         let shown = members.filter(|(group, row)| {
             let instance = row.member.instance_id.as_deref().unwrap_or_default();

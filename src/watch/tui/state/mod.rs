@@ -40,6 +40,7 @@ pub const ZOOMS: [Duration; 7] = [
 ];
 /// Left alone, charts widen with the history up to this zoom.
 const WIDEST_AUTOMATIC_ZOOM: usize = 2;
+const WIDEST_TROUBLE_ZOOM: usize = 4;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tab {
@@ -145,6 +146,9 @@ pub struct State {
     pub marks: BTreeSet<TopicPartition>,
     /// An index into [`ZOOMS`], once one has been chosen.
     pub zoom: Option<usize>,
+    fitting_zoom: usize,
+    /// What the monitor was last told of the time on screen.
+    pub told_span: Duration,
     pub viewer: Option<Viewer>,
     pub dialog: Option<Dialog>,
     /// A change that is armed or being watched, with its dialog put away.
@@ -178,6 +182,8 @@ impl State {
             only_problems: false,
             marks: BTreeSet::new(),
             zoom: None,
+            fitting_zoom: 0,
+            told_span: Duration::ZERO,
             viewer: None,
             dialog: None,
             background: None,
@@ -328,12 +334,40 @@ impl State {
     }
 
     pub fn zoom_level(&self) -> usize {
-        let start = self.view.history.start().unwrap_or(self.view.taken_at);
-        let held = self.view.taken_at.since(start);
+        self.zoom.unwrap_or(self.fitting_zoom)
+    }
+
+    /// Widens the charts with what is known, and further to show how the worst trouble began.
+    pub fn fit_zoom(&mut self) {
+        let (groups, now) = (self.view.groups.iter(), self.view.taken_at);
+        let first_known = |group: &GroupView| {
+            let mut points = group.rebuilt.as_ref()?.total.iter();
+            points.find_map(|(at, lag)| lag.and(Some(*at)))
+        };
+        let start = groups
+            .clone()
+            .filter_map(first_known)
+            .chain(self.view.history.start())
+            .min();
+        let held = now.since(start.unwrap_or(now));
         let filled = ZOOMS[..=WIDEST_AUTOMATIC_ZOOM]
             .iter()
             .rposition(|span| *span * 3 / 4 <= held);
-        self.zoom.or(filled).unwrap_or(0)
+        let problems = groups.filter(|group| group.is_problem());
+        let worst = problems.max_by_key(|group| (group.verdict, group.began.at));
+        let lasted = worst.map(|group| now.since(group.began.at).min(held));
+        let showing = lasted.and_then(|it| {
+            ZOOMS[..=WIDEST_TROUBLE_ZOOM]
+                .iter()
+                .position(|span| *span > it)
+        });
+        self.fitting_zoom = filled.max(showing).unwrap_or(0);
+    }
+
+    /// How far back the selected group's past is wanted.
+    pub fn wanted_span(&self) -> Duration {
+        let least = self.zoom.unwrap_or(WIDEST_AUTOMATIC_ZOOM);
+        ZOOMS[self.zoom_level().max(least)]
     }
 
     pub fn window(&self) -> Window {

@@ -113,6 +113,10 @@ pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
         Event::Progress(progress) => applying::progressed(state, progress),
         Event::Applied(outcome) => applying::applied(state, outcome),
     };
+    let span = state.wanted_span();
+    if std::mem::replace(&mut state.told_span, span) != span {
+        effects.push(Effect::Monitor(Control::Span(span)));
+    }
     effects.extend(settle(state));
     effects.extend(reread_journal(state));
     effects
@@ -139,6 +143,7 @@ fn show_newest_view(state: &mut State) {
     }
     state.view = Arc::clone(view);
     state.summary = Summary::of(&state.view);
+    state.fit_zoom();
     state.relist();
     viewer::follow_log(state);
     if state

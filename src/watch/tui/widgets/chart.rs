@@ -18,11 +18,15 @@ use crate::{
 /// A braille cell's dots from the bottom up, for its left and right half.
 const DOTS: [[u32; 4]; 2] = [[0x40, 0x04, 0x02, 0x01], [0x80, 0x20, 0x10, 0x08]];
 const BLANK_BRAILLE: u32 = 0x2800;
+/// The time axis, under values that were not watched.
+pub const REBUILT: &str = "┄";
 
 pub struct Chart {
     pub window: Window,
     /// Two for each column of the plot.
     pub values: Vec<Option<f64>>,
+    /// So many of the oldest values were rebuilt from the cluster's past, rather than watched.
+    pub rebuilt: usize,
     pub color: Color,
     /// Drawn on the time axis, later ones on top.
     pub marks: Vec<(Timestamp, Span<'static>)>,
@@ -60,11 +64,16 @@ impl Chart {
             let label = theme.muted(label.map(round_label).unwrap_or_default());
             canvas.right(scale, row, vec![label, tick]);
             let floor = (rows - 1 - row) * 4;
-            let spans = heights.chunks(2).map(|pair| self.cell(theme, pair, floor));
+            let columns = heights.chunks(2).enumerate();
+            let spans = columns.map(|(column, pair)| self.cell(theme, column, pair, floor));
             canvas.line(plot, row, Line::from_iter(spans));
         }
         canvas.right(scale, rows, vec![theme.muted("0"), theme.faint(" └")]);
-        canvas.line(plot, rows, theme.faint("─".repeat(plot.width.into())));
+        let axis = (0..usize::from(plot.width)).map(|column| match self.is_rebuilt(column) {
+            true => theme.muted(REBUILT),
+            false => theme.faint("─"),
+        });
+        canvas.line(plot, rows, Line::from_iter(axis));
 
         for (time, mark) in &self.marks {
             if let Some(half_column) = self.window.bucket(*time, self.values.len()) {
@@ -73,8 +82,12 @@ impl Chart {
         }
     }
 
+    pub fn is_rebuilt(&self, column: usize) -> bool {
+        column * 2 < self.rebuilt && self.values[column * 2].is_some()
+    }
+
     /// The cell whose lowest dot is `floor` dots up. The area fades with depth below the curve.
-    fn cell(&self, theme: &Theme, heights: &[usize], floor: usize) -> Span<'static> {
+    fn cell(&self, theme: &Theme, column: usize, heights: &[usize], floor: usize) -> Span<'static> {
         let filled = DOTS
             .iter()
             .zip(heights)
@@ -91,9 +104,10 @@ impl Chart {
             .min()
             .unwrap_or(0);
         let depth = (lowest.saturating_sub(floor + 1) / 4) as f64;
+        let surface = if self.is_rebuilt(column) { 0.7 } else { 1.0 };
         tinted(
             glyph.to_string(),
-            theme.faded(self.color, 0.62 * (1.0 - 0.55_f64.powf(depth))),
+            theme.faded(self.color, 0.62 * (1.0 - surface * 0.55_f64.powf(depth))),
         )
     }
 }
@@ -165,6 +179,7 @@ mod tests {
         Chart {
             window,
             values,
+            rebuilt: 2,
             color: Color::Reset,
             marks,
         }
@@ -174,6 +189,6 @@ mod tests {
             .chunks(8)
             .map(|row| row.iter().map(Cell::symbol).collect())
             .collect();
-        assert_eq!(rows, ["100 ┤  ⢸", "    │⣀ ⣿", "  0 └─◆─"]);
+        assert_eq!(rows, ["100 ┤  ⢸", "    │⣀ ⣿", "  0 └┄◆─"]);
     }
 }

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use crate::{
     common::model::Timestamp,
-    watch::lag::{History, Series},
+    watch::lag::{
+        History, Series,
+        rebuilt::{self, Points},
+    },
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -21,11 +24,29 @@ impl Window {
         (Timestamp(self.end.0.saturating_add(to_edge)), bucket_ms)
     }
 
-    /// The peak lag in each bucket, oldest first.
-    pub fn sample(self, history: &History, series: Series, buckets: usize) -> Vec<Option<f64>> {
+    /// The peak lag in each bucket, oldest first. Before watching began, it is the `rebuilt` lag.
+    pub fn sample(
+        self,
+        history: &History,
+        series: Series,
+        rebuilt: Option<&Points>,
+        buckets: usize,
+    ) -> Vec<Option<f64>> {
         let (end, bucket_ms) = self.aligned(buckets);
         let span = Duration::from_millis(bucket_ms as u64 * buckets.max(1) as u64);
-        history.lag(series, end, span, buckets)
+        let mut values = history.lag(series, end, span, buckets);
+        let unwatched = self.unwatched(history, buckets);
+        if let Some(points) = rebuilt.filter(|_| unwatched > 0) {
+            values[..unwatched]
+                .copy_from_slice(&rebuilt::sample(points, end, span, buckets)[..unwatched]);
+        }
+        values
+    }
+
+    /// How many of the oldest buckets lie before watching began.
+    pub fn unwatched(self, history: &History, buckets: usize) -> usize {
+        let began = history.start().unwrap_or(self.end);
+        self.bucket(began, buckets).unwrap_or(0)
     }
 
     /// The bucket of a moment; `None` if it is older than the window.
