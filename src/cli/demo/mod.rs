@@ -149,6 +149,8 @@ impl Stage {
             *behind.lock() = left;
             engine.core().tick();
             stage.tick(PAST_TICK)?;
+            // A rebalance takes several polls, and would otherwise never end between two freezes.
+            (0..2).try_for_each(|_| stage.tick(Duration::ZERO))?;
             stage.crews.iter_mut().for_each(Crew::commit);
         }
         Ok((stage, engine))

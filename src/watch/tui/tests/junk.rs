@@ -116,9 +116,9 @@ fn among_equal_verdicts_the_newest_trouble_is_first_and_says_how_well_its_start_
         }
     });
     assert_eq!(desk.groups()[..3], ["search", "mailer", "billing"]);
-    desk.shows("stalled for 2m ");
-    desk.press("j").shows("stalled for about 9m ");
-    desk.press("j").shows("stalled for at least 50m ");
+    desk.shows("stalled since 12:02:00 ");
+    desk.press("j").shows("stalled since about 11:55:00");
+    desk.press("j").shows("stalled since at least 11:14:00");
     desk.shows("≥50m");
 }
 
