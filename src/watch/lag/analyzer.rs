@@ -1,15 +1,14 @@
 //! Takes one observation after another, and gives a view for each.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
 
 use super::{
-    GroupPast, GroupView, History, Observation, RebalanceView, Thresholds, TopicView, View,
-    group::GroupTrack, history::Frame, logs::Logs, membership, partition::Moment, slots::Slots,
-    topics,
+    GroupView, History, Observation, RebalanceView, Thresholds, TopicView, View, group::GroupTrack,
+    history::Frame, logs::Logs, membership, partition::Moment, slots::Slots, topics,
 };
 use crate::common::model::{
     Cause, Certainty, EVENTS_TOPIC, GroupId, GroupSnapshot, GroupState, Rebalance, Timestamp,
@@ -100,11 +99,8 @@ impl Analyzer {
         let mut listed: Vec<&GroupSnapshot> = snapshot.groups.iter().chain(&unseen).collect();
         listed.sort_by(|a, b| a.id.cmp(&b.id));
         let mut rebalances = self.collect_rebalances(&listed, observation);
-        for group in &listed {
-            if let Some(past) = observation.past.groups.get(&group.id) {
-                let is_engine = snapshot.topics.contains_key(EVENTS_TOPIC);
-                self.recall_rebalances(group, past, is_engine, &mut rebalances, moment);
-            }
+        if !observation.past.groups.is_empty() {
+            self.recall_rebalances(&listed, observation, &mut rebalances, moment);
         }
         let mut groups = Vec::with_capacity(listed.len());
         let mut topics = topics::views(snapshot, &mut self.logs);
@@ -195,53 +191,54 @@ impl Analyzer {
         found
     }
 
-    /// Adds to `new` the group's past rebalances that are not known yet, and tells the group of them all.
+    /// Adds to `new` the past rebalances that are not known yet, and tells each group of all its own.
     fn recall_rebalances(
         &mut self,
-        group: &GroupSnapshot,
-        past: &GroupPast,
-        is_engine: bool,
+        listed: &[&GroupSnapshot],
+        observation: &Observation,
         new: &mut Vec<Arc<Rebalance>>,
         moment: Moment,
     ) {
         // The engine's own account is better.
-        let generations = if is_engine {
-            &[]
-        } else {
-            &past.generations[..]
-        };
-        let recalled = membership::rebalances(&group.id, generations);
-        let recalled: Vec<_> = recalled.into_iter().map(Arc::new).collect();
-        // What was inferred from polls, or without the generation before, is now known better.
-        let is_stale = |it: &Rebalance| {
-            it.group == group.id
-                && (it.certainty == Certainty::Inferred || it.cause == Cause::Unknown)
-                && past
-                    .whole
-                    .last()
-                    .is_some_and(|whole| whole.contains(&it.finished_at))
-                && !recalled.is_empty()
-        };
-        self.rebalances.retain(|known| !is_stale(&known.rebalance));
-        new.retain(|known| !is_stale(known));
-        let known = self
-            .rebalances
-            .iter()
-            .map(|known| &known.rebalance)
-            .chain(&*new);
-        let mut all: Vec<_> = known.filter(|it| it.group == group.id).cloned().collect();
-        for rebalance in recalled {
-            if all.iter().all(|known| {
-                (known.epoch, known.finished_at) != (rebalance.epoch, rebalance.finished_at)
-            }) {
-                all.push(rebalance.clone());
-                new.push(rebalance);
+        let is_engine = observation.snapshot.topics.contains_key(EVENTS_TOPIC);
+        let mut known = HashMap::<_, Vec<_>>::new();
+        for it in self.rebalances.iter().map(|it| &it.rebalance).chain(&*new) {
+            known.entry(it.group.clone()).or_default().push(it.clone());
+        }
+        let mut stale = HashSet::new();
+        let identity = |it: &Rebalance| (it.group.clone(), it.epoch, it.finished_at);
+        let mut added = Vec::new();
+        for group in listed {
+            let Some(past) = observation.past.groups.get(&group.id) else {
+                continue;
+            };
+            let mut all = known.remove(&group.id).unwrap_or_default();
+            let recalled = match is_engine {
+                true => Vec::new(),
+                false => membership::rebalances(&group.id, &past.generations),
+            };
+            // What was inferred from polls, or without the generation before, is now known better.
+            let is_stale = |it: &mut Arc<Rebalance>| {
+                (it.certainty == Certainty::Inferred || it.cause == Cause::Unknown)
+                    && (past.whole.last()).is_some_and(|whole| whole.contains(&it.finished_at))
+                    && !recalled.is_empty()
+            };
+            stale.extend(all.extract_if(.., is_stale).map(|it| identity(&it)));
+            let kept: HashSet<_> = all.iter().map(|it| identity(it)).collect();
+            for rebalance in recalled.into_iter().map(Arc::new) {
+                if !kept.contains(&identity(&rebalance)) {
+                    all.push(rebalance.clone());
+                    added.push(rebalance);
+                }
+            }
+            all.sort_by_key(|rebalance| rebalance.finished_at);
+            if let Some(track) = self.groups.get_mut(&group.id) {
+                track.recall_rebalances(group, &all, past, moment);
             }
         }
-        all.sort_by_key(|rebalance| rebalance.finished_at);
-        if let Some(track) = self.groups.get_mut(&group.id) {
-            track.recall_rebalances(group, &all, past, moment);
-        }
+        (self.rebalances).retain(|it| !stale.contains(&identity(&it.rebalance)));
+        new.retain(|it| !stale.contains(&identity(it)));
+        new.extend(added);
     }
 
     fn remember_rebalances(

@@ -65,8 +65,12 @@ impl Logs {
         for (partition, ends) in &past.ends {
             let logs = self.0.get_mut(&partition.topic);
             let index = partition.partition as usize;
+            let watched = logs.as_ref().map(|logs| now.since(logs.since));
             if let Some(log) = logs.and_then(|logs| logs.partitions.get_mut(index)) {
                 log.recall(ends, now);
+                if watched < Some(RECALLED_PACE) {
+                    log.recall_pace(ends);
+                }
             }
         }
     }
@@ -105,28 +109,34 @@ impl Log {
         self.ends.push((now, bounds.end));
     }
 
-    fn recall(&mut self, ends: &[PastEnd], now: Timestamp) {
-        let Some(&(first_at, first)) = self.ends.first() else {
+    /// The first polls may be only a moment apart, and say little of the pace.
+    fn recall_pace(&mut self, ends: &[PastEnd]) {
+        let Some(&(now, end)) = self.ends.last() else {
             return;
         };
-        let earlier = || {
-            ends.iter()
-                .filter(|it| it.at < first_at && it.offset <= first)
-        };
-        if let Some(end) = earlier().rfind(|end| first_at.since(end.at) >= RECALLED_PACE)
-            && self.produced.per_second().is_none()
-        {
-            (self.produced).add(first.abs_diff(end.offset), first_at.since(end.at));
+        let is_apt = |it: &&PastEnd| now.since(it.at) >= RECALLED_PACE && it.offset <= end;
+        if let Some(then) = ends.iter().rfind(is_apt) {
+            self.produced = Rate::default();
+            (self.produced).add(end.abs_diff(then.offset), now.since(then.at));
         }
-        // The log stood still until its next record came.
-        let until = |end: &PastEnd| {
-            (
-                end.next_at.unwrap_or(end.at).clamp(end.at, first_at),
-                end.offset,
-            )
-        };
-        self.ends.splice(..0, earlier().map(until));
-        self.ends.dedup();
+    }
+
+    fn recall(&mut self, ends: &[PastEnd], now: Timestamp) {
+        for end in ends {
+            // The log stood still until its next record came.
+            let still_until = end.next_at.filter(|it| it.since(end.at) > CLOCK_SLACK);
+            for at in [end.at].into_iter().chain(still_until) {
+                let place = self.ends.partition_point(|(known, _)| *known < at);
+                let (before, after) = self.ends.split_at(place);
+                if before.last().is_none_or(|(_, it)| *it <= end.offset)
+                    && after
+                        .first()
+                        .is_some_and(|it| it.0 > at && it.1 >= end.offset)
+                {
+                    self.ends.insert(place, (at, end.offset));
+                }
+            }
+        }
         while self.ends.len() > MAX_ENDS {
             thin(&mut self.ends, now, |(at, _)| *at);
         }

@@ -76,8 +76,10 @@ pub fn rebalances(group: &GroupId, generations: &[Generation]) -> Vec<Rebalance>
         found.extend(membership.logged(group, next));
     }
     // What led to the first is not known, unless nothing did. It may also just stand for the state before the second.
-    let is_news =
-        |first: &&Generation| generations.get(1).is_none_or(|second| second.at > first.at);
+    // Generation 0 only says that the group was created.
+    let is_news = |first: &&Generation| {
+        first.epoch != Some(0) && generations.get(1).is_none_or(|second| second.at > first.at)
+    };
     if let Some(first) = generations.first().filter(is_news) {
         let mut before = first.clone();
         before.members.retain(|_| first.epoch != Some(1));

@@ -69,6 +69,12 @@ impl Presence {
         }
         match (idle, last_write) {
             (Some(seen), _) if self.was_seen && seen.bound == Bound::Exact => self.stop(seen, now),
+            // A shorter read than the one before tells less.
+            (Some(known), Some(written))
+                if written.bound == Bound::AtLeast && known.at < written.at =>
+            {
+                self.stop(known, now)
+            }
             (_, Some(written)) if !self.had_members => self.stop(written, now),
             _ => self.idle = idle,
         }

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Bound, Edge, GroupPast, Lag, PartitionView, Past};
+use super::{Bound, Edge, Gap, GroupPast, Lag, PartitionView, Past};
 use crate::common::model::{Bounds, Timestamp, TopicPartition};
 
 /// The most points kept for one line. Beyond that the closest ones make room.
@@ -27,6 +27,10 @@ pub struct Rebuilt {
 
 impl Rebuilt {
     pub fn add(&mut self, rows: &[PartitionView], group: &GroupPast, past: &Past, now: Timestamp) {
+        // Stamps that have proved wrong were no better when they were last read.
+        if group.edge.is_some_and(|edge| edge.why == Gap::Clocks) {
+            (self.total, self.partitions) = Default::default();
+        }
         let mut totals: BTreeMap<Timestamp, Vec<u64>> = BTreeMap::new();
         let committed = || rows.iter().filter(|row| row.lag.records().is_some());
         for row in committed() {
@@ -56,7 +60,8 @@ impl Rebuilt {
         let totals = totals.into_iter().map(|(at, lags)| (at, sum(lags)));
         merge(&mut self.total, totals.collect(), now);
         // A read that was not for the lag says nothing of where the lag ends.
-        if self.total.is_empty() || !past.ends.is_empty() {
+        let is_explained = self.edge.is_some_and(|it| it.why == Gap::Clocks);
+        if (self.total.is_empty() && !is_explained) || !past.ends.is_empty() {
             self.edge = group.edge;
         }
         self.has_commits |= !group.whole.is_empty();

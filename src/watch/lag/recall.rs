@@ -2,10 +2,10 @@
 //!
 //! No verdict is given here: the rules then judge the present with all that the tracks know.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use super::{
-    Began, Bound, GroupPast, PartitionView, Past, PastCommit, PastEnd, Thresholds,
+    Began, Bound, GroupPast, PartitionView, Past, PastCommit, PastEnd, Thresholds, Verdict,
     group::GroupTrack,
     leaps::Leaps,
     partition::{IN_FLIGHT_RECORDS, Moment, PartitionTrack},
@@ -27,9 +27,11 @@ pub fn recall(
     let thresholds = moment.thresholds;
     let mut totals: BTreeMap<Timestamp, (usize, Sample)> = BTreeMap::new();
     let (mut counted, mut leaps) = (0, Vec::new());
-    let last_writes = past.groups.values().filter_map(|it| it.last_write);
-    let mut last_writes = last_writes.filter(|it| it.bound == Bound::Exact);
-    let is_lively = last_writes.any(|it| moment.now.since(it.at) < thresholds.stalled_after);
+    let is_lively = || {
+        let last_writes = past.groups.values().filter_map(|it| it.last_write);
+        let mut last_writes = last_writes.filter(|it| it.bound == Bound::Exact);
+        last_writes.any(|it| moment.now.since(it.at) < thresholds.stalled_after)
+    };
     // Later, what has been watched knows better.
     let is_current = moment.now.since(track.series.since) <= thresholds.growing_after;
     for (partition, row) in track.partitions.iter_mut().zip(rows) {
@@ -37,7 +39,7 @@ pub fn recall(
             continue;
         };
         let ends = past.ends_of(&row.partition);
-        if partition.progress.advance(2).is_none() {
+        if is_current || partition.progress.advance(2).is_none() {
             leaps.extend(replay_commits(partition, row, group, ends, moment));
         }
         // If our own clock is ahead, every commit looks old; but then few records have come since.
@@ -46,10 +48,11 @@ pub fn recall(
             .advance(2)
             .and(partition.progress.per_second());
         let in_two_commits = pace.unwrap_or(0.0) * partition.wait.usual().as_secs_f32() * 2.0;
-        let is_plausible = is_lively || lag as f32 > in_two_commits;
-        if let Some(since) = group
-            .still_since(&row.partition, present)
-            .filter(|_| lag > 0 && is_plausible)
+        let has_moved_since = |since: &Began| partition.progress.advance(0) > Some(since.at);
+        if let Some(since) = group.still_since(&row.partition, present)
+            && lag > 0
+            && !has_moved_since(&since)
+            && (lag as f32 > in_two_commits || is_lively())
         {
             partition.wait.set_still_since(since);
         }
@@ -155,6 +158,13 @@ fn replay_commits(
         if let Some(began) = began {
             replayed.wait.begin(Began::exactly(began));
             replayed.wait.lengthen(commit.at.since(began));
+            // An earlier stall must not be learnt as a habit, and excuse the next.
+            replayed.is_alone = commit.at.since(began) >= thresholds.stalled_after
+                && others_advanced(group, began..commit.at);
+            replayed.verdict = match replayed.is_alone {
+                true => Verdict::Stalled,
+                false => Verdict::Unknown,
+            };
             replayed.end_wait(distance, row.rates.produced, thresholds);
         }
         let end = ends[..ends.partition_point(|end| end.at < commit.at)].last();
@@ -172,7 +182,20 @@ fn replay_commits(
     // Until the next commit tells. A commit that is late will be doubted for its wait.
     let is_timely = moment.now.since(last_advance) <= track.wait.usual().mul_f32(PACE_SLACK);
     if is_timely || lag <= IN_FLIGHT_RECORDS {
-        track.backlog.get_or_insert((lag - came_since).max(0.0));
+        // Without log ends, a backlog that grows could not be told from a steady one.
+        let backlog = Some((lag - came_since).max(0.0));
+        let backlog = backlog.filter(|it| *it <= IN_FLIGHT_RECORDS || !ends.is_empty());
+        track.backlog = track.backlog.or(backlog);
     }
     leaps
+}
+
+/// Whether some partition's commit moved three times in that time.
+fn others_advanced(group: &GroupPast, times: Range<Timestamp>) -> bool {
+    group.commits.values().any(|commits| {
+        let first = commits.partition_point(|it| it.at <= times.start);
+        commits
+            .get(first + 2)
+            .is_some_and(|third| third.at < times.end)
+    })
 }

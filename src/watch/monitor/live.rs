@@ -28,6 +28,8 @@ use crate::{
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 /// Someone who runs down the list of groups causes a read of the past no more often than this.
 const CHART_DELAY: Duration = Duration::from_millis(500);
+/// The longest that a first view is held back for the past.
+const FIRST_VIEW_PATIENCE: Duration = Duration::from_secs(5);
 /// The compressed history that [`Monitor::save`] can write out.
 const HELD_BYTES: u64 = 8 << 20;
 
@@ -44,12 +46,13 @@ struct Watcher {
 }
 
 impl Monitor {
-    /// Starts polling on the current runtime.
+    /// Starts polling on the current runtime. The first view waits a little for the cluster's past, since
+    /// a gate or an alert acts on it.
     pub fn watch(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {
         Self::start(cluster, settings, None).0
     }
 
-    /// As [`Self::watch`], and holds recent history for [`Self::save`].
+    /// For a screen: the first view comes at once, and recent history is held for [`Self::save`].
     pub fn watch_with_tape(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {
         let tape = Tape::in_memory(&settings.thresholds, HELD_BYTES);
         Self::record(cluster, settings, tape).0
@@ -90,9 +93,11 @@ impl Monitor {
 impl Watcher {
     async fn run(mut self, cluster: Arc<dyn Cluster>) -> io::Result<()> {
         let mut poller = Poller::default();
+        let held_until = (self.tape.is_none()).then(|| Instant::now() + FIRST_VIEW_PATIENCE);
+        let mut held: Option<Arc<View>> = None;
         loop {
             let began = Instant::now();
-            let last = self.source.feed.borrow().view.clone();
+            let last = (held.take()).or_else(|| self.source.feed.borrow().view.clone());
             let past = self.recaller.take();
             let polled = poller
                 .poll(&cluster, &self.settings.scope, &self.focus, last.as_deref())
@@ -114,21 +119,27 @@ impl Watcher {
                 let chart = self.focus.first().zip(self.span);
                 (self.recaller).go_on(&cluster, &observation.snapshot, view, chart);
             }
-            self.source.feed.send_modify(|feed| {
-                feed.take_poll(outcome, began.elapsed());
-                feed.reading_past = self.recaller.is_busy();
-            });
+            match outcome {
+                Ok(view) if self.recaller.is_starting() && Some(Instant::now()) < held_until => {
+                    held = Some(Arc::new(view));
+                }
+                outcome => self.source.feed.send_modify(|feed| {
+                    feed.take_poll(outcome, began.elapsed());
+                    feed.reading_past = self.recaller.is_busy();
+                }),
+            }
             if let Some(tape) = &mut self.tape {
                 tape.append(entry)?;
             }
-            if self.rest(began).await.is_none() {
+            let at_the_latest = held_until.filter(|_| held.is_some());
+            if self.rest(began, at_the_latest).await.is_none() {
                 return Ok(());
             }
         }
     }
 
     /// Handles messages until the next poll is due. `None` when nobody is listening any more.
-    async fn rest(&mut self, poll_began: Instant) -> Option<()> {
+    async fn rest(&mut self, poll_began: Instant, at_the_latest: Option<Instant>) -> Option<()> {
         let earliest = Instant::now() + poll_began.elapsed() / 4;
         let mut hurry = false;
         loop {
@@ -145,6 +156,7 @@ impl Watcher {
                 self.settings.interval
             };
             let due = earliest.max(poll_began + interval.max(SHORTEST_INTERVAL));
+            let due = at_the_latest.map_or(due, |latest| due.min(latest));
             let message = tokio::select! {
                 biased;
                 message = self.source.messages.recv() => message?,

@@ -2,7 +2,7 @@
 //!
 //! Each addition reads through an [`Extra`](super::extra::Extra) of its own, and gives what it has so far.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{
     Settings,
@@ -82,35 +82,33 @@ pub async fn look_back(
 ) -> Result<View, ClusterError> {
     let mut analyzer = Analyzer::new(settings.thresholds.clone());
     let (mut recaller, mut activity) = (Recaller::new(settings.past), ActivityReader::default());
-    let mut last: Option<View> = None;
+    let (mut is_last, mut doubtful) = (false, HashSet::new());
     loop {
         let past = recaller.take();
         let snapshot = settled_snapshot(&**cluster, &settings.scope).await?;
-        // Only a group that may be in trouble needs its records' stamps.
-        let mut doubtful = snapshot.clone();
-        doubtful.groups.retain(|group| {
-            let judged = last.as_ref().and_then(|view| view.group(&group.id));
-            judged.is_some_and(|it| it.verdict != Verdict::CaughtUp && !it.abandoned)
-        });
-        let (probes, activity) = tokio::join!(
-            probe_all(&**cluster, &doubtful, AgeBudget::Everything),
-            activity.read(cluster, &snapshot)
-        );
-        let observation = Observation {
+        let mut observation = Observation {
+            activity: activity.read(cluster, &snapshot).await,
             snapshot,
-            probes,
-            activity,
             past,
             ..Observation::default()
         };
+        // Only a group that may be in trouble needs its records' stamps, and the past tells which are.
+        if is_last {
+            let mut probed = observation.snapshot.clone();
+            probed.groups.retain(|group| doubtful.contains(&group.id));
+            observation.probes = probe_all(&**cluster, &probed, AgeBudget::Everything).await;
+            return Ok(analyzer.observe(&observation));
+        }
         let view = analyzer.observe(&observation);
         recaller.go_on(cluster, &observation.snapshot, &view, None);
-        if recaller.is_busy() {
+        is_last = !recaller.is_busy();
+        if is_last {
+            let groups = view.groups.iter();
+            let groups = groups.filter(|it| it.verdict != Verdict::CaughtUp && !it.abandoned);
+            doubtful.extend(groups.map(|it| it.id.clone()));
+        } else {
             recaller.finished().await;
-        } else if last.is_some() {
-            return Ok(view);
         }
-        last = Some(view);
     }
 }
 

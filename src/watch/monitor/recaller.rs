@@ -19,7 +19,7 @@ use crate::{
     },
     watch::{
         cluster::Cluster,
-        lag::{Bound, GroupView, Past, PastEnd, USUAL_LOOKS, Verdict, View},
+        lag::{GroupView, PartitionView, Past, PastEnd, USUAL_LOOKS, Verdict, View},
         past::{self, Ask, Budget, Limits},
     },
 };
@@ -28,9 +28,10 @@ use crate::{
 const RECENT: Duration = Duration::from_secs(150);
 /// Where commits are hidden, the log ends of this long ago show whose records have waited too long.
 const SUSPECT_AGE: Duration = Duration::from_secs(75);
-/// A stall's start is sought this far before its first unread record.
+/// Commits are read from this long before the first time that is wanted.
 const LEAD: Duration = Duration::from_secs(30);
-const MAX_ANCHORS: usize = 16;
+/// The most groups for which one step seeks the time when a commit stopped.
+const MAX_UNDATED: usize = 128;
 const CHART_POINTS: u32 = 60;
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -43,13 +44,13 @@ enum Step {
 }
 
 impl Step {
-    /// Its eighths of the limits: of the bytes, and of the lookups. The first chart is part of a start.
+    /// Its sixteenths of the limits: of the bytes, and of the lookups. The first chart is part of a start.
     fn share(self) -> (usize, usize) {
         match self {
-            Self::Recent => (2, 1),
-            Self::Troubled => (3, 5),
-            Self::Chart => (1, 2),
-            Self::Stopped => (2, 0),
+            Self::Recent => (4, 2),
+            Self::Troubled => (6, 9),
+            Self::Chart => (2, 4),
+            Self::Stopped => (4, 1),
         }
     }
 }
@@ -59,6 +60,8 @@ pub struct Recaller {
     /// What is left of the start, the next step last.
     steps: Vec<Step>,
     running: JoinSet<(Past, usize)>,
+    /// Whether the last read to begin was a step of the start.
+    is_start: bool,
     ready: Option<Past>,
     /// What the steps of the start have left over.
     spare_bytes: usize,
@@ -76,6 +79,7 @@ impl Recaller {
             limits,
             steps: steps.into_iter().filter(|_| is_on).collect(),
             running: JoinSet::new(),
+            is_start: false,
             ready: None,
             spare_bytes: 0,
             witness: None,
@@ -86,6 +90,11 @@ impl Recaller {
     /// Whether a read is under way, or waits for a poll to take it.
     pub fn is_busy(&self) -> bool {
         !self.running.is_empty() || self.ready.is_some()
+    }
+
+    /// Whether the start is still under way.
+    pub fn is_starting(&self) -> bool {
+        self.is_busy() && self.is_start
     }
 
     /// Ends when a read has, and never if none is under way.
@@ -131,16 +140,19 @@ impl Recaller {
                 return;
             };
             let is_start = !self.steps.is_empty() || step != Step::Chart;
+            self.is_start = is_start;
             let mut ask = match step {
                 Step::Recent => recent(view),
                 Step::Troubled => troubled(view),
                 Step::Chart => self.chart(chart, view),
                 Step::Stopped => stopped(view),
             };
-            ask.witness = self.witness.clone().filter(|_| !ask.looks.is_empty());
+            if !ask.looks.is_empty() {
+                ask.witness.clone_from(&self.witness);
+            }
             (self.witness).get_or_insert_with(|| (snapshot.taken_at, snapshot.topics.clone()));
             let (bytes, lookups) = step.share();
-            let bytes = self.limits.bytes() / 8 * if is_start { bytes } else { 4 };
+            let bytes = self.limits.bytes() / 16 * if is_start { bytes } else { 8 };
             self.spare_bytes = bytes + if is_start { self.spare_bytes } else { 0 };
             if ask.groups.is_empty() && !is_start {
                 return;
@@ -149,7 +161,7 @@ impl Recaller {
             }
             let budget = Budget::new(
                 self.spare_bytes,
-                self.limits.max_lookups / 8 * lookups,
+                self.limits.max_lookups / 16 * lookups,
                 PATIENCE,
             );
             let (cluster, snapshot) = (cluster.clone(), snapshot.clone());
@@ -222,68 +234,62 @@ async fn suspects_ends(
 
 fn troubled(view: &View) -> Ask {
     let now = view.taken_at;
-    let has_commits = |group: &GroupView| group.rebuilt.as_ref().is_some_and(|it| it.has_commits);
-    let is_running = |group: &GroupView| !group.members.is_empty() || group.moves_without_members;
     let mut groups: Vec<_> = view.groups.iter().collect();
     groups.retain(|it| {
-        it.verdict != Verdict::CaughtUp && !it.abandoned && (has_commits(it) || it.suspect)
+        let is_running = !it.members.is_empty() || it.moves_without_members;
+        // A consumer that keeps crashing may be away just now.
+        (is_running || it.verdict != Verdict::NoConsumers)
+            && it.verdict != Verdict::CaughtUp
+            && !it.abandoned
+            && (has_commits(it) || it.suspect)
     });
-    // A stopped group is dated by its own step, unless it stopped so lately that a sample can tell.
-    let stopped_lately = |group: &GroupView| {
-        group.age.is_some_and(|it| {
-            it.duration() <= Duration::from_secs(USUAL_LOOKS[USUAL_LOOKS.len() - 1])
-        })
-    };
-    groups.retain(|group| is_running(group) || stopped_lately(group));
-    groups.sort_by_key(|it| Reverse((is_running(it), it.needs_a_look(), it.verdict, it.total.lag)));
-    let undated = groups
-        .iter()
-        .filter(|it| it.needs_a_look() && it.began.bound == Bound::AtLeast);
-    let samples: Vec<_> = undated
-        .filter_map(|it| Some(now - it.age?.duration()))
-        .take(MAX_ANCHORS)
-        .collect();
-    let looks: Vec<_> = USUAL_LOOKS
-        .iter()
-        .map(|ago| now - Duration::from_secs(*ago))
-        .collect();
-    let ids = |wanted: &dyn Fn(&GroupView) -> bool| {
-        groups
-            .iter()
-            .filter(|it| wanted(it))
-            .map(|it| it.id.clone())
-            .collect()
-    };
+    groups.sort_by_key(|it| Reverse((it.needs_a_look(), it.verdict, it.total.lag)));
+    let looks = USUAL_LOOKS.map(|ago| now - Duration::from_secs(ago));
     Ask {
-        groups: ids(&|_| true),
-        since: samples
-            .iter()
-            .chain(&looks)
-            .min()
-            .map_or(now, |oldest| *oldest - LEAD),
-        without_ends: ids(&|group| !is_running(group)),
-        looks,
-        samples,
+        groups: groups.iter().map(|it| it.id.clone()).collect(),
+        since: looks[looks.len() - 1] - LEAD,
+        looks: looks.into(),
+        undated: undated(&groups, |row| row.last_commit.is_none()),
         ..Ask::default()
     }
 }
 
 fn stopped(view: &View) -> Ask {
-    let is_undated = |group: &&GroupView| {
-        group.members.is_empty()
-            && group
-                .rebuilt
-                .as_ref()
-                .is_some_and(|it| it.has_commits && !it.has_last_write)
-    };
+    let mut groups: Vec<_> = view.groups.iter().collect();
+    groups.retain(|group| {
+        let is_dated = group.rebuilt.as_ref().is_some_and(|it| it.has_last_write);
+        group.members.is_empty() && has_commits(group) && !is_dated
+    });
+    // The fewer records have come since, the more lately it will have stopped.
+    groups.sort_by_key(|group| group.total.lag);
     Ask {
-        groups: view
-            .groups
-            .iter()
-            .filter(is_undated)
-            .map(|it| it.id.clone())
-            .collect(),
+        groups: groups.iter().map(|it| it.id.clone()).collect(),
         only_last_write: true,
+        undated: undated(&groups, |_| true),
         ..Ask::default()
     }
+}
+
+fn has_commits(group: &GroupView) -> bool {
+    group.rebuilt.as_ref().is_some_and(|it| it.has_commits)
+}
+
+/// Of each group's partitions that stand still, the one with the most unread records.
+fn undated(
+    groups: &[&GroupView],
+    stands_still: fn(&PartitionView) -> bool,
+) -> Vec<(GroupId, TopicPartition)> {
+    let longest = |group: &&GroupView| {
+        let rows = group
+            .partitions
+            .iter()
+            .filter(|row| stands_still(row) && !row.no_longer_read && row.lag.records() > Some(0));
+        let row = rows.max_by_key(|row| row.lag.records())?;
+        Some((group.id.clone(), row.partition.clone()))
+    };
+    groups
+        .iter()
+        .filter_map(longest)
+        .take(MAX_UNDATED)
+        .collect()
 }

@@ -3,13 +3,16 @@
 //! Every read has a [`Budget`], and gives what it has when that runs out. What it could not read is a gap
 //! with a reason. The result holds for a snapshot taken afterwards, whose commits are at least as new.
 
+mod assemble;
 mod budget;
+mod doubts;
 mod ends;
 mod entries;
 mod ledger;
 mod members;
 pub mod moment;
 mod roll;
+mod scan;
 pub mod standing;
 #[cfg(test)]
 mod tests;
@@ -42,18 +45,22 @@ pub struct Ask {
     pub without_ends: Vec<GroupId>,
     /// Further times at which commits are sampled.
     pub samples: Vec<Timestamp>,
+    /// Commits that stand still, the most urgent first. Each group's are sampled where its next record came.
+    pub undated: Vec<(GroupId, TopicPartition)>,
     /// Log ends that were seen earlier. Records that came since then show whether stamps run behind.
     pub witness: Option<(Timestamp, BTreeMap<TopicName, TopicSnapshot>)>,
 }
 
 /// The `snapshot` must cover the groups, and `__consumer_offsets` if that is to be read.
 pub async fn read(cluster: &dyn Cluster, snapshot: &Snapshot, ask: &Ask, budget: &Budget) -> Past {
+    let mut times = ask.looks.clone();
+    times.extend(ask.looks.first().map(|_| doubts::future(snapshot)));
     let (groups, ends) = tokio::join!(
         ledger::read(cluster, snapshot, ask, budget),
-        ends::look_up(cluster, snapshot, ask, budget)
+        ends::look_up(cluster, snapshot, ask, times, budget)
     );
     let mut past = Past { groups, ends };
-    ends::drop_the_untrue(&mut past, snapshot, ask);
+    doubts::drop_the_untrue(&mut past, snapshot, ask);
     past
 }
 
@@ -65,9 +72,9 @@ pub async fn read_ends(
     budget: &Budget,
 ) -> BTreeMap<TopicPartition, Vec<PastEnd>> {
     let mut past = Past {
-        ends: ends::look_up(cluster, snapshot, ask, budget).await,
+        ends: ends::look_up(cluster, snapshot, ask, ask.looks.clone(), budget).await,
         ..Past::default()
     };
-    ends::drop_the_untrue(&mut past, snapshot, ask);
+    doubts::drop_the_untrue(&mut past, snapshot, ask);
     past.ends
 }

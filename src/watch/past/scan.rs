@@ -1,0 +1,99 @@
+//! One partition of `__consumer_offsets`, and which parts of it have been read.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::entries::{Piece, partition_of};
+use crate::{
+    common::model::{Bounds, GroupId, OFFSETS_TOPIC, Offset, Snapshot, Timestamp, TopicPartition},
+    watch::lag::Gap,
+};
+
+/// About what a commit takes, until a partition has shown its own.
+const USUAL_RECORD_BYTES: f64 = 70.0;
+
+pub struct Scan {
+    pub partition: TopicPartition,
+    pub bounds: Bounds,
+    pub groups: Vec<GroupId>,
+    /// Newest first, and never overlapping. The first reaches the log end.
+    pub pieces: Vec<Piece>,
+    /// Those of its groups that no piece has named yet.
+    pub unseen: HashSet<GroupId>,
+    /// The bytes that each offset takes, going by the last read.
+    pub record_bytes: f64,
+    pub failed: Option<Gap>,
+}
+
+impl Scan {
+    /// One for each partition that holds some of the `groups`.
+    pub fn all(snapshot: &Snapshot, groups: &[GroupId]) -> Vec<Self> {
+        let Some((name, topic)) = snapshot.topics.get_key_value(OFFSETS_TOPIC) else {
+            return Vec::new();
+        };
+        let mut by_partition = BTreeMap::<_, Vec<_>>::new();
+        for id in groups {
+            let number = partition_of(id, topic.partitions.len());
+            by_partition.entry(number).or_default().push(id.clone());
+        }
+        let scan = |(number, groups): (i32, Vec<GroupId>)| {
+            Some(Self {
+                partition: TopicPartition::new(name.clone(), number),
+                bounds: topic.bounds(number).ok()?,
+                unseen: groups.iter().cloned().collect(),
+                groups,
+                pieces: Vec::new(),
+                record_bytes: USUAL_RECORD_BYTES,
+                failed: None,
+            })
+        };
+        by_partition.into_iter().filter_map(scan).collect()
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &[Piece]> {
+        self.pieces.chunk_by(|newer, older| newer.from == older.to)
+    }
+
+    /// The pieces that reach the log end with nothing unread between them.
+    pub fn unbroken(&self) -> &[Piece] {
+        self.runs().next().unwrap_or_default()
+    }
+
+    pub fn read_from(&self) -> Offset {
+        self.unbroken().last().map_or(self.bounds.end, |it| it.from)
+    }
+
+    /// Whether all that was written between two times has been read.
+    pub fn covers(&self, from: Timestamp, to: Timestamp) -> bool {
+        self.read_from() <= self.bounds.start
+            || self.runs().any(|run| {
+                let mut firsts = run.iter().filter_map(|piece| piece.first_at);
+                (run[run.len() - 1].from <= self.bounds.start || firsts.any(|at| at <= from))
+                    && (run[0].to >= self.bounds.end || run[0].last_at >= Some(to))
+            })
+    }
+
+    /// Whether older parts can be added to what it has of the present.
+    pub fn is_open(&self) -> bool {
+        self.failed.is_none() && !self.pieces.is_empty()
+    }
+
+    /// The first part of a range that has not been read.
+    pub fn unread(&self, mut from: Offset, mut to: Offset) -> Option<Piece> {
+        (from, to) = (from.max(self.bounds.start), to.min(self.bounds.end));
+        for known in self.pieces.iter().rev() {
+            match known.from <= from {
+                true => from = from.max(known.to),
+                false => to = to.min(known.from),
+            }
+        }
+        (from < to).then(|| Piece::new(self.partition.partition, from, to))
+    }
+
+    pub fn add(&mut self, piece: Piece) {
+        for note in &piece.notes {
+            self.unseen.remove(&note.group);
+        }
+        let place = self.pieces.partition_point(|newer| newer.from > piece.from);
+        self.pieces.insert(place, piece);
+    }
+}
