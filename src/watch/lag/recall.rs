@@ -52,6 +52,8 @@ pub fn recall(
         if let Some(since) = group.still_since(&row.partition, present)
             && lag > 0
             && !has_moved_since(&since)
+            // So short a past would only hold up the rule for partitions that were found stuck.
+            && (since.bound == Bound::Exact || moment.now.since(since.at) >= thresholds.stalled_after)
             && (lag as f32 > in_two_commits || is_lively())
         {
             partition.wait.set_still_since(since);

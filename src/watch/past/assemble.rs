@@ -10,7 +10,7 @@ use super::{
 use crate::{
     common::{
         format::offsets_topic::Change,
-        model::{GroupId, GroupKind, GroupSnapshot, Snapshot, Timestamp, TopicPartition},
+        model::{Commit, GroupId, GroupKind, GroupSnapshot, Snapshot, Timestamp, TopicPartition},
     },
     watch::lag::{Began, Bound, Edge, Gap, GroupPast, PastCommit},
 };
@@ -147,14 +147,17 @@ impl Draft {
     }
 
     /// Whether its older records leave it without members, and at the very commits that it has today.
-    /// It may have come back in a stretch that was not read, but then it consumed nothing.
+    /// It may have come back in a stretch that was not read, but records are waiting that it did not consume.
     fn had_stopped(&mut self, group: &GroupSnapshot, snapshot: &Snapshot) -> bool {
         let is_unchanged = |(partition, commits): (&TopicPartition, &Vec<PastCommit>)| {
             commits.last().and_then(|it| it.offset) == group.commit(partition).map(|it| it.offset)
         };
         let older = members::generations(std::mem::take(&mut self.changes), None, snapshot);
         let was_empty = older.last().is_some_and(|last| last.members.is_empty());
+        let has_work =
+            |it: &Commit| (snapshot.bounds(&it.partition)).is_ok_and(|log| log.end > it.offset);
         group.members.is_empty()
+            && group.commits.iter().any(has_work)
             && (was_empty || group.kind == GroupKind::Simple)
             && self.past.commits.iter().all(is_unchanged)
             && (group.commits.iter()).all(|it| self.past.commits.contains_key(&it.partition))

@@ -1,4 +1,17 @@
+//! The reader, and whole starts, on a cluster with a scripted past.
+
+mod memory;
+mod reading;
+mod starts;
+
+use memory::PER_SECOND;
+
 use super::entries::partition_of;
+use crate::common::model::Offset;
+
+fn keeping_up(second: i64) -> [Offset; 2] {
+    [second * PER_SECOND; 2]
+}
 
 #[test]
 fn groups_are_looked_for_where_kafka_keeps_them() {
