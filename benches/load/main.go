@@ -24,7 +24,11 @@ const usage = `usage: load ADDRESS fill TOPIC PARTITIONS RECORDS_EACH RECORD_BYT
        load ADDRESS push TOPIC RECORDS RECORD_BYTES
        load ADDRESS pull TOPIC RECORDS
        load ADDRESS commits TOPIC CONSUMERS SECONDS
-       load ADDRESS latency TOPIC RECORDS_PER_SECOND SECONDS`
+       load ADDRESS latency TOPIC RECORDS_PER_SECOND SECONDS
+       load ADDRESS scene GROUPS
+       load ADDRESS crowd TOPICS PARTITIONS OFFSETS_BYTES
+       load ADDRESS hide
+       load ADDRESS meter LISTEN`
 
 var ctx = context.Background()
 
@@ -69,6 +73,14 @@ func main() {
 		countCommits(address, args[0], number(1), time.Duration(number(2))*time.Second)
 	case "latency":
 		printLatency(client, args[0], number(1), number(2))
+	case "scene":
+		playScene(client, address, number(0))
+	case "crowd":
+		crowd(client, address, number(0), number(1), number(2))
+	case "hide":
+		hideOffsets(kadm.NewClient(client))
+	case "meter":
+		runMeter(address, args[0])
 	default:
 		log.Fatal(usage)
 	}

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable
 
-from . import dashboards, engine, reports, restarts, wire
+from . import dashboards, engine, past, reports, restarts, wire
 
 SECTIONS: dict[str, Callable[[], None]] = {
     "report": reports.report,
     "small": dashboards.small,
     "large": dashboards.large,
+    "past": past.past,
     "start": engine.start,
     "wire": wire.wire,
     "latency": engine.latency,

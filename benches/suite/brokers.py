@@ -8,6 +8,7 @@ import struct
 import subprocess
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -99,13 +100,17 @@ class Engine(Broker):
 class Kafka(Broker):
     """Apache Kafka's defaults for one node, and the JVM flags of its own start script."""
 
-    def __init__(self) -> None:
+    def __init__(self, changed: Mapping[str, str] | None = None) -> None:
         super().__init__()
         controller = f"127.0.0.1:{free_port()}"
+        # A second listener sends its clients to `relay`, where a benchmark may put one that leads back to it.
+        self.relayed, self.relay = (f"127.0.0.1:{free_port()}" for _ in range(2))
         settings = {
             "process.roles": "broker,controller",
             "node.id": "0",
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "listeners": f"PLAINTEXT://{self.address},RELAYED://{self.relayed},CONTROLLER://{controller}",
+            "advertised.listeners": f"PLAINTEXT://{self.address},RELAYED://{self.relay}",
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT",
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"0@{controller}",
             "log.dirs": f"{self.folder}/data",
@@ -115,6 +120,7 @@ class Kafka(Broker):
             # The engine's durability: acknowledged once in the kernel, and synced within a second.
             "log.flush.interval.ms": "1000",
             "log.flush.scheduler.interval.ms": "1000",
+            **(changed or {}),
         }
         self.config = self.folder / "server.properties"
         self.config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
