@@ -136,7 +136,8 @@ impl Evidence<'_> {
     /// Whether a group keeps advancing at the very end of a log that its stamps say has stopped growing.
     /// The last steps of a backlog being drained look the same, for a few seconds.
     fn is_read_while_still(&self, ends: &[PastEnd], now: Timestamp) -> bool {
-        let Some(still) = ends.iter().find(|end| end.next_at.is_none()) else {
+        let has_stamps = self.bounds.start < self.bounds.end;
+        let Some(still) = ends.iter().find(|end| has_stamps && end.next_at.is_none()) else {
             return false;
         };
         self.readers.iter().any(|(group, _)| {

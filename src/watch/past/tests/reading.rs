@@ -170,7 +170,7 @@ async fn the_past_ends_where_retention_has_left_nothing() {
 #[tokio::test]
 async fn stamps_that_run_ahead_or_behind_give_no_line() {
     // The group that is a minute behind contradicts no log end, so the stamps alone must tell.
-    for (skew, delay) in [(3_600, 0), (30, 0), (30, 60), (-60, 0), (-3_600, 0)] {
+    for (skew, delay) in [(3_600, 0), (30, 0), (30, 60), (-120, 0), (-3_600, 0)] {
         let mut memory = Memory::new();
         memory.stamp(|offset| Timestamp(at(skew).0 + offset * 100));
         memory.run("billing", |second| keeping_up((second - delay).max(0)));
