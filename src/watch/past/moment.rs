@@ -101,7 +101,14 @@ impl Memory<'_> {
         if !is_any_known {
             let had_none = commits.iter().all(|it| it.offset < 0)
                 && (commits.iter()).all(|it| self.commit(known, &it.partition, at).is_ok());
-            return Err(partly.filter(|_| !had_none).unwrap_or(Blank::NoCommits));
+            // Commits on an earlier topic of the same name read as deletions.
+            let mut records = known.commits.values().flatten();
+            let had_some = records.any(|it| it.at != Timestamp::default() && it.at <= at);
+            return Err(match partly.filter(|_| !had_none) {
+                Some(blank) => blank,
+                None if had_some => Blank::Gap(Gap::Recreated),
+                None => Blank::NoCommits,
+            });
         }
         let Roll {
             members,
@@ -141,13 +148,15 @@ impl Memory<'_> {
     ) -> Result<Option<Offset>, Blank> {
         let present = self.group.commit(partition).map(|it| it.offset);
         let present = present.filter(|offset| *offset >= 0);
-        if self.is_present(at) || roll::is_quiet_since(known, at) {
+        let commits = known.commits_of(partition);
+        // A deletion is no sign of life, and yet a change.
+        let is_unchanged = commits.last().is_none_or(|last| last.at <= at);
+        if self.is_present(at) || (is_unchanged && roll::is_quiet_since(known, at)) {
             return Ok(present);
         }
         if let Some(offset) = known.commit_at(partition, at, present) {
             return Ok(Some(offset));
         }
-        let commits = known.commits_of(partition);
         let last = commits[..commits.partition_point(|it| it.at <= at)].last();
         let had_none = match last {
             Some(last) => last.offset.is_none() && known.is_whole(last.at, at),

@@ -82,6 +82,8 @@ fn what_is_not_certain_is_refused() {
     move_to(&home, 90);
     back_to(&home, &before).fails_with(1, "recreated");
     assert_eq!(commits(&home, "billing"), [90, 90]);
+    let then = run(&home, &format!("why --format json --at {before}"));
+    assert!(then.stdout.contains(r#""gap":"recreated""#), "{then:#?}");
 }
 
 #[test]

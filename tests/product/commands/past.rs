@@ -42,7 +42,11 @@ fn only_problems_are_listed_worst_first_and_the_rest_is_counted() {
         text.ends_with("\n1 other group healthy, 1 abandoned.\n"),
         "{text}"
     );
-    let healthy = run(&home, "why --group search --observe 1ms").ok();
+    let healthy = run(
+        &home,
+        "why --group search --observe 1ms --listen 127.0.0.1:0",
+    )
+    .ok();
     assert!(healthy.contains("search: caught up; lag 0"), "{healthy}");
     let chosen = run(&home, "why --match *i* --ignore a*").ok();
     assert!(
