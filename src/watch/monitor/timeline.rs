@@ -145,8 +145,10 @@ async fn follow(
                 last_probed = probed;
                 let mut group = judge(&moment, thresholds);
                 let is_due = last_probed.is_none() && incidents.would_open(&group);
-                if is_observed || (is_due && *probes_left > 0) {
-                    *probes_left = probes_left.saturating_sub(usize::from(!is_observed));
+                // The end gets all the care that `why` would give it, so that the two agree.
+                let is_end = times.last() == Some(&at) && group.total.lag != Some(0);
+                if is_end || (is_due && *probes_left > 0) {
+                    *probes_left = probes_left.saturating_sub(usize::from(!is_end));
                     probe(cluster, &mut moment).await;
                     group = judge(&moment, thresholds);
                     last_probed = Some((place, moment.observation.probes));

@@ -171,7 +171,9 @@ impl Incident {
         let stuck_by: i64 = now().parse().unwrap();
         let live = wait_for("a stall", || {
             (0..3).for_each(|_| self.round(Some(STUCK)));
-            Some(self.why("")).filter(|group| group["verdict"] == "stalled")
+            // For long enough that some point of a history must fall within it.
+            let is_long = now().parse::<i64>().unwrap() - stuck_by > 6_000;
+            Some(self.why("")).filter(|group| group["verdict"] == "stalled" && is_long)
         });
         let (stalled, lag) = (now(), self.end - self.commits[STUCK]);
         let began = healthy.parse::<i64>().unwrap() / 1_000..=stuck_by / 1_000;
@@ -216,8 +218,9 @@ impl Incident {
             json!([lag, "rebuilt"])
         );
         let open = &so_far["incidents"][0];
-        let said = json!([open["verdict"], open["until"], open["peak_lag"]]);
-        assert_eq!(said, json!(["stalled", null, lag]), "{so_far:#}");
+        let said = json!([open["verdict"], open["until"]]);
+        assert_eq!(said, json!(["stalled", null]), "{so_far:#}");
+        assert!(open["peak_lag"].as_i64() >= Some(lag), "{so_far:#}");
         assert!(began.contains(&seconds(&open["since"])), "{so_far:#}");
 
         self.leave();

@@ -109,12 +109,14 @@ fn history_is_a_chart_on_a_terminal_and_rows_elsewhere() {
     )
     .ok();
     let mut terminal = Terminal::start(&home, &["history", "--group", "billing"]);
-    terminal.sees(&[
+    for part in [
         "billing  lag 120 at",
         "150 ┤",
         ": the group had no commits",
         "no consumers",
-    ]);
+    ] {
+        terminal.sees(&[part]);
+    }
     assert_eq!(terminal.ends(), 0);
 
     let rows = run(&home, "history --group billing --since 1d --step 6h").ok();
