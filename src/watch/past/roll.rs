@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use crate::{
     common::model::{GroupKind, GroupSnapshot, Member, Timestamp, TopicName},
-    watch::lag::GroupPast,
+    watch::lag::{Bound, GroupPast},
 };
 
 /// A commit this shortly before shows that somebody was there.
@@ -28,7 +28,8 @@ impl Roll {
 
 /// Whether the group has neither committed nor changed since then.
 pub fn is_quiet_since(known: &GroupPast, at: Timestamp) -> bool {
-    known.last_write.is_some_and(|last| last.at <= at)
+    // One that is only about is a guess across what was not read.
+    (known.last_write).is_some_and(|last| last.at <= at && last.bound != Bound::About)
 }
 
 pub fn at(known: &GroupPast, present: &GroupSnapshot, at: Timestamp) -> Roll {

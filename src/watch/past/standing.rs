@@ -65,7 +65,10 @@ pub async fn read(
             *stood = stood_at(&known, partition, at, present.map(|it| it.offset));
             let mut by_then = known.commits_of(partition).iter().filter(|it| it.at <= at);
             if *stood == Ok(None) && by_then.any(|it| it.at != Timestamp::default()) {
-                deleted_by_then.push(partition.clone());
+                match known.edge.map(|edge| edge.why) {
+                    Some(Gap::Recreated) => *stood = Err(Doubt::OtherLog),
+                    _ => deleted_by_then.push(partition.clone()),
+                }
             }
         }
         if !partitions.iter().any(|it| is_open(&found[it])) {
