@@ -30,6 +30,7 @@ pub struct State {
     /// How many evictions a member wins by coming back before the commit.
     pub races_lost: usize,
     pub evictions: usize,
+    pub inabilities: Inabilities,
     /// What a consumer commits just before the next commit from outside.
     pub last_commit: Option<(TopicPartition, Offset)>,
     /// What becomes of the next change.
@@ -217,6 +218,10 @@ impl Cluster for FakeCluster {
             })
         };
         Ok(reads.iter().map(fetch).collect())
+    }
+
+    async fn inabilities(&self) -> Result<Inabilities, ClusterError> {
+        Ok(self.state().inabilities)
     }
 
     async fn commit(

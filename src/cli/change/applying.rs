@@ -149,6 +149,7 @@ impl Tally {
         };
         match self.moved[..] {
             [] => {}
+            _ if !plans.iter().all(Plan::can_be_undone) => {}
             [id] => note(format_args!(
                 "`lagtop undo {id} {flags}` on the same cluster takes it back."
             )),

@@ -37,6 +37,11 @@ pub trait Cluster: Send + Sync {
         isolation: Isolation,
     ) -> Result<Vec<Result<Fetched, Unknown>>, ClusterError>;
 
+    /// Lets a preview say what cannot work, or cannot be undone.
+    async fn inabilities(&self) -> Result<Inabilities, ClusterError> {
+        Ok(Inabilities::default())
+    }
+
     /// Stores offsets from outside the group, and returns once they are durable. One attempt.
     async fn commit(
         &self,

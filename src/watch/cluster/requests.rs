@@ -99,6 +99,13 @@ pub struct Fetched {
     pub bytes: usize,
 }
 
+/// Changes that a cluster cannot make: Kafka before 2.4, and some hosted services.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Inabilities {
+    pub to_evict: bool,
+    pub to_delete_offsets: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NewOffset {
     pub partition: TopicPartition,

@@ -44,6 +44,7 @@ pub struct Applied {
     pub entry: Entry,
     /// Set if the journal holds the old offsets but could not take the outcome.
     pub journal_error: Option<String>,
+    pub can_be_undone: bool,
 }
 
 impl Applied {
@@ -151,6 +152,7 @@ impl Changer {
                 .blocking(move |journal| journal.add(entry))
                 .await?,
             journal_error: None,
+            can_be_undone: plan.can_be_undone(),
         })
     }
 

@@ -75,6 +75,7 @@ impl Changer {
         let snapshot = self.look_for(request, suggests_groups).await?;
         let lookups = self.look_up(request, &snapshot).await?;
         let mut plan = plan::build(request, &snapshot, lookups)?;
+        plan.fit(self.cluster.inabilities().await?)?;
         let echo = |time| typed::echo_time(time, &jiff::tz::TimeZone::system());
         match request.action {
             Action::Reset(_, Target::Time(time)) => {

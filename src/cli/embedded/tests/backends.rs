@@ -126,6 +126,17 @@ async fn the_contract_holds_on_our_own_server() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_broker_that_cannot_evict_or_delete_offsets_is_known_for_it() {
+    const KAFKA_2_3: &[(ApiKey, i16)] = &[(ApiKey::LeaveGroup, 2), (ApiKey::OffsetDelete, -1)];
+    for (ceilings, is_unable) in [(&[][..], false), (KAFKA_2_3, true)] {
+        let own = OwnEngine::start();
+        let subject = over_the_wire(own.address(), ceilings, BOTH_PROTOCOLS).await;
+        let unable = subject.cluster.inabilities().await.unwrap();
+        assert_eq!([unable.to_evict, unable.to_delete_offsets], [is_unable; 2]);
+    }
+}
+
 fn kafka(variable: &str) -> String {
     std::env::var(variable).expect("tests/interop/run sets this")
 }

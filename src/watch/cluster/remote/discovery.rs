@@ -86,7 +86,10 @@ impl Remote {
     }
 
     /// Tries one broker after another, without waiting out one that is slow.
-    async fn first_answer<T, F>(&self, ask: impl Fn(Arc<Broker>) -> F) -> Result<T, ClusterError>
+    pub(super) async fn first_answer<T, F>(
+        &self,
+        ask: impl Fn(Arc<Broker>) -> F,
+    ) -> Result<T, ClusterError>
     where
         F: Future<Output = Result<T, Miss>>,
     {

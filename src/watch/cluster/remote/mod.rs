@@ -43,11 +43,12 @@ use self::{
     topology::Topology,
 };
 use super::{
-    Cluster, ClusterError, CommitMode, CommitOutcome, Fetched, NewOffset, NewRecord, NewTopic,
-    Read, Refusal, Scope,
+    Cluster, ClusterError, CommitMode, CommitOutcome, Fetched, Inabilities, NewOffset, NewRecord,
+    NewTopic, Read, Refusal, Scope,
 };
-use crate::common::model::{
-    GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition, Unknown,
+use crate::common::{
+    model::{GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition, Unknown},
+    wire::ApiKey,
 };
 
 pub struct Remote {
@@ -115,6 +116,17 @@ impl Cluster for Remote {
         isolation: Isolation,
     ) -> Result<Vec<Result<Fetched, Unknown>>, ClusterError> {
         self.run(&Fetch(isolation), reads).await.map(settled)
+    }
+
+    async fn inabilities(&self) -> Result<Inabilities, ClusterError> {
+        self.first_answer(|broker| async move {
+            let mut lease = broker.lease().await?;
+            Ok(Inabilities {
+                to_evict: !lease.supports(ApiKey::LeaveGroup, 3),
+                to_delete_offsets: !lease.supports(ApiKey::OffsetDelete, 0),
+            })
+        })
+        .await
     }
 
     async fn commit(

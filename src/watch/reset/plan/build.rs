@@ -51,6 +51,7 @@ pub fn build(request: &Request, snapshot: &Snapshot, lookups: Lookups) -> Result
             warnings: Vec::new(),
             source_members: Vec::new(),
             may_hide_a_job: false,
+            inabilities: Default::default(),
             departed: Vec::new(),
             request: request.clone(),
             cluster_id: snapshot.cluster_id.clone(),

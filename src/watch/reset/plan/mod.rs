@@ -17,12 +17,17 @@ pub(super) use select::select;
 pub use select::select_topics;
 use serde::{Deserialize, Serialize};
 
+use super::error::{Error, refuse};
 use crate::{
     common::model::{
         Bounds, GroupId, GroupKind, Member, MemberId, Offset, Record, Timestamp, TopicId,
         TopicName, TopicPartition,
     },
-    watch::{cluster::Stored, lag::Rates, reset::Request},
+    watch::{
+        cluster::{Inabilities, Stored},
+        lag::Rates,
+        reset::Request,
+    },
 };
 
 /// How many skipped records a plan keeps, to show them.
@@ -57,6 +62,7 @@ pub struct Plan {
     pub source_members: Vec<Member>,
     /// The group has no members, and nothing has shown whether a job commits under its name.
     pub may_hide_a_job: bool,
+    inabilities: Inabilities,
     /// Static members that have said goodbye, and only wait for their sessions to end.
     pub(super) departed: Vec<MemberId>,
     pub(super) request: Request,
@@ -181,6 +187,30 @@ impl Plan {
         subscriptions.any(|topics| topics.as_ref().is_none_or(|topics| topics.contains(topic)))
     }
 
+    /// Refuses what the cluster cannot do, and warns of what it could not take back.
+    pub(super) fn fit(&mut self, inabilities: Inabilities) -> Result<(), Error> {
+        const CANNOT: &str = "this cluster cannot delete offsets, which came with Kafka 2.4";
+        self.inabilities = inabilities;
+        let deletes =
+            self.kind != Kind::DeleteGroup && self.steps.iter().any(|it| it.new.is_none());
+        if inabilities.to_delete_offsets && deletes {
+            if self.kind != Kind::Undo || self.steps.iter().all(|it| it.new.is_none()) {
+                refuse!("{CANNOT}; reset them, or delete the whole group");
+            }
+            self.steps.retain(|step| step.new.is_some());
+            self.warnings
+                .push(format!("{CANNOT}, so first commits stay"));
+        } else if !self.can_be_undone() {
+            self.warnings
+                .push(format!("{CANNOT}, so undo cannot take back a first commit"));
+        }
+        Ok(())
+    }
+
+    pub fn can_be_undone(&self) -> bool {
+        !self.inabilities.to_delete_offsets || self.steps.iter().all(|step| step.old.is_some())
+    }
+
     pub fn live(&self) -> Live {
         self.live_if(!self.members.is_empty())
     }
@@ -200,6 +230,8 @@ impl Plan {
                 "{group} has no members, yet its offsets move: a job that uses assign() commits \
                  under this name, cannot be evicted, and will overwrite the change unless it is stopped"
             ))
+        } else if is_running && self.inabilities.to_evict {
+            Live::Impossible("this cluster cannot evict members, which came with Kafka 2.4".into())
         } else if is_running && deletes {
             Live::Impossible(format!(
                 "this change deletes commits, which the members of {group} would write again at once"

@@ -116,3 +116,28 @@ async fn a_static_member_is_named_and_evicted_from_a_group_that_cannot_settle() 
     assert!(scene.apply(&plan, live(true)).await.unwrap().succeeded());
     assert_eq!(scene.offsets(), [10, 10, 10]);
 }
+
+#[tokio::test]
+async fn what_an_old_cluster_cannot_do_is_said_in_the_preview() {
+    let scene = running();
+    scene.cluster.state().inabilities = crate::watch::cluster::Inabilities {
+        to_evict: true,
+        to_delete_offsets: true,
+    };
+    let plan = scene.plan(rewind()).await;
+    assert!(matches!(plan.live(), Live::Impossible(why) if why.contains("cannot evict")));
+
+    let first = Request::new("fresh".into(), rewind());
+    let first = scene.changer.plan(&first).await.unwrap();
+    assert!(!first.can_be_undone());
+    assert!(
+        first
+            .warnings
+            .concat()
+            .contains("undo cannot take back a first commit")
+    );
+
+    let delete = Request::new("billing".into(), Action::DeleteOffsets(Selection::Group));
+    let refusal = scene.changer.plan(&delete).await.unwrap_err();
+    assert!(refusal.to_string().contains("cannot delete offsets"));
+}

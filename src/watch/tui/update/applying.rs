@@ -68,7 +68,7 @@ pub fn applied(state: &mut State, outcome: Result<Box<Applied>, reset::Error>) -
             state.marks.clear();
             let was_left = entry.rows.iter().any(|row| row.passed.is_some());
             if applied.succeeded() && (was_put_away || !(entry.live || was_left)) {
-                state.notify(Ok(match entry.has_moved() {
+                state.notify(Ok(match entry.has_moved() && applied.can_be_undone {
                     true => format!("✓ {report}. {} undoes it", state.keymap.label(Action::Undo)),
                     false => format!("✓ {report}"),
                 }));
