@@ -10,3 +10,4 @@ mod resets;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "the product suite uses the rest")]
 mod support;
+mod verdicts;
