@@ -14,7 +14,7 @@ use crate::{
     common::model::human::parse_span,
     watch::{
         cluster::{Cluster, Scope},
-        lag::{Severity, Verdict},
+        lag::{GroupView, Severity, Verdict, View},
         monitor::{Monitor, look},
         report::{
             gate,
@@ -75,48 +75,59 @@ async fn examine(args: &Args, context: &Context) -> anyhow::Result<Finding> {
         connection.cluster,
         args.limits.limits(!args.fail_on.is_empty()),
     );
-    let by_verdict = if args.fail_on.is_empty() {
-        None
-    } else {
-        Some(observe(args, cluster.clone(), scope.clone(), context).await?)
+    let watched = match args.fail_on.is_empty() {
+        true => Arc::default(),
+        false => observe(args, cluster.clone(), scope.clone(), context).await?,
     };
     let scope = Scope {
         topics: Some(Vec::new()),
         ..scope
     };
     let view = look(&*cluster, &scope, limits.max_age.is_some()).await?;
-    let by_limits = args.limits.judge(&view, |group| limits.judge(group));
-    Ok(match by_verdict {
-        None => by_limits,
-        Some(by_verdict) if by_limits.outcome == Outcome::Pass => by_verdict,
-        Some(by_verdict) if by_verdict.outcome == Outcome::Fail => Finding {
-            reason: format!("{}; {}", by_verdict.reason, by_limits.reason),
-            ..by_limits
-        },
-        // A limit that is certainly exceeded needs no verdict.
-        Some(_) => by_limits,
-    })
+    Ok(args.limits.judge(&view, |group| {
+        let by_limits = limits.judge(group);
+        if args.fail_on.is_empty() {
+            return by_limits;
+        }
+        let by_verdict = match watched.group(&group.id) {
+            Some(group) => args.judge_verdict(group, &watched, context),
+            None => (Outcome::CannotTell, "it has only just appeared".into()),
+        };
+        match (by_verdict, by_limits) {
+            (by_verdict, (Outcome::Pass, _)) => by_verdict,
+            ((Outcome::Fail, first), (outcome, second)) => (outcome, format!("{first}; {second}")),
+            // A limit that is certainly exceeded needs no verdict.
+            (_, by_limits) => by_limits,
+        }
+    }))
 }
 
-/// Watches until a verdict fails the check, or the time is up.
+impl Args {
+    fn judge_verdict(
+        &self,
+        group: &GroupView,
+        view: &View,
+        context: &Context,
+    ) -> (Outcome, String) {
+        gate::judge_verdict(
+            group,
+            &self.fail_on,
+            view.taken_at,
+            &context.config.verdicts,
+        )
+    }
+}
+
+/// Watches until a verdict fails the check, every group that exists has passed, or the time is up.
 async fn observe(
     args: &Args,
     cluster: Arc<dyn Cluster>,
     scope: Scope,
     context: &Context,
-) -> anyhow::Result<Finding> {
-    let (groups, thresholds) = (&args.limits.groups.named, &context.config.verdicts);
+) -> anyhow::Result<Arc<View>> {
+    let thresholds = &context.config.verdicts;
     let settings = args.watching.settings(scope, context);
-    let needed = args
-        .fail_on
-        .iter()
-        .map(|verdict| gate::time_to_tell(*verdict, thresholds))
-        .max()
-        .unwrap_or_default();
-    // Left to choose, it watches on while the group may yet prove stuck or merely slow to commit.
-    let longest = args
-        .observe
-        .unwrap_or(needed.max(thresholds.group_stalled_after) + settings.interval * 2);
+    let two_polls = settings.interval * 2;
     let monitor = Monitor::watch(cluster, settings);
     let (mut feed, mut began) = (monitor.feed(), None);
     loop {
@@ -127,26 +138,20 @@ async fn observe(
             .filter(|_| latest.error.is_none())
             .ok_or_else(|| anyhow!(latest.error.unwrap_or_default()))?;
         let watched = view.taken_at.since(*began.get_or_insert(view.taken_at));
-        let finding = args.limits.judge(&view, |group| {
-            gate::judge_verdict(group, &args.fail_on, view.taken_at, thresholds)
-        });
-        let is_final = match finding.outcome {
-            Outcome::Fail => true,
-            Outcome::Pass => match args.observe {
-                Some(asked) => watched >= asked,
-                None => view
-                    .groups
-                    .iter()
-                    .all(|it| view.taken_at.since(it.known_since) >= needed),
-            },
-            Outcome::CannotTell => {
-                watched >= longest
-                    || view.groups.is_empty()
-                    || groups.iter().any(|id| view.group(id).is_none())
+        let outcome = |group| args.judge_verdict(group, &view, context).0;
+        let is_done = |group| {
+            let needed = gate::time_to_rule_out(&args.fail_on, group, thresholds);
+            match (args.observe, outcome(group)) {
+                (Some(asked), _) => watched >= asked,
+                (None, Outcome::Pass) => view.taken_at.since(group.known_since) >= needed,
+                // It may yet prove stuck, or merely slow to commit.
+                (None, _) => watched >= needed.max(thresholds.group_stalled_after) + two_polls,
             }
         };
-        if is_final {
-            return Ok(finding);
+        let groups = args.limits.groups.chosen(&view);
+        let present = || groups.iter().filter_map(|id| view.group(id));
+        if present().any(|group| outcome(group) == Outcome::Fail) || present().all(is_done) {
+            return Ok(view);
         }
     }
 }

@@ -169,13 +169,27 @@ impl Limits {
 
 /// How much of a group's time must be known, by watching or from the cluster's past, before the absence
 /// of a verdict means anything.
-pub fn time_to_tell(verdict: Verdict, thresholds: &Thresholds) -> Duration {
+fn time_to_tell(verdict: Verdict, group: &GroupView, thresholds: &Thresholds) -> Duration {
     match verdict {
         Verdict::Stalled => thresholds.stalled_after,
         Verdict::Growing => thresholds.growing_after * 3 / 2,
-        Verdict::Rebalancing => thresholds.rebalance_window / 2,
+        // A storm would have shown one rebalance in half the window, but may need all of it to be named.
+        Verdict::Rebalancing if group.rebalances == 0 => thresholds.rebalance_window / 2,
+        Verdict::Rebalancing => thresholds.rebalance_window,
         _ => Duration::ZERO,
     }
+}
+
+/// The same for all of the `unwanted` verdicts.
+pub fn time_to_rule_out(
+    unwanted: &[Verdict],
+    group: &GroupView,
+    thresholds: &Thresholds,
+) -> Duration {
+    let times = unwanted
+        .iter()
+        .map(|it| time_to_tell(*it, group, thresholds));
+    times.max().unwrap_or_default()
 }
 
 /// Fails a group, or one of its partitions, that has one of the `unwanted` verdicts.
@@ -213,7 +227,7 @@ pub fn judge_verdict(
     let is_open = |verdict: &Verdict| {
         let is_behind = matches!(group.verdict, Verdict::Steady | Verdict::Draining);
         (is_behind || *verdict == Verdict::Rebalancing)
-            && known_for < time_to_tell(*verdict, thresholds)
+            && known_for < time_to_tell(*verdict, group, thresholds)
     };
     if group.verdict == Verdict::Unknown {
         (Outcome::CannotTell, said)
