@@ -3,12 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Age, Began, Bound, CommitsSeen, GroupPast, GroupView, Lag, Observation, PartitionView, Rebuilt,
+    Age, Began, CommitsSeen, GroupPast, GroupView, Lag, Observation, PartitionView, Rebuilt,
     Series, Severity, Verdict, evidence,
     leaps::Leaps,
     logs::Logs,
     membership::Membership,
-    notes,
+    notes, onset,
     partition::{Moment, PartitionTrack},
     presence::Presence,
     progress::Rate,
@@ -191,14 +191,15 @@ impl GroupTrack {
         }
         self.has_been_judged |= view.verdict != Verdict::Unknown;
         let given = self.changed_at.map(Began::exactly);
-        view.began = (self.began(view, moment).or(given)).unwrap_or(Began::at_least(self.since));
+        view.known_since = self.known_since;
+        view.began =
+            (onset::began(self, view, moment).or(given)).unwrap_or(Began::at_least(self.since));
         view.since = self.since;
         view.suspect = view.verdict == Verdict::Unknown
             && view
                 .partitions
                 .iter()
                 .any(|row| evidence::leaves_doubt(row) && rules::is_suspect(row, moment));
-        view.known_since = self.known_since;
         view.idle_since = self
             .presence
             .idle()
@@ -298,61 +299,5 @@ impl GroupTrack {
             return Verdict::CaughtUp;
         }
         rules::behind(self.verdict, view.rates)
-    }
-
-    /// The growth of the partition that began neither first nor last, or else the group's own.
-    fn growth_began(&self) -> Option<Began> {
-        let growths = self.partitions.iter().filter_map(|it| it.trend.growth());
-        let mut starts: Vec<_> = growths.map(|growth| growth.began).collect();
-        starts.sort_by_key(|began| began.at);
-        let middle = starts.get(starts.len().saturating_sub(1) / 2).copied();
-        middle.or(self.trend.growth().map(|growth| growth.began))
-    }
-
-    /// When the trouble began, by the evidence for it.
-    fn began(&self, view: &GroupView, moment: Moment) -> Option<Began> {
-        let earliest_wait = || {
-            let troubled = self
-                .read(view)
-                .filter(|(row, _)| row.verdict == view.verdict);
-            let waits = troubled.filter_map(|(row, track)| Some((track.wait.began()?, row, track)));
-            waits.min_by_key(|(began, ..)| began.at)
-        };
-        match view.verdict {
-            Verdict::Stalled => earliest_wait().map(|(began, row, track)| match row.age {
-                // Beside partitions that keep up, it will have kept up too, until that record came.
-                Some(age @ (Age::Exact(_) | Age::About(_)))
-                    if track.wait.has_unknown_start()
-                        && self
-                            .read(view)
-                            .any(|(it, _)| it.verdict == Verdict::CaughtUp) =>
-                {
-                    let (at, bound) = (moment.now - age.duration(), Bound::About);
-                    Began { at, bound }
-                }
-                _ => began,
-            }),
-            // A consumer that dies stays a member until its session ends.
-            Verdict::NoConsumers => self.presence.idle().map(|idle| {
-                let stopped = earliest_wait().map(|(began, ..)| began);
-                let within_a_session = idle.at - moment.thresholds.group_stalled_after..idle.at;
-                match stopped.filter(|it| it.bound == Bound::Exact) {
-                    Some(it) if idle.bound == Bound::AtLeast && it.at < idle.at => Began {
-                        bound: Bound::About,
-                        ..it
-                    },
-                    Some(it) if within_a_session.contains(&it.at) => it,
-                    _ => idle,
-                }
-            }),
-            Verdict::Growing => self.growth_began(),
-            Verdict::Rebalancing => self.storm.began().map(|at| {
-                match at.since(self.known_since) < moment.thresholds.no_consumers_after {
-                    true => Began::at_least(at),
-                    false => Began::exactly(at),
-                }
-            }),
-            _ => None,
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! Turns what polls saw into lag, rates, ages and verdicts. Pure: the same observations give the same view.
 
 mod analyzer;
+mod doubts;
 mod evidence;
 mod group;
 mod history;
@@ -9,6 +10,7 @@ mod logs;
 mod membership;
 mod notes;
 mod observation;
+mod onset;
 mod partition;
 mod past;
 mod precision;
@@ -19,6 +21,7 @@ mod recall;
 mod retention;
 mod rows;
 mod rules;
+mod sample;
 mod slots;
 mod status;
 mod storm;

@@ -34,7 +34,7 @@ impl Exposure {
         self.is_trimmed = last.is_some_and(|(_, earlier)| (earlier..=commit).contains(&start));
         // A stopped group that is first seen behind the start may have been so for months.
         // One offset may have been a transaction marker.
-        if commit < start - 1 && (last.is_some() || has_members) {
+        if commit < start.saturating_sub(1) && (last.is_some() || has_members) {
             self.last_lost = Some(now);
         }
     }

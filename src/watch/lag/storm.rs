@@ -1,6 +1,10 @@
 //! Tells a group that rebalances too often from one that is merely starting or being redeployed.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use super::Thresholds;
 use crate::common::model::{Certainty, GroupKind, Member, MemberRef, Rebalance, Timestamp};
@@ -93,21 +97,24 @@ impl Storm {
 
     fn most_frequent_joiner(&self, members: &[Member]) -> Option<(MemberRef, usize)> {
         let joiners = || self.recent.iter().flat_map(|rebalance| &rebalance.joined);
-        let joins = |client: &MemberRef| {
-            joiners()
-                .filter(|other| other.client_id == client.client_id && other.host == client.host)
-                .count()
-        };
-        // Members that share a client id and a host may each have joined twice: at start and in a restart.
-        let namesakes = |client: &MemberRef| {
-            members
-                .iter()
-                .filter(|other| other.client_id == client.client_id && other.host == client.host)
-                .count()
-        };
+        // For each client id and host: how often it joined, and how many members share the two.
+        let mut counts = BTreeMap::<_, (usize, usize)>::new();
+        for client in joiners() {
+            counts
+                .entry((&client.client_id, &client.host))
+                .or_default()
+                .0 += 1;
+        }
+        for member in members {
+            (counts.entry((&member.client_id, &member.host)))
+                .and_modify(|(_, namesakes)| *namesakes += 1);
+        }
+        // Namesakes may each have joined twice: at start and in a restart.
         joiners()
-            .map(|client| (client, joins(client)))
-            .filter(|(client, joins)| *joins >= FLAPPING_JOINS && *joins > 2 * namesakes(client))
+            .filter_map(|client| {
+                let (joins, namesakes) = counts[&(&client.client_id, &client.host)];
+                (joins >= FLAPPING_JOINS && joins > 2 * namesakes).then_some((client, joins))
+            })
             .max_by_key(|(_, joins)| *joins)
             .map(|(client, joins)| (client.clone(), joins))
     }

@@ -6,19 +6,25 @@
 
 use std::time::Duration;
 
-use super::{Began, Bound, Rates, Thresholds, logs::thin};
-use crate::common::model::{Offset, Timestamp};
+pub use super::sample::Sample;
+use super::{
+    Began, Bound, Rates, Thresholds,
+    logs::thin,
+    sample::{DEVIATIONS, unrest},
+};
 
 const LONGEST_STRETCH: Duration = Duration::from_hours(1);
 const MAX_SAMPLES: usize = 32;
 /// The backlog must rise in each of this many parts of a stretch, which after a burst it does not.
 const PARTS: usize = 4;
+/// A stretch is short below this many times `growing_after`.
+const SHORT_STRETCH: f32 = 3.0;
 /// A part must rise at this share of the whole stretch's pace.
 const FAIR_SHARE: f32 = 0.25;
-/// Records that arrive at random vary by the root of their number. A rise must be this many times that.
-const DEVIATIONS: f32 = 3.0;
 /// On a quiet topic this share of `min_growth` counts, if it is `growing_after` worth of records.
 const QUIET_SHARE: f32 = 0.1;
+/// A rise must be worth this share of `growing_after` in traffic: uneven traffic alone moves a backlog by less.
+const DELAY_SHARE: f32 = 1.0 / 15.0;
 /// A group that was far behind when first seen has shown its trouble already, and needs this share of the time.
 const HEAD_START_SHARE: f32 = 0.3;
 /// A backlog that grows by this share of what arrives is not steady, even before its trend is known.
@@ -27,58 +33,6 @@ const PLAIN_DEFICIT: f32 = 0.15;
 const DOUBTS: usize = 2;
 /// A rise is over when the backlog is proven to grow at less than this share of its pace.
 const ENDED_SHARE: f32 = 0.5;
-
-/// The backlog at one commit.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Sample {
-    pub at: Timestamp,
-    pub commit: Offset,
-    /// Records known to have been there before the commit, and not covered by it.
-    pub least: f32,
-    pub most: f32,
-    /// How long the oldest unread record had waited, in seconds, if that is known.
-    pub age: Option<f32>,
-}
-
-impl Sample {
-    fn middle(&self) -> f32 {
-        self.least.midpoint(self.most)
-    }
-
-    fn seconds_since(&self, earlier: &Self) -> f32 {
-        self.at.since(earlier.at).as_secs_f32()
-    }
-
-    /// Records a second by which the backlog has grown.
-    fn pace_since(&self, earlier: &Self) -> f32 {
-        (self.middle() - earlier.middle()) / self.seconds_since(earlier)
-    }
-
-    fn read_since(&self, earlier: &Self) -> f32 {
-        self.commit.abs_diff(earlier.commit) as f32
-    }
-
-    fn arrived_since(&self, earlier: &Self) -> f32 {
-        (self.read_since(earlier) + self.middle() - earlier.middle()).max(0.0)
-    }
-
-    /// The rise that neither the bounds nor chance can explain, if there is one.
-    fn rise_since(&self, earlier: &Self) -> Option<f32> {
-        let rise = self.least - earlier.most;
-        (rise > DEVIATIONS * self.arrived_since(earlier).sqrt()).then_some(rise)
-    }
-
-    /// For a group's total.
-    pub fn plus(self, other: Self) -> Self {
-        Self {
-            at: self.at.max(other.at),
-            commit: self.commit.saturating_add(other.commit),
-            least: self.least + other.least,
-            most: self.most + other.most,
-            age: self.age.into_iter().chain(other.age).reduce(f32::max),
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Growth {
@@ -189,9 +143,11 @@ impl Trend {
             false => growing_after,
         };
         let min_growth = thresholds.min_growth as f32;
-        let on_a_quiet_topic = (arrived / seconds * growing_after).max(min_growth * QUIET_SHARE);
-        let rise = last.rise_since(first)?;
-        if seconds < needed || rise < min_growth.min(on_a_quiet_topic) {
+        let traffic = arrived / seconds;
+        let on_a_quiet_topic = (traffic * growing_after).max(min_growth * QUIET_SHARE);
+        let least_rise =
+            (min_growth.min(on_a_quiet_topic)).max(traffic * growing_after * DELAY_SHARE);
+        if seconds < needed || last.rise_since(first)? < least_rise {
             return None;
         }
         let marks: [&Sample; PARTS + 1] = std::array::from_fn(|part| {
@@ -202,12 +158,16 @@ impl Trend {
         let fair_pace = last.pace_since(first) * FAIR_SHARE;
         // The pace between a sample and itself is not a number, and fails too.
         let rises = |pair: &[&Sample]| pair[1].pace_since(pair[0]) > fair_pace;
-        if !marks.windows(2).all(rises) {
+        // In a short stretch, one step up and some luck would pass that, so the bounds must prove each half.
+        let middle = marks[PARTS / 2];
+        let may_be_a_step = seconds < growing_after * SHORT_STRETCH
+            && (middle.least <= first.most || last.least <= middle.most);
+        if !marks.windows(2).all(rises) || may_be_a_step {
             return None;
         }
         // The first part may hold the calm before, or one step up, so the others must show it by themselves.
         let (pace, later_seconds) = (last.pace_since(marks[1]), last.seconds_since(marks[1]));
-        let (later_rise, traffic) = (pace * later_seconds, arrived / seconds);
+        let later_rise = pace * later_seconds;
         let unrest = unrest(&stretch[stretch.partition_point(|it| it.at < marks[1].at)..]);
         // A consumer that waits on purpose has more to read when more arrives, but is no later for that.
         let later_by = marks[1]
@@ -258,7 +218,9 @@ impl Trend {
             let variance = last
                 .arrived_since(earlier)
                 .max(unrest * last.seconds_since(earlier));
-            let chance = DEVIATIONS * variance.sqrt();
+            let traffic = last.arrived_since(earlier) / last.seconds_since(earlier);
+            let unevenness = traffic * thresholds.growing_after.as_secs_f32() * DELAY_SHARE;
+            let chance = (DEVIATIONS * variance.sqrt()).max(unevenness);
             let at_most = last.most - earlier.least + chance;
             last.at.since(earlier.at) >= thresholds.growing_after / 2
                 && at_most < pace * ENDED_SHARE * last.seconds_since(earlier)
@@ -284,19 +246,4 @@ impl Trend {
     pub fn growth(&self) -> Option<&Growth> {
         self.growth.as_deref()
     }
-}
-
-/// How much the backlog strays from a straight line beyond what the bounds explain, as variance a second.
-/// Most traffic is far less even than chance alone would make it.
-fn unrest(stretch: &[Sample]) -> f32 {
-    let [first, .., last] = stretch else {
-        return 0.0;
-    };
-    let pace = last.pace_since(first);
-    let strays = stretch.array_windows().map(|[earlier, later]| {
-        let off = (later.pace_since(earlier) - pace) * later.seconds_since(earlier);
-        let blur = (later.most - later.least).midpoint(earlier.most - earlier.least) / 2.0;
-        (off.abs() - blur).max(0.0).powi(2)
-    });
-    strays.sum::<f32>() / last.seconds_since(first)
 }

@@ -4,19 +4,15 @@
 
 use std::time::Duration;
 
-use super::scenarios::{Event, Expect, SCENARIOS, Scenario};
+use super::{
+    run::{CALM_SECONDS, Run, Setup},
+    scenarios::{Expect, SCENARIOS, Scenario},
+};
 use crate::{
-    common::model::Timestamp,
-    testing::traffic::{Simulation, TICK, Workload},
-    watch::lag::{Analyzer, Bound, GroupView, Severity, Thresholds, Verdict},
+    testing::traffic::TICK,
+    watch::lag::{Bound, Severity, Verdict},
 };
 
-const POLL_SECONDS: [f64; 4] = [0.5, 2.0, 10.0, 30.0];
-/// Seconds between commits, and how late one may be: Java, librdkafka, and a Connect sink.
-const HABITS: [(u64, u64); 3] = [(5, 1), (5, 0), (60, 0)];
-/// Records a second in each partition.
-const RATES: [f64; 5] = [0.1, 1.0, 30.0, 200.0, 10_000.0];
-const CALM_SECONDS: u64 = 150;
 /// How long a verdict must stay, and half as long as a look-alike is watched.
 const HOLD_SECONDS: f64 = 300.0;
 /// The rules look back an hour.
@@ -24,115 +20,22 @@ const LONGEST_SECONDS: f64 = 3_600.0;
 /// Without `LAGTOP_LONG`, each scenario gets one setup in so many, and only those that end soon.
 const QUICK: (usize, f64) = (7, 600.0);
 
-#[derive(Clone, Copy, Debug)]
-pub struct Setup {
-    pub poll: f64,
-    habit: (u64, u64),
-    pub rate: f64,
-    seed: u64,
-}
-
-impl Setup {
-    fn all() -> impl Iterator<Item = Self> {
-        let paced = POLL_SECONDS
-            .into_iter()
-            .flat_map(|poll| HABITS.map(|habit| (poll, habit)));
-        let crossed = paced.flat_map(|(poll, habit)| RATES.map(|rate| (poll, habit, rate)));
-        (crossed.zip(0..)).map(|((poll, habit, rate), seed)| Self {
-            poll,
-            habit,
-            rate,
-            seed,
-        })
-    }
-
-    /// The time from one commit that a poll can show to the next.
-    pub fn cycle(&self) -> f64 {
-        ((self.habit.0 + self.habit.1) as f64).max(self.poll)
-    }
-
-    fn is_usual(&self) -> bool {
-        self.poll == 2.0 && self.habit.0 == 5 && self.rate >= 30.0
-    }
-}
-
-struct Run {
-    simulation: Simulation,
-    analyzer: Analyzer,
-    setup: Setup,
-    /// When the scenario's first event is due.
-    zero: Timestamp,
-}
-
-impl Run {
-    fn new(setup: Setup) -> Self {
-        let mut workload =
-            Workload::new("billing", "orders", 4 + setup.seed as usize % 3, setup.rate);
-        workload.commit_every = Duration::from_secs(setup.habit.0);
-        workload.commit_delay = Duration::from_secs(setup.habit.1);
-        let simulation = Simulation::new(setup.seed, vec![workload]);
-        Self {
-            zero: simulation.now + Duration::from_secs(CALM_SECONDS),
-            analyzer: Analyzer::new(Thresholds::default()),
-            simulation,
-            setup,
-        }
-    }
-
-    fn second(&self) -> f64 {
-        (self.simulation.now.0 - self.zero.0) as f64 / 1_000.0
-    }
-
-    fn pass(&mut self, scenario: &Scenario, seconds: f64) {
-        let until = self.second() + seconds;
-        while self.second() < until {
-            let second = self.second();
-            let within = scenario
-                .period
-                .map_or(second, |period| second % period as f64);
-            for (_, event) in scenario
-                .events
-                .iter()
-                .filter(|(at, _)| *at as f64 == within && second >= 0.0)
-            {
-                event.happen(&mut self.simulation);
-                if let Event::Outage(_) = event {
-                    self.analyzer.note_failed_poll();
-                }
-            }
-            self.simulation.tick();
-        }
-    }
-
-    fn poll(&mut self, scenario: &Scenario) -> GroupView {
-        self.pass(scenario, self.setup.poll);
-        let mut observation = self.simulation.look();
-        observation.probes = self.simulation.stamps();
-        self.analyzer.observe(&observation).groups.remove(0)
-    }
-
-    /// The first view of someone who comes only now, to a cluster that tells its past.
-    fn open(&mut self) -> GroupView {
-        let mut observation = self.simulation.look();
-        observation.activity.rebalances.clear();
-        observation.probes = self.simulation.stamps();
-        observation.past = self
-            .simulation
-            .past(crate::watch::lag::USUAL_LOOKS.into_iter());
-        self.analyzer.observe(&observation).groups.remove(0)
-    }
-}
-
-fn setups(scenario: &Scenario) -> impl Iterator<Item = Setup> {
+/// Never none: the setup that ends soonest is always among them.
+fn setups(scenario: &Scenario) -> Vec<Setup> {
     let is_long = std::env::var_os("LAGTOP_LONG").is_some();
     let (one_in, longest) = if is_long { (1, LONGEST_SECONDS) } else { QUICK };
-    let chosen = Setup::all()
+    let lasts = |setup: &Setup| match scenario.expect {
+        Expect::Named(_, _, within) => within(setup),
+        Expect::NoAlarm => 0.0,
+    };
+    let some = Setup::all()
         .skip(scenario.name.len() % one_in)
         .step_by(one_in);
-    chosen.filter(move |setup| match scenario.expect {
-        Expect::Named(_, _, within) => within(setup) <= longest,
-        Expect::NoAlarm => true,
-    })
+    let mut chosen: Vec<_> = some.filter(|setup| lasts(setup) <= longest).collect();
+    if chosen.is_empty() {
+        chosen.extend(Setup::all().min_by(|a, b| lasts(a).total_cmp(&lasts(b))));
+    }
+    chosen
 }
 
 /// The seconds until it was named.
@@ -168,15 +71,17 @@ fn watch_incident(scenario: &Scenario, setup: Setup) -> Result<f64, String> {
     }
 }
 
+/// The longest that it was unknown, in seconds.
 fn watch_look_alike(scenario: &Scenario, setup: Setup) -> Result<f64, String> {
-    let (mut run, mut known_at) = (Run::new(setup), 0.0);
+    let (mut run, mut known_at, mut longest) = (Run::new(setup), 0.0, 0.0_f64);
     while run.second() < HOLD_SECONDS * 2.0 {
         let group = run.poll(scenario);
         let is_away = run.second() - known_at > 150.0 && scenario.name.contains("away");
         if group.verdict != Verdict::Unknown || is_away && group.since == run.simulation.now {
             known_at = run.second();
         }
-        let stays_unknown = run.second() - known_at.max(0.0) > 60.0 + setup.cycle() * 3.0;
+        longest = longest.max(run.second() - known_at.max(0.0));
+        let stays_unknown = longest > 60.0 + setup.cycle() * 3.0;
         if group.verdict.severity() >= Severity::Warning
             || group.loses_data_in.is_some()
             || stays_unknown
@@ -189,12 +94,17 @@ fn watch_look_alike(scenario: &Scenario, setup: Setup) -> Result<f64, String> {
             ));
         }
     }
-    Ok(0.0)
+    Ok(longest)
 }
 
 /// Runs `drill` on each setup of each scenario, and prints what it measured.
-fn play(wanted: fn(&Scenario) -> bool, drill: fn(&Scenario, Setup) -> Result<f64, String>) {
+fn play(
+    title: &str,
+    wanted: fn(&Scenario) -> bool,
+    drill: fn(&Scenario, Setup) -> Result<f64, String>,
+) {
     let mut failures = Vec::new();
+    let mut table = format!("| {title} | Runs | Usual, at most | Median | At most |\n");
     for scenario in SCENARIOS.iter().filter(|scenario| wanted(scenario)) {
         let (mut all, mut usual) = (Vec::new(), Vec::new());
         for setup in setups(scenario) {
@@ -207,14 +117,20 @@ fn play(wanted: fn(&Scenario) -> bool, drill: fn(&Scenario, Setup) -> Result<f64
             }
         }
         all.sort_by(f64::total_cmp);
-        let (median, usual) = (all.get(all.len() / 2), usual.into_iter().reduce(f64::max));
-        println!(
-            "{}: {} runs; usual setups at most {usual:?}, median {median:?}, at most {:?}",
+        let figures = [
+            usual.into_iter().reduce(f64::max),
+            all.get(all.len() / 2).copied(),
+            all.last().copied(),
+        ];
+        let figures = figures.map(|it| it.map_or("-".into(), |it| format!("{it:.0} s")));
+        table += &format!(
+            "| {} | {} | {} |\n",
             scenario.name,
             all.len(),
-            all.last()
+            figures.join(" | ")
         );
     }
+    println!("{table}");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
@@ -224,18 +140,22 @@ fn is_incident(scenario: &Scenario) -> bool {
 
 #[test]
 fn incidents_are_named_and_stay_named() {
-    play(is_incident, watch_incident);
+    play("Named after", is_incident, watch_incident);
 }
 
 #[test]
 fn look_alikes_raise_no_alarm_and_do_not_stay_unknown() {
-    play(|scenario| !is_incident(scenario), watch_look_alike);
+    play(
+        "Longest unknown",
+        |scenario| !is_incident(scenario),
+        watch_look_alike,
+    );
 }
 
 /// Measures how far off the start is.
 #[test]
 fn whoever_comes_late_gets_the_verdict_and_its_start_at_once() {
-    play(is_incident, |scenario, setup| {
+    play("Start is off by", is_incident, |scenario, setup| {
         let Expect::Named(expected, from, within) = scenario.expect else {
             unreachable!()
         };
@@ -266,6 +186,7 @@ fn whoever_comes_late_gets_the_verdict_and_its_start_at_once() {
 #[test]
 fn whoever_comes_late_to_a_look_alike_gets_no_alarm() {
     play(
+        "Opened late",
         |scenario| !is_incident(scenario),
         |scenario, setup| {
             for lasted in [20.0, 50.0, 100.0, 300.0] {

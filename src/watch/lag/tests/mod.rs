@@ -2,6 +2,7 @@
 
 mod cases;
 mod drills;
+mod run;
 mod scenarios;
 
 use super::{Age, CatchUp, Lag, Verdict};

@@ -1,6 +1,6 @@
 //! The drills, as data: incidents that must be named, and look-alikes that must not be.
 
-use super::drills::Setup;
+use super::run::Setup;
 use crate::{
     testing::traffic::{Partition, Simulation},
     watch::lag::Verdict,
