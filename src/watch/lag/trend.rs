@@ -19,6 +19,8 @@ const MAX_SAMPLES: usize = 32;
 const PARTS: usize = 4;
 /// A stretch is short below this many times `growing_after`.
 const SHORT_STRETCH: f32 = 3.0;
+/// A first part that rises this many times faster than the rest holds a step up, which proves nothing.
+const STEP_FACTOR: f32 = 3.0;
 /// A part must rise at this share of the whole stretch's pace.
 const FAIR_SHARE: f32 = 0.25;
 /// On a quiet topic this share of `min_growth` counts, if it is `growing_after` worth of records.
@@ -168,6 +170,9 @@ impl Trend {
         // The first part may hold the calm before, or one step up, so the others must show it by themselves.
         let (pace, later_seconds) = (last.pace_since(marks[1]), last.seconds_since(marks[1]));
         let later_rise = pace * later_seconds;
+        if marks[1].pace_since(first) > pace * STEP_FACTOR {
+            return None;
+        }
         let unrest = unrest(&stretch[stretch.partition_point(|it| it.at < marks[1].at)..]);
         // A consumer that waits on purpose has more to read when more arrives, but is no later for that.
         let later_by = marks[1]
