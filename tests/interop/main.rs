@@ -6,6 +6,7 @@ mod differential;
 mod drills;
 mod hindsight;
 mod kafka;
+mod past;
 mod resets;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "the product suite uses the rest")]
