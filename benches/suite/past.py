@@ -35,6 +35,7 @@ TROUBLED = [
 ]
 CALM_SECONDS, TROUBLE_SECONDS = 120, 300
 PATIENCE_SECONDS = 120
+SETTLING_SECONDS = 10
 WIDE_PARTITIONS, PARTITIONS_EACH, OFFSETS_MIB = 20_000, 50, 100
 # Kafka holds a descriptor for each partition, and needs some for itself.
 SPARE_DESCRIPTORS = 1_000
@@ -116,17 +117,23 @@ def exporter(kafka: Kafka, environment: dict[str, str], *args: str) -> Iterator[
         yield hear(it)[-1]
 
 
-def cold_start(kafka: Kafka, *wanted: tuple[str, ...]) -> tuple[list[float], Page]:
-    """The seconds from the spawn until each set of troubles is told rightly, and the last page."""
+def cold_start(kafka: Kafka, *wanted: tuple[str, ...]) -> list[float]:
+    """The seconds from the spawn until each set of troubles is told rightly."""
     began, seconds = time.perf_counter(), dict[tuple[str, ...], float]()
     with exporter(kafka, fresh_home(kafka)) as address:
         while True:
             page, waited = scrape(address), time.perf_counter() - began
             seconds = {troubles: waited for troubles in wanted if page.is_right(*troubles)} | seconds
             if len(seconds) == len(wanted):
-                return [seconds[troubles] for troubles in wanted], page
+                return [seconds[troubles] for troubles in wanted]
             assert waited < PATIENCE_SECONDS, page.verdicts
             time.sleep(0.2 if page.verdicts else 0.02)
+
+
+def settled_start(kafka: Kafka) -> Page:
+    """Stopped groups are dated last, and may come after the first page."""
+    with exporter(kafka, fresh_home(kafka)) as address:
+        return watch(address, SETTLING_SECONDS)[-1]
 
 
 def watch(address: str, span: float) -> list[Page]:
@@ -199,16 +206,15 @@ def verdicts() -> None:
             watched += watch(watcher, TROUBLE_SECONDS)
         assert watched[-1].is_right(*VERDICTS), watched[-1].verdicts
 
-        starts = [cold_start(kafka, tuple(VERDICTS)) for _ in range(5)]
-        seconds = [taken for [taken], _ in starts]
+        seconds = [cold_start(kafka, tuple(VERDICTS))[0] for _ in range(5)]
         work = f"All {GROUPS} verdicts right, 5 minutes into the trouble"
         row(f"{work}: median", "s", statistics.median(seconds))
         row(f"{work}: worst", "s", max(seconds))
-        start_rows([page for _, page in starts], watched[-1], cued_at)
+        start_rows([settled_start(kafka) for _ in range(3)], watched[-1], cued_at)
         rebuilt_rows(kafka, watched)
 
         kafka.load("hide")
-        hidden = [cold_start(kafka, ("stuck",), ("slowed",))[0] for _ in range(3)]
+        hidden = [cold_start(kafka, ("stuck",), ("slowed",)) for _ in range(3)]
         for trouble, seconds in zip(
             ("stuck partitions", "growing lags"), map(list, zip(*hidden, strict=True)), strict=True
         ):
