@@ -119,7 +119,7 @@ fn a_group_that_is_not_listed_is_found_by_name() {
         &format!("delete-offsets {hubs} --group billing --topic orders --execute"),
     );
     assert!(!deleted.stderr.contains("undo"), "{deleted:#?}");
-    deleted.fails_with(1, "refused: the broker does not support deleting offsets");
+    deleted.fails_with(1, "this cluster cannot delete offsets");
 }
 
 #[test]

@@ -87,8 +87,10 @@ pub(super) async fn read(cluster: &dyn Cluster, findings: &Mutex<Findings>, effo
             max_bytes: BYTES_PER_READ,
             whole_batch: true,
         };
-        let places: Vec<_> = (places.iter().cloned())
+        let places: Vec<_> = places
+            .iter()
             .filter(|((partition, _), _)| findings.lock().may_read(partition))
+            .cloned()
             .collect();
         let reads: Vec<_> = places.iter().map(to_read).collect();
         let answers = fetch(cluster, findings, &reads, Isolation::ReadUncommitted).await;

@@ -5,10 +5,12 @@ use std::time::Duration;
 use crate::{
     common::model::Timestamp,
     watch::lag::{
-        History, Series,
+        History, Series, USUAL_LOOKS,
         rebuilt::{self, Points},
     },
 };
+
+const NEWEST_LOOK: Duration = Duration::from_secs(USUAL_LOOKS[0] + 2);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
@@ -37,8 +39,18 @@ impl Window {
         let mut values = history.lag(series, end, span, buckets);
         let unwatched = self.unwatched(history, buckets);
         if let Some(points) = rebuilt.filter(|_| unwatched > 0) {
-            values[..unwatched]
-                .copy_from_slice(&rebuilt::sample(points, end, span, buckets)[..unwatched]);
+            // The newest look lies a few seconds before the first poll.
+            let began = history.start().unwrap_or(self.end);
+            let adjoins = points
+                .last()
+                .is_some_and(|(at, _)| *at < began && began.since(*at) <= NEWEST_LOOK);
+            let first_seen = values[unwatched..].iter().take(2).flatten().next();
+            let joint = first_seen
+                .filter(|_| adjoins)
+                .map(|lag| (began, Some(*lag as u64)));
+            let points = points.iter().copied().chain(joint).collect();
+            let past = rebuilt::sample(&points, end, span, buckets);
+            values[..unwatched].copy_from_slice(&past[..unwatched]);
         }
         values
     }
@@ -83,6 +95,24 @@ mod tests {
             [100_500, 99_500, 41_500, 40_500].map(bucket),
             [Some(59), Some(58), Some(0), None]
         );
+    }
+
+    #[test]
+    fn the_rebuilt_line_meets_the_first_poll_and_keeps_its_gaps() {
+        let view =
+            crate::testing::traffic::view_after(&crate::testing::traffic::incidents()[118..]);
+        let (billing, end) = (view.group("billing").unwrap(), view.taken_at);
+        let ago = |seconds| end - Duration::from_secs(seconds);
+        let points = vec![
+            (ago(50), Some(10)),
+            (ago(40), None),
+            (ago(30), Some(20)),
+            (ago(10), Some(20)),
+        ];
+        let span = Duration::from_secs(60);
+        let values = Window { end, span }.sample(&view.history, billing.series, Some(&points), 60);
+        let known: Vec<_> = (0..60).filter(|bucket| values[*bucket].is_some()).collect();
+        assert_eq!(known, (30..60).collect::<Vec<_>>());
     }
 
     #[test]
