@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     Age, Began, CommitsSeen, GroupPast, GroupView, Lag, Observation, PartitionView, Rebuilt,
-    Series, Severity, Verdict, evidence,
+    Series, Severity, Thresholds, Verdict, evidence,
     leaps::Leaps,
     logs::Logs,
     membership::Membership,
@@ -179,7 +179,7 @@ impl GroupTrack {
             ..summarise(group, rows)
         };
         self.follow_trend(&view, advanced, moment);
-        view.verdict = self.judge(&view);
+        view.verdict = self.judge(&view, moment.thresholds);
         self.complete(&mut view, moment);
         view
     }
@@ -243,24 +243,29 @@ impl GroupTrack {
 
     /// Many partitions can each fall behind by too little to count.
     fn follow_trend(&mut self, view: &GroupView, advanced: bool, moment: Moment) {
-        // Lag that rose for a reason with a name of its own is no trend.
-        let is_explained =
-            |row: &PartitionView| matches!(row.verdict, Verdict::Stalled | Verdict::NoConsumers);
+        // Lag that rose for a reason with a name of its own is no trend. But an overloaded consumer leaves
+        // some partitions waiting while it works on others.
+        let others = || {
+            self.read(view)
+                .filter(|(row, _)| row.verdict != Verdict::Stalled)
+        };
+        let is_overloaded =
+            || others().next().is_some() && others().all(|(_, it)| it.backlog > Some(0.0));
+        let is_explained = |row: &PartitionView| match row.verdict {
+            Verdict::Stalled => !is_overloaded(),
+            verdict => verdict == Verdict::NoConsumers,
+        };
         if view.total.lag == Some(0) || view.partitions.iter().any(is_explained) {
             return self.trend.restart();
         }
         // Until every partition has had its turn, one burst would look like a steady rise.
+        let turn = self.usual_wait().min(moment.thresholds.growing_after);
         let last = self.trend.latest().map(|last| last.at);
-        if !advanced || last.is_some_and(|last| moment.now.since(last) < self.usual_wait()) {
+        if !advanced || last.is_some_and(|last| moment.now.since(last) < turn) {
             return;
         }
         let latest = |(row, track): (&PartitionView, &PartitionTrack)| {
-            let caught_up = Sample {
-                commit: row.committed?,
-                ..Sample::default()
-            };
-            let caught_up = (track.backlog == Some(0.0)).then_some(caught_up);
-            track.trend.latest().copied().or(caught_up)
+            track.latest_sample(row, moment.thresholds)
         };
         let total = self.read(view).map(latest).reduce(|a, b| Some(a?.plus(b?)));
         if let Some(total) = total.flatten() {
@@ -272,7 +277,7 @@ impl GroupTrack {
         }
     }
 
-    fn judge(&self, view: &GroupView) -> Verdict {
+    fn judge(&self, view: &GroupView, thresholds: &Thresholds) -> Verdict {
         let read = || view.partitions.iter().filter(|row| !row.no_longer_read);
         let worst = read().map(|row| row.verdict).max();
         if let Some(worst) = worst.filter(|worst| worst.severity() == Severity::Critical) {
@@ -298,6 +303,10 @@ impl GroupTrack {
         if read().all(|row| matches!(row.verdict, Verdict::CaughtUp | Verdict::Unknown)) {
             return Verdict::CaughtUp;
         }
-        rules::behind(self.verdict, view.rates)
+        match rules::behind(self.verdict, view.rates) {
+            // Partitions that are read in turns each seem to drain.
+            Verdict::Draining if self.trend.is_rising(thresholds) => Verdict::Unknown,
+            verdict => verdict,
+        }
     }
 }

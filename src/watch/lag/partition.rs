@@ -211,6 +211,23 @@ impl PartitionTrack {
         Movement { step, leap }
     }
 
+    /// Its share of the group's backlog: that of its last commit, or of now if it has long been passed over.
+    pub fn latest_sample(&self, row: &PartitionView, thresholds: &Thresholds) -> Option<Sample> {
+        let (commit, least, most) = (row.committed?, self.backlog?, row.lag.records()? as f32);
+        let sample = |least, most| Sample {
+            commit,
+            least,
+            most,
+            ..Sample::default()
+        };
+        if least > 0.0 && self.wait.length() > thresholds.growing_after {
+            let perhaps_read = row.rates.produced? * thresholds.stalled_after.as_secs_f32();
+            return Some(sample(least.max(most - perhaps_read), most));
+        }
+        let unsampled = sample(least, if least > 0.0 { most } else { 0.0 });
+        Some(self.trend.latest().copied().unwrap_or(unsampled))
+    }
+
     /// A commit has covered `distance` more offsets.
     pub fn end_wait(&mut self, distance: u64, produced: Option<f32>, thresholds: &Thresholds) {
         let stalled =

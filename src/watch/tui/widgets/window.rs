@@ -50,7 +50,9 @@ impl Window {
                 .map(|lag| (began, Some(*lag as u64)));
             let points = points.iter().copied().chain(joint).collect();
             let past = rebuilt::sample(&points, end, span, buckets);
-            values[..unwatched].copy_from_slice(&past[..unwatched]);
+            for (value, past) in values.iter_mut().zip(past).take(unwatched + 1) {
+                *value = value.or(past);
+            }
         }
         values
     }
