@@ -159,7 +159,12 @@ impl Trend {
         });
         let fair_pace = last.pace_since(first) * FAIR_SHARE;
         // The pace between a sample and itself is not a number, and fails too.
-        let rises = |pair: &[&Sample]| pair[1].pace_since(pair[0]) > fair_pace;
+        // Where partitions are read in turns the backlog lurches, but its oldest record ages steadily.
+        let rises = |pair: &[&Sample]| {
+            let aged = pair[0].age.zip(pair[1].age).map(|(then, now)| now - then);
+            pair[1].pace_since(pair[0]) > fair_pace
+                || aged > Some(pair[1].seconds_since(pair[0]).max(growing_after) * FAIR_SHARE)
+        };
         // In a short stretch, one step up and some luck would pass that, so the bounds must prove each half.
         let middle = marks[PARTS / 2];
         let may_be_a_step = seconds < growing_after * SHORT_STRETCH
@@ -170,7 +175,9 @@ impl Trend {
         // The first part may hold the calm before, or one step up, so the others must show it by themselves.
         let (pace, later_seconds) = (last.pace_since(marks[1]), last.seconds_since(marks[1]));
         let later_rise = pace * later_seconds;
-        if marks[1].pace_since(first) > pace * STEP_FACTOR {
+        let may_be_blur = last.least <= marks[1].most
+            && later_rise < traffic * growing_after * DELAY_SHARE * 2.0;
+        if marks[1].pace_since(first) > pace * STEP_FACTOR || may_be_blur {
             return None;
         }
         let unrest = unrest(&stretch[stretch.partition_point(|it| it.at < marks[1].at)..]);
