@@ -94,7 +94,8 @@ impl Args {
             return Some("with members".to_owned());
         }
         let least = self.idle_for?;
-        match group.idle() {
+        // "About" leaves room for members that came, read nothing and went.
+        match group.idle().filter(|idle| idle.bound != Bound::About) {
             Some(idle) if now.since(idle.at) >= least => None,
             Some(idle) if idle.bound != Bound::AtLeast => {
                 Some(format!("active in the last {}", span(least)))
