@@ -10,6 +10,9 @@ use crate::{
     support::{Home, wait_until},
 };
 
+/// The drills hold a transaction open on the other broker's offsets topic, and `--as-of` refuses behind one.
+const QUIET: Kafka = Kafka::Old;
+
 fn begin(kafka: Kafka, protocol: &str) -> Incident {
     let (topic, group) = (unique("orders"), unique("billing"));
     Incident::begin(Home::new(), &kafka.address(), &topic, &group, protocol)
@@ -24,7 +27,7 @@ fn an_incident_that_nobody_watched_is_told_on_either_protocol() {
 
 #[test]
 fn a_reset_by_kafkas_tool_is_taken_back_unless_the_topic_was_recreated() {
-    let mut incident = begin(Kafka::Latest, "classic");
+    let mut incident = begin(QUIET, "classic");
     (0..2).for_each(|_| incident.round(Some(1)));
     incident.leave();
     let (before, stood) = (now(), incident.committed());
@@ -33,7 +36,7 @@ fn a_reset_by_kafkas_tool_is_taken_back_unless_the_topic_was_recreated() {
         incident.group
     );
     let args: Vec<_> = line.split(' ').collect();
-    (Kafka::Latest.run(Tool::CONSUMER_GROUPS, &incident.address, &args)).ok();
+    (QUIET.run(Tool::CONSUMER_GROUPS, &incident.address, &args)).ok();
     assert_eq!(incident.committed(), [0, 0, 0]);
 
     let back = format!(
@@ -60,5 +63,5 @@ fn a_reset_by_kafkas_tool_is_taken_back_unless_the_topic_was_recreated() {
 
 #[test]
 fn an_aborted_commit_does_not_count() {
-    begin(Kafka::Latest, "classic").ignores_aborted_commits();
+    begin(QUIET, "classic").ignores_aborted_commits();
 }

@@ -155,7 +155,7 @@ fn replay_commits(
         let had_work = within().find(|end| Some(end.offset) > last.offset);
         let began = match commit.at.since(last.at) < thresholds.group_stalled_after {
             // The first of them came some way into it.
-true => Some(last.at + commit.at.since(last.at).div_f64(distance as f64 + 1.0)),
+            true => Some(last.at + commit.at.since(last.at).div_f64(distance as f64 + 1.0)),
             false => had_work.map(|end| end.at),
         };
         if let Some(began) = began {

@@ -175,8 +175,8 @@ impl Trend {
         // The first part may hold the calm before, or one step up, so the others must show it by themselves.
         let (pace, later_seconds) = (last.pace_since(marks[1]), last.seconds_since(marks[1]));
         let later_rise = pace * later_seconds;
-        let may_be_blur = last.least <= marks[1].most
-            && later_rise < traffic * growing_after * DELAY_SHARE * 2.0;
+        let may_be_blur =
+            last.least <= marks[1].most && later_rise < traffic * growing_after * DELAY_SHARE * 2.0;
         if marks[1].pace_since(first) > pace * STEP_FACTOR || may_be_blur {
             return None;
         }

@@ -20,7 +20,7 @@ pub use table::Table;
 
 use crate::{
     common::model::{Timestamp, TopicName, human::counted},
-    watch::lag::{GroupView, PartitionView, Precision, Total, View},
+    watch::lag::{GroupView, Lag, PartitionView, Precision, Total, View},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -95,6 +95,13 @@ impl<'a> Report<'a> {
                         .raw()
                         .is_some_and(|raw| raw > 0 && row.lag.records() != Some(raw.unsigned_abs()))
             };
+            let unlisted =
+                rows().filter(|row| !stock::lists(row) && row.lag != Lag::NoCommit { held: 0 });
+            let unlisted = Some(unlisted.count()).filter(|count| *count > 0);
+            sentences.extend(unlisted.map(|count| {
+                let partitions = counted(count, "partition");
+                format!("records wait on {partitions} without an owner or a commit; --format table has the rows")
+            }));
             let cases = [
                 (
                     rows().filter(|row| counts_offsets(row)).count(),

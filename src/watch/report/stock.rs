@@ -8,7 +8,10 @@ use std::{
 use unicode_width::UnicodeWidthStr;
 
 use super::{Report, Section};
-use crate::{common::model::text::printable, watch::lag::PartitionView};
+use crate::{
+    common::model::text::printable,
+    watch::lag::{Lag, PartitionView},
+};
 
 const MIN_WIDTH: usize = 15;
 
@@ -38,7 +41,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             "GROUP", "TOPIC", "CONSUMER-ID", "HOST",
         )?;
         let (assigned, unassigned): (Vec<&PartitionView>, Vec<_>) =
-            rows.iter().partition(|row| row.owner.is_some());
+            (rows.iter().filter(|row| lists(row))).partition(|row| row.owner.is_some());
         for row in assigned.into_iter().chain(unassigned) {
             let owner = group.owner(row);
             writeln!(
@@ -57,6 +60,11 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Kafka's tool has no row for a partition that is neither assigned nor committed to.
+pub fn lists(row: &PartitionView) -> bool {
+    row.owner.is_some() || row.committed.is_some() || matches!(row.lag, Lag::Unknown(_))
 }
 
 /// A value, or `-` when it is not known.

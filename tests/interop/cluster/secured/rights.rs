@@ -114,8 +114,9 @@ pub fn without_read_age_comes_from_what_was_watched(secured: &Secured) {
             "lagtop_consumergroup_age_seconds{{consumergroup=\"open-aged\",partition=\"{partition}\""
         ))
     };
-    // These records came before anyone watched, so only a lower bound is known, which is no metric.
-    terminal.sees(&["open-aged/0", "≥"]).sees(&["open-aged/1"]);
+    // These records came before anyone watched. Lookups by time bracket their age for the group on screen;
+    // the exporter knows only a lower bound, which is no metric.
+    terminal.sees(&["open-aged/0", "~"]).sees(&["open-aged/1"]);
     wait_until("the empty partition", || age(1) == Some(0.0));
     assert_eq!(age(0), None);
 
