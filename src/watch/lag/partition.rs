@@ -162,7 +162,7 @@ impl PartitionTrack {
         let lag = row.lag.records().unwrap_or(0);
         let leap = match moved_by_hand {
             true => 0,
-            false => self.leap_to(row.committed, now, thresholds),
+            false => self.leap_to(row.committed, row.rates.produced, now, thresholds),
         };
         let step = (self.progress).update(now, row.committed, lag > 0, moved_by_hand || leap != 0);
         match step {
@@ -249,7 +249,13 @@ impl PartitionTrack {
         }
     }
 
-    pub fn leap_to(&self, commit: Option<Offset>, now: Timestamp, thresholds: &Thresholds) -> i64 {
+    pub fn leap_to(
+        &self,
+        commit: Option<Offset>,
+        produced: Option<f32>,
+        now: Timestamp,
+        thresholds: &Thresholds,
+    ) -> i64 {
         let Some((old, new)) = self.progress.offset().zip(commit) else {
             return 0;
         };
@@ -257,7 +263,9 @@ impl PartitionTrack {
         // A consumer that keeps up may well read a burst at once. One with a backlog has shown its limit.
         let is_too_fast = || {
             let since = now.since(self.progress.advance(0)?).as_secs_f32();
-            let explained = self.progress.per_second()? * since * LEAP_FACTOR;
+            // A partition that was passed over may get its turn at any pace that the traffic calls for.
+            let pace = self.progress.per_second()?.max(produced.unwrap_or(0.0));
+            let explained = pace * since * LEAP_FACTOR;
             let skipped = (distance as f32).min(self.backlog?);
             Some(skipped > explained.max(thresholds.min_growth as f32))
         };

@@ -137,7 +137,7 @@ fn replay_commits(
     let mut replayed = PartitionTrack::new(track.partition.clone(), track.series);
     let (mut leaps, mut last) = (Vec::new(), None::<PastCommit>);
     for commit in commits {
-        let leap = replayed.leap_to(commit.offset, commit.at, thresholds);
+        let leap = replayed.leap_to(commit.offset, row.rates.produced, commit.at, thresholds);
         let was_empty = group.was_empty_at(commit.at);
         let step = (replayed.progress).update(commit.at, commit.offset, true, leap != 0);
         leaps.extend((leap != 0).then_some((commit.at, leap)));
