@@ -26,8 +26,8 @@ use crate::{
 };
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
-/// Someone who runs down the list of groups causes a read of the past no more often than this.
-const CHART_DELAY: Duration = Duration::from_millis(500);
+/// A group's past is read once it has been selected for this long, and not while someone runs down the list.
+const CHART_DELAY: Duration = Duration::from_millis(300);
 /// The longest that a first view is held back for the past.
 const FIRST_VIEW_PATIENCE: Duration = Duration::from_secs(5);
 /// The compressed history that [`Monitor::save`] can write out.
@@ -40,6 +40,7 @@ struct Watcher {
     offsets_changed: Vec<GroupId>,
     /// The time that the chart shows, if there is one.
     span: Option<Duration>,
+    selected_at: Instant,
     recaller: Recaller,
     analyzer: Analyzer,
     tape: Option<Tape>,
@@ -76,6 +77,7 @@ impl Monitor {
         let watcher = Watcher {
             analyzer: Analyzer::new(settings.thresholds.clone()),
             span: None,
+            selected_at: Instant::now(),
             recaller: Recaller::new(settings.past),
             tape,
             source,
@@ -116,7 +118,9 @@ impl Watcher {
             };
             let outcome = entry.view(&mut self.analyzer);
             if let (Entry::Seen(observation), Ok(view)) = (&entry, &outcome) {
-                let chart = self.focus.first().zip(self.span);
+                let is_due =
+                    self.recaller.has_steps_left() || self.selected_at.elapsed() >= CHART_DELAY;
+                let chart = self.focus.first().zip(self.span).filter(|_| is_due);
                 (self.recaller).go_on(&cluster, &observation.snapshot, view, chart);
             }
             match outcome {
@@ -151,7 +155,8 @@ impl Watcher {
                 && !self.recaller.is_busy()
                 && self.source.feed.borrow().error.is_none()
             {
-                self.settings.interval.min(CHART_DELAY)
+                let settled = self.selected_at + CHART_DELAY;
+                (self.settings.interval).min(settled.saturating_duration_since(poll_began))
             } else {
                 self.settings.interval
             };
@@ -167,7 +172,12 @@ impl Watcher {
                 Message::Control(Control::Refresh) => hurry = true,
                 Message::Control(Control::Interval(interval)) => self.settings.interval = interval,
                 Message::Control(Control::Span(span)) => self.span = Some(span),
-                Message::Control(Control::Focus(groups)) => self.focus = groups,
+                Message::Control(Control::Focus(groups)) => {
+                    if groups.first() != self.focus.first() {
+                        self.selected_at = Instant::now();
+                    }
+                    self.focus = groups;
+                }
                 Message::Control(Control::OffsetsChanged(group)) => {
                     if !self.offsets_changed.contains(&group) {
                         self.offsets_changed.push(group);

@@ -92,6 +92,10 @@ impl Recaller {
         !self.running.is_empty() || self.ready.is_some()
     }
 
+    pub fn has_steps_left(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
     /// Whether the start is still under way.
     pub fn is_starting(&self) -> bool {
         self.is_busy() && self.is_start
