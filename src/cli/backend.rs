@@ -4,7 +4,7 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context as _, anyhow};
 
-use super::{Context, config::NamedCluster, folder::Need};
+use super::{Context, config::NamedCluster, exit::Usage, folder::Need};
 use crate::{
     common::model::text::closest,
     watch::{
@@ -91,8 +91,14 @@ impl Context {
     }
 
     async fn choose(&self, need: Need) -> anyhow::Result<Connection> {
-        if let Some(name) = &self.options.cluster {
-            return self.connect_to(name).await;
+        match &self.options.cluster[..] {
+            [] => {}
+            [name] => return self.connect_to(name).await,
+            _ => {
+                return Err(
+                    Usage("this command takes one --cluster; run it once for each".into()).into(),
+                );
+            }
         }
         let Some(hosts) = &self.options.bootstrap_server else {
             return self.open_folder(need).await;
@@ -150,7 +156,7 @@ impl Context {
         }
     }
 
-    fn no_such_cluster(&self, name: &str) -> anyhow::Error {
+    pub(super) fn no_such_cluster(&self, name: &str) -> anyhow::Error {
         let names: Vec<_> = self.config.clusters.keys().map(String::as_str).collect();
         let hint = match closest(name, names.iter().copied()) {
             Some(guess) => format!("did you mean {guess}?"),

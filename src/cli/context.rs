@@ -1,6 +1,6 @@
 //! What every command is given: the global flags, the configuration, and the way to a cluster.
 
-use std::{ops::Deref, sync::Arc};
+use std::{collections::HashSet, ops::Deref, sync::Arc};
 
 use parking_lot::Mutex;
 
@@ -29,6 +29,27 @@ impl Context {
             config,
             opened: Mutex::default(),
         })))
+    }
+
+    /// One for each `--cluster`, in their order, as if it had been the only one; or else just this one.
+    pub fn each_cluster(&self) -> anyhow::Result<Vec<Self>> {
+        let names = &self.options.cluster;
+        if names.len() < 2 {
+            return Ok(vec![self.clone()]);
+        }
+        let alone = |name: &String| match self.config.clusters.contains_key(name) {
+            true => Self::new(Options {
+                cluster: vec![name.clone()],
+                ..self.options.clone()
+            }),
+            false => Err(self.no_such_cluster(name)),
+        };
+        let mut seen = HashSet::new();
+        names
+            .iter()
+            .filter(|name| seen.insert(*name))
+            .map(alone)
+            .collect()
     }
 
     pub fn journal(&self) -> Journal {

@@ -15,9 +15,9 @@ pub struct Options {
     /// A client.properties file with the cluster's TLS and SASL settings
     #[arg(long, global = true, value_name = "FILE", help_heading = CLUSTER)]
     pub command_config: Option<PathBuf>,
-    /// Use a cluster named in config.toml
+    /// Use a cluster named in config.toml; the dashboard and why take several
     #[arg(long, global = true, value_name = "NAME", help_heading = CLUSTER)]
-    pub cluster: Option<String>,
+    pub cluster: Vec<String>,
     /// How long a cluster may take to answer [default: 10s]
     #[arg(long, global = true, value_name = "SPAN", value_parser = parse_span, help_heading = CLUSTER)]
     pub request_timeout: Option<Duration>,
@@ -58,7 +58,7 @@ impl Options {
     pub fn check(&self) -> Result<(), String> {
         let chosen = [
             ("--bootstrap-server", self.bootstrap_server.is_some()),
-            ("--cluster", self.cluster.is_some()),
+            ("--cluster", !self.cluster.is_empty()),
             ("--data-dir", self.data_dir.is_some()),
             ("--listen", self.listen.is_some() && self.data_dir.is_none()),
         ];
@@ -76,6 +76,6 @@ impl Options {
 
     /// Whether the flags choose a Kafka cluster rather than the embedded engine.
     pub fn is_remote(&self) -> bool {
-        self.bootstrap_server.is_some() || self.cluster.is_some()
+        self.bootstrap_server.is_some() || !self.cluster.is_empty()
     }
 }

@@ -84,6 +84,10 @@ impl ClusterOpener for NamedClusters {
         self.2.config.clusters.keys().cloned().collect()
     }
 
+    fn chosen(&self) -> Vec<String> {
+        self.2.options.cluster.clone()
+    }
+
     async fn open(&self, name: &str) -> Result<Session, String> {
         let Self(args, groups, context) = self;
         let connection = context
@@ -101,8 +105,10 @@ pub async fn run(args: Args, groups: GroupFlags, context: Context) -> anyhow::Re
             return Err(anyhow!("config.toml: [clusters.{name}] colour: {cause}"));
         }
     }
+    let chosen = context.each_cluster()?;
     let dashboard = prepare(&args, &context)?;
-    let session = session(&args, &groups, &context, context.connect_or_serve().await?);
+    let first = chosen[0].connect_or_serve().await?;
+    let session = session(&args, &groups, &context, first);
     dashboard
         .with_opener(Arc::new(NamedClusters(args, groups, context)))
         .run(session)

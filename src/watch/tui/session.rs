@@ -50,6 +50,9 @@ impl Session {
 pub trait ClusterOpener: Send + Sync {
     fn names(&self) -> Vec<String>;
 
+    /// Those to watch from the start.
+    fn chosen(&self) -> Vec<String>;
+
     /// The error names the cause and the next step.
     async fn open(&self, name: &str) -> Result<Session, String>;
 }

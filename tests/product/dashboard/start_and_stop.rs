@@ -139,3 +139,49 @@ fn named_clusters_can_be_switched_between() {
         !terminal.screen().contains("read-only")
     });
 }
+
+#[test]
+fn clusters_off_screen_stay_watched_and_one_that_is_down_holds_up_no_other() {
+    let (home, calm, troubled) = (Home::new(), Home::new(), Home::new());
+    let (calm, troubled) = (calm.serve(), billing_is_behind(&troubled));
+    // It takes connections, and never answers.
+    let frozen = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let frozen = frozen.local_addr().unwrap().to_string();
+    let clusters = [
+        ("down", &frozen),
+        ("eu", &calm.address),
+        ("spare", &frozen),
+        ("us", &troubled.address),
+    ];
+    let tables = clusters
+        .map(|(name, address)| format!("[clusters.{name}]\nbootstrap_servers = '{address}'\n"));
+    home.write_config(&format!(
+        "{}[verdicts]\ngroup_stalled_after = '1s'",
+        tables.concat()
+    ));
+    let flags = "--cluster down --cluster eu --cluster us --request-timeout 5m --interval 200ms";
+    let mut terminal = Terminal::start(&home, &flags.split(' ').collect::<Vec<_>>());
+    terminal
+        .sees(&["Connecting to down"])
+        .sees(&["trouble on us"])
+        .press("C");
+    terminal
+        .sees(&["down", "connecting", "on screen"])
+        .sees(&["eu", "no problems"]);
+    terminal
+        .sees(&["spare", "not opened"])
+        .sees(&["us", "1 problem"]);
+    terminal.press("jjj\r").sees(&["billing", "no consumers"]);
+    terminal.press("Ckk\r").sees(&["No consumer groups"]);
+
+    // Only a monitor that was kept can still show its figures.
+    drop(troubled);
+    terminal
+        .press("Cjj\r")
+        .sees(&["offline"])
+        .sees(&["orders/0", "60"]);
+    home.run(&["lag", "--cluster", "eu", "--cluster", "us"])
+        .fails_with(2, "takes one --cluster");
+    home.run(&["--cluster", "eu", "--cluster", "uk"])
+        .fails_with(1, "no cluster uk");
+}

@@ -1,5 +1,6 @@
 //! The event loop, and all of the dashboard's I/O. It sleeps until a key, a poll or the next second.
 
+mod clusters;
 pub(super) mod queries;
 mod tasks;
 mod terminal;
@@ -7,13 +8,13 @@ pub(super) mod warnings;
 
 use std::{io, time::Duration};
 
+use clusters::Clusters;
 use crossterm::event::{Event as Input, KeyEventKind};
 use ratatui::layout::Size;
 use tasks::Tasks;
 use terminal::Terminal;
 use tokio::{
     signal::unix::{SignalKind, signal},
-    task::JoinSet,
     time::{Instant, MissedTickBehavior, interval, sleep_until},
 };
 
@@ -36,9 +37,7 @@ struct Runtime {
     state: State,
     terminal: Terminal,
     tasks: Tasks,
-    /// The first session, if it has no name in `config.toml` by which it could be opened again.
-    home: Option<Session>,
-    opening: JoinSet<Result<Session, String>>,
+    clusters: Clusters,
     keys_held_until: Option<Instant>,
     is_done: bool,
 }
@@ -51,15 +50,8 @@ pub async fn run(dashboard: Dashboard, session: Session) -> io::Result<()> {
     );
     (state.zone, state.now) = (jiff::tz::TimeZone::system(), Timestamp::now());
     state.is_demo = dashboard.demo.is_some();
-    state.clusters = dashboard
-        .opener
-        .iter()
-        .flat_map(|opener| opener.names())
-        .collect();
-    let home = (!state.clusters.contains(&session.name)).then(|| session.clone());
-    if let Some(home) = home.as_ref().filter(|_| !state.clusters.is_empty()) {
-        state.clusters.insert(0, home.name.clone());
-    }
+    let clusters = Clusters::new(dashboard.opener.clone(), &session);
+    state.clusters = clusters.rows();
     if let Some(error) = dashboard.themes.skipped.first() {
         state.notify(Err(format!("Left out {error}")));
     }
@@ -70,8 +62,7 @@ pub async fn run(dashboard: Dashboard, session: Session) -> io::Result<()> {
         dashboard,
         state,
         tasks: Tasks::new(session),
-        home,
-        opening: JoinSet::new(),
+        clusters,
         keys_held_until: None,
         is_done: false,
     };
@@ -139,9 +130,12 @@ impl Runtime {
                     None
                 }
                 event = self.tasks.next_event() => Some(event),
-                Some(Ok(opened)) = self.opening.join_next() => Some(self.switch_to(opened)),
+                Some(opened) = self.clusters.next_wanted() => Some(self.switch_to(opened)),
                 Some(warning) = self.dashboard.warnings.recv() => Some(Event::Notice(Err(warning))),
-                _ = ticks.tick() => Some(Event::Tick(self.outside_clients())),
+                _ = ticks.tick() => {
+                    self.handle(Event::Clusters(self.clusters.rows()))?;
+                    Some(Event::Tick(self.clusters.outside_clients()))
+                }
             };
             let is_key = matches!(event, Some(Event::Key(_) | Event::Mouse(_)));
             if let Some(event) = event {
@@ -171,7 +165,12 @@ impl Runtime {
                         self.tasks.steer_demo(demo, group, action);
                     }
                 }
-                Effect::Switch(name) => self.open(name),
+                Effect::Switch(name) => {
+                    if let Some(session) = self.clusters.want(name) {
+                        let switched = self.switch_to(Ok(session));
+                        self.handle(switched)?;
+                    }
+                }
                 Effect::ReadPage(request) => self.tasks.read_page(request),
                 Effect::ReadJournal => self.tasks.read_journal(),
                 Effect::Plan(question) => {
@@ -211,35 +210,14 @@ impl Runtime {
         Ok(())
     }
 
-    fn outside_clients(&self) -> usize {
-        let feed = self.home.as_ref().map(|home| home.monitor.feed());
-        feed.and_then(|feed| feed.borrow().view.as_ref()?.outside_clients)
-            .unwrap_or(0)
-    }
-
-    fn open(&mut self, name: String) {
-        let home = self.home.clone().filter(|home| home.name == name);
-        let Some(opener) = self.dashboard.opener.clone() else {
-            return;
-        };
-        self.opening.abort_all();
-        self.opening.spawn(async move {
-            match home {
-                Some(home) => Ok(home),
-                None => opener.open(&name).await,
-            }
-        });
-    }
-
     fn switch_to(&mut self, opened: Result<Session, String>) -> Event {
         match opened {
             Ok(_) if self.tasks.is_applying() => Event::Notice(Err(
                 "Stayed on this cluster, as a change is under way".into(),
             )),
             Ok(session) => {
-                session
-                    .monitor
-                    .send(crate::watch::monitor::Control::Interval(session.interval));
+                clusters::put_off_screen(&self.tasks.session);
+                clusters::put_on_screen(&session);
                 let source = self.dashboard.source(&session);
                 self.tasks = Tasks::new(session);
                 Event::Switched(source)

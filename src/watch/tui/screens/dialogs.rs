@@ -2,19 +2,26 @@
 
 use ratatui::text::{Line, Span};
 
-use super::chrome::{self, hint};
+use super::{
+    chrome::{self, hint},
+    header,
+};
 use crate::{
-    common::model::human,
+    common::model::{human, text::printable},
     watch::tui::{
         layout::Layout,
-        state::{List, State},
+        state::{Health, List, State},
+        theme::tinted,
         widgets::{
-            canvas::{Canvas, Corner, cells},
+            canvas::{Canvas, Corner, cells, indented},
             table::draw_cursor,
-            text::{join_fitting, paragraph},
+            text::{fit, join_fitting, paragraph},
         },
     },
 };
+
+const CLUSTERS_WIDTH: u16 = 72;
+const MAX_NAME_WIDTH: usize = 28;
 
 /// The keys of a dialog, on its bottom border.
 pub fn keys(canvas: &mut Canvas, area: ratatui::layout::Rect, keys: &[(&str, &str)]) {
@@ -61,14 +68,26 @@ pub fn quit(canvas: &mut Canvas, state: &State, layout: &Layout) {
 
 pub fn clusters(canvas: &mut Canvas, state: &State, layout: &Layout, list: &List<String>) {
     let theme = canvas.theme;
-    let area = layout.dialog(48, cells(list.rows().len()).saturating_add(2));
+    let area = layout.dialog(CLUSTERS_WIDTH, cells(list.rows().len()).saturating_add(2));
     let inner = canvas.dialog(area, chrome::title(theme, "Clusters", []));
     draw_cursor(canvas, inner, &list.cursor, true);
-    for (row, name) in list.visible(inner.height).iter().enumerate() {
-        canvas.line(inner, row, theme.foreign(name));
-        if *name == state.source.name {
-            canvas.right(inner, row, theme.muted(" watching"));
-        }
+    let widths = list.rows().iter().map(|name| theme.foreign(name).width());
+    let name_width = widths.max().unwrap_or(0).min(MAX_NAME_WIDTH);
+    let shown = state.clusters.get(list.cursor.window(inner.height.into()));
+    for (row, cluster) in shown.into_iter().flatten().enumerate() {
+        canvas.line(
+            inner,
+            row,
+            fit(theme.foreign(&cluster.name).into(), name_width),
+        );
+        let mut health = match &cluster.health {
+            Health::Unopened => theme.faint("not opened").into(),
+            Health::Connecting => theme.muted("○ connecting").into(),
+            Health::Offline(why) => tinted(format!("× {}", printable(why)), theme.critical).into(),
+            Health::Watched(problems) => header::problems(theme, *problems),
+        };
+        health.extend((cluster.name == state.source.name).then(|| theme.muted("  on screen")));
+        canvas.line(indented(inner, cells(name_width + 2)), row, health);
     }
     keys(canvas, area, &[("enter", "switch"), ("esc", "cancel")]);
 }

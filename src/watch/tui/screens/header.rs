@@ -13,7 +13,7 @@ use crate::{
         monitor::Playback,
         tui::{
             layout::Layout,
-            state::State,
+            state::{Problems, State},
             theme::{Theme, bold, tinted},
             widgets::{
                 canvas::{Canvas, cells},
@@ -33,6 +33,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
     if state.feed.view.is_some() {
         parts.extend(totals(theme, state));
     }
+    parts.extend(trouble_elsewhere(theme, state));
     canvas.line(area, 0, join_fitting(parts, &Span::raw("   "), room));
     canvas.right(area, 0, freshness);
 
@@ -133,24 +134,32 @@ fn totals(theme: &Theme, state: &State) -> Vec<(u8, Line<'static>)> {
         let unknown = human::counted(summary.total.unknown_partitions, "partition");
         parts.push((6, theme.muted(format!("{unknown} unknown")).into()));
     }
-    let problems = human::counted(summary.problems, "problem");
-    parts.push((
-        1,
-        match summary.worst {
-            _ if state.is_stale() && summary.problems == 0 => return parts,
-            Some(Severity::Unknown) if summary.problems == 0 => {
-                theme.muted("? no problem known").into()
-            }
-            _ if summary.problems == 0 => {
-                vec![tinted("● ", theme.ok), theme.muted("no problems")].into()
-            }
-            Some(Severity::Critical) => {
-                bold(tinted(format!("■ {problems}"), theme.critical)).into()
-            }
-            _ => tinted(format!("▲ {problems}"), theme.warning).into(),
-        },
-    ));
+    if !state.is_stale() || summary.problems.count > 0 {
+        parts.push((1, problems(theme, summary.problems)));
+    }
     parts
+}
+
+pub fn problems(theme: &Theme, Problems { count, worst }: Problems) -> Line<'static> {
+    let problems = human::counted(count, "problem");
+    match worst {
+        Some(Severity::Unknown) if count == 0 => theme.muted("? no problem known").into(),
+        _ if count == 0 => vec![tinted("● ", theme.ok), theme.muted("no problems")].into(),
+        Some(Severity::Critical) => bold(tinted(format!("■ {problems}"), theme.critical)).into(),
+        _ => tinted(format!("▲ {problems}"), theme.warning).into(),
+    }
+}
+
+fn trouble_elsewhere(theme: &Theme, state: &State) -> Option<(u8, Line<'static>)> {
+    let place = match Vec::from_iter(state.troubled_clusters())[..] {
+        [] => return None,
+        [only] => shorten(&printable(&only.name), 16),
+        ref several => format!("{} other clusters", several.len()),
+    };
+    Some((
+        2,
+        tinted(format!("▲ trouble on {place}"), theme.warning).into(),
+    ))
 }
 
 fn freshness(theme: &Theme, state: &State) -> Line<'static> {

@@ -2,14 +2,13 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{GroupRow, List, Pane, Sort, SortKey, State, Tab, filter::Filter, group_rows::Fold};
+use super::{
+    GroupRow, List, Pane, Problems, Sort, SortKey, State, Tab, filter::Filter, group_rows::Fold,
+};
 use crate::{
     common::model::{GroupId, MemberId, TopicName, TopicPartition},
     watch::{
-        lag::{
-            Age, GroupView, PartitionView, Precision, RebalanceView, Severity, TopicView, Total,
-            View,
-        },
+        lag::{Age, GroupView, PartitionView, Precision, RebalanceView, TopicView, Total, View},
         reset::Entry,
     },
 };
@@ -60,12 +59,11 @@ impl Pane {
 /// Figures over the whole view, which a frame should not have to count.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Summary {
-    pub problems: usize,
+    pub problems: Problems,
     pub abandoned: usize,
     /// Of the groups that are not abandoned, whose lag only ever grows.
     pub total: Total,
     pub precision: Precision,
-    pub worst: Option<Severity>,
     /// Of any one group.
     pub most_partitions: usize,
 }
@@ -77,11 +75,10 @@ impl Summary {
         let rows = || live().flat_map(|group| &group.partitions);
         let total = rows().map(|row| &row.lag).collect();
         Self {
-            problems: groups().filter(|group| group.is_problem()).count(),
+            problems: Problems::of(view),
             abandoned: groups().count() - live().count(),
             total,
             precision: Precision::of(total, rows()),
-            worst: live().map(|group| group.verdict.severity()).max(),
             most_partitions: groups()
                 .map(|group| group.partitions.len())
                 .max()

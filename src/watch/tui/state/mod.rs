@@ -1,6 +1,7 @@
 //! Everything that the dashboard knows. Only `update` changes it.
 
 mod change;
+mod clusters;
 mod filter;
 mod group_rows;
 mod list;
@@ -10,6 +11,7 @@ mod viewer;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 pub use change::*;
+pub use clusters::{ClusterRow, Health, Problems};
 pub use group_rows::GroupRow;
 use jiff::tz::TimeZone;
 pub use list::{Cursor, List, Sort, SortKey};
@@ -122,8 +124,8 @@ pub struct State {
     pub zone: TimeZone,
     pub size: Size,
     pub now: Timestamp,
-    /// The named clusters that can be switched to.
-    pub clusters: Vec<String>,
+    /// Those that can be switched to, and the one on screen.
+    pub clusters: Vec<ClusterRow>,
     pub is_demo: bool,
 
     pub source: Source,

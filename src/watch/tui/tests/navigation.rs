@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
-use super::Desk;
+use super::{
+    super::state::{ClusterRow, Health},
+    Desk,
+};
 use crate::{
     testing::{
         cluster::{bounds, orders},
@@ -183,7 +186,11 @@ fn quitting_asks_only_while_outside_clients_are_connected() {
 #[test]
 fn switching_cluster_forgets_the_previous_one() {
     let mut desk = Desk::incidents();
-    desk.state.clusters = vec!["test".to_owned(), "production".to_owned()];
+    let row = |name: &str| ClusterRow {
+        name: name.to_owned(),
+        health: Health::Unopened,
+    };
+    desk.send(Event::Clusters(vec![row("test"), row("production")]));
     desk.press("enter space C j enter");
     assert_eq!(
         desk.effects.back(),

@@ -272,7 +272,8 @@ fn choose_cluster(state: &mut State) {
         ));
     }
     let mut list = List::default();
-    list.replace(state.clusters.clone(), String::eq);
+    let names = state.clusters.iter().map(|cluster| cluster.name.clone());
+    list.replace(names.collect(), String::eq);
     list.select_where(|name| *name == state.source.name);
     state.dialog = Some(Dialog::Clusters(list));
 }

@@ -18,7 +18,7 @@ use super::{
     DemoAction,
     keymap::Key,
     layout::Layout,
-    state::{GroupRow, Page, PageRequest, Pane, Question, Source, State, Summary, Tab},
+    state::{ClusterRow, GroupRow, Page, PageRequest, Pane, Question, Source, State, Summary, Tab},
 };
 use crate::{
     common::model::{GroupId, Timestamp},
@@ -43,6 +43,7 @@ pub enum Event {
     Tick(usize),
     Feed(Feed),
     Notice(Result<String, String>),
+    Clusters(Vec<ClusterRow>),
     Switched(Source),
     Page(PageRequest, Result<Page, String>),
     Journal(Result<Listing, reset::Error>),
@@ -92,6 +93,10 @@ pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
         }
         Event::Notice(text) => {
             state.notify(text);
+            Vec::new()
+        }
+        Event::Clusters(clusters) => {
+            state.clusters = clusters;
             Vec::new()
         }
         Event::Switched(source) => {
