@@ -23,6 +23,8 @@ pub struct State {
     pub markers: Vec<Offset>,
     /// A transaction that was aborted, its marker included, on every partition.
     pub aborted: std::ops::Range<Offset>,
+    /// Each partition's, the oldest first.
+    pub transactions: Vec<(TopicPartition, OpenTransaction)>,
     /// Reads are never answered.
     pub reads_hang: bool,
     /// Partitions on which changes are denied.
@@ -218,6 +220,32 @@ impl Cluster for FakeCluster {
             })
         };
         Ok(reads.iter().map(fetch).collect())
+    }
+
+    async fn open_transactions(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<OpenTransactions, ClusterError> {
+        let state = self.state();
+        let open = |partition| {
+            state.snapshot.bounds(partition)?;
+            let here = state.transactions.iter().filter(|(at, _)| at == partition);
+            Ok(here.map(|(_, transaction)| transaction.clone()).collect())
+        };
+        Ok(partitions.iter().map(open).collect())
+    }
+
+    async fn abort_transaction(
+        &self,
+        partition: &TopicPartition,
+        transaction: &OpenTransaction,
+    ) -> Result<Result<(), Refusal>, ClusterError> {
+        self.deliver(|state| {
+            state.check_right(partition)?;
+            (state.transactions).retain(|(at, it)| at != partition || !it.is_same(transaction));
+            Ok(())
+        })
+        .await
     }
 
     async fn inabilities(&self) -> Result<Inabilities, ClusterError> {

@@ -34,7 +34,10 @@ pub use topic_config::{ConfigSource, TopicConfig};
 pub use topics::{MAX_PARTITIONS, Topic};
 pub use waiting::{any_readable, block_on};
 
-pub use crate::broker::storage::{LEADER_EPOCH, Log, Slice, is_data_folder};
+pub use crate::broker::{
+    storage::{ActiveProducer, LEADER_EPOCH, Log, Slice, is_data_folder},
+    txn::{Description as Transaction, Stage},
+};
 use crate::{
     broker::storage::Store,
     common::{

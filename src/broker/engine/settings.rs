@@ -18,7 +18,7 @@ pub struct Settings {
     pub(super) retention_check_interval: Duration,
     pub(super) cleaner_backoff: Duration,
     pub(super) producer_id_expiration: Duration,
-    pub(super) transaction_max_timeout: Duration,
+    pub transaction_max_timeout: Duration,
     pub(super) transactional_id_expiration: Duration,
     pub(super) internal_segment_bytes: i64,
     /// Under their names as topic configs.

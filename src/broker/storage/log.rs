@@ -12,12 +12,12 @@ use super::{
     checkpoint::{Cleaned, LogKey, Recorded},
     error::IoContext,
     files::Files,
-    producers::{Aborted, Producers},
+    producers::{Aborted, ActiveProducer, Producers},
     segment::{Facts, Segment, SegmentName},
 };
 use crate::common::{
     disk::Access,
-    format::batch::{Batch, Producer},
+    format::batch::Batch,
     model::{Bounds, Offset, Timestamp},
 };
 
@@ -85,9 +85,8 @@ impl Log {
         self.state.lock().size()
     }
 
-    /// Each open transaction's producer and first offset.
-    pub fn open_transactions(&self) -> Vec<(Producer, Offset)> {
-        self.state.lock().producers.open_transactions()
+    pub fn producers(&self) -> Vec<ActiveProducer> {
+        self.state.lock().producers.active()
     }
 
     /// Completes at the first append, or the topic's deletion, after this call. Needs no runtime.

@@ -30,6 +30,7 @@ use std::time::Duration;
 pub use error::{Damage, StorageError};
 pub use folder::{TopicEntry, is_data_folder};
 pub use log::Log;
+pub use producers::ActiveProducer;
 pub use read::Slice;
 pub use store::{Store, StoredTopic};
 pub use verify::{Finding, verify};

@@ -45,6 +45,17 @@ pub struct Aborted {
     pub stable_after: Offset,
 }
 
+/// A producer that a log remembers. One with an open transaction is never forgotten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ActiveProducer {
+    pub producer: Producer,
+    /// -1 before its first numbered batch, as in Kafka.
+    pub last_sequence: i32,
+    pub last_seen: Timestamp,
+    /// The first offset of its open transaction.
+    pub open_since: Option<Offset>,
+}
+
 /// Sequence numbers wrap from `i32::MAX` to 0.
 fn next_sequence(header: &Header) -> i32 {
     let last = (header.base_sequence()).wrapping_add(header.last_offset_delta());
@@ -133,13 +144,18 @@ impl Producers {
         self.open.values().min().copied()
     }
 
-    /// Each open transaction's producer and first offset.
-    pub fn open_transactions(&self) -> Vec<(Producer, Offset)> {
-        let producer = |id| Producer {
-            id,
-            epoch: self.known.get(&id).map_or(0, |known| known.epoch),
+    pub fn active(&self) -> Vec<ActiveProducer> {
+        let active = |(&id, known): (&i64, &Known)| ActiveProducer {
+            producer: Producer {
+                id,
+                epoch: known.epoch,
+            },
+            last_sequence: (known.recent.back())
+                .map_or(-1, |last| last.next_sequence.wrapping_sub(1) & i32::MAX),
+            last_seen: known.last_seen,
+            open_since: self.open.get(&id).copied(),
         };
-        (self.open.iter().map(|(&id, &first)| (producer(id), first))).collect()
+        self.known.iter().map(active).collect()
     }
 
     pub fn len(&self) -> usize {

@@ -5,6 +5,7 @@
 //! other request for it is told to retry.
 
 mod coordinator;
+mod describe;
 mod recovery;
 mod state;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod tests;
 
 pub use coordinator::{Closing, Coordinator, Init};
 use coordinator::{MAX_PARTITIONS, MAX_TRANSACTIONAL_IDS};
+pub use describe::{Description, Stage};
 pub use recovery::Settlement;
 pub use state::{Entry, Partition, State};
 

@@ -123,7 +123,7 @@ fn refusal(code: ErrorCode) -> Refusal {
     }
 }
 
-fn failure(error: Error) -> Refusal {
+pub fn failure(error: Error) -> Refusal {
     match error.code {
         ErrorCode::UnknownTopicOrPartition => Refusal::Unknown(Unknown::Missing),
         _ => Refusal::Other(error.to_string()),

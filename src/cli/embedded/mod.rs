@@ -7,6 +7,7 @@ mod changes;
 mod reads;
 #[cfg(test)]
 mod tests;
+mod transactions;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -21,7 +22,7 @@ use crate::{
     },
     watch::cluster::{
         Cluster, ClusterError, CommitMode, CommitOutcome, Fetched, NewOffset, NewRecord, NewTopic,
-        Read, Refusal, Scope,
+        OpenTransaction, OpenTransactions, Read, Refusal, Scope,
     },
 };
 
@@ -111,6 +112,28 @@ impl Cluster for Embedded {
                 .collect()
         })
         .await
+    }
+
+    async fn open_transactions(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<OpenTransactions, ClusterError> {
+        let partitions = partitions.to_vec();
+        self.run(move |engine| {
+            let open = |partition| transactions::open(engine, partition);
+            partitions.iter().map(open).collect()
+        })
+        .await
+    }
+
+    async fn abort_transaction(
+        &self,
+        _: &TopicPartition,
+        transaction: &OpenTransaction,
+    ) -> Result<Result<(), Refusal>, ClusterError> {
+        let transaction = transaction.clone();
+        self.run(move |engine| transactions::abort(engine, &transaction))
+            .await
     }
 
     async fn commit(

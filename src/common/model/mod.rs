@@ -15,5 +15,5 @@ pub use ids::{
 };
 pub use rebalance::{Cause, Certainty, MemberRef, Move, Rebalance};
 pub use record::{Header, Isolation, Record, RecordKind};
-pub use snapshot::{Bounds, Placement, Snapshot, TopicSnapshot, Unknown};
+pub use snapshot::{Bounds, BrokerId, Placement, Snapshot, TopicSnapshot, Unknown};
 pub use time::Timestamp;

@@ -85,10 +85,17 @@ apis! {
     AddOffsetsToTxn: AddOffsetsToTxnRequestData => AddOffsetsToTxnResponseData, throttle_time_ms;
     EndTxn: EndTxnRequestData => EndTxnResponseData, throttle_time_ms;
     TxnOffsetCommit: TxnOffsetCommitRequestData => TxnOffsetCommitResponseData, throttle_time_ms;
+    DescribeProducers: DescribeProducersRequestData => DescribeProducersResponseData, throttle_time_ms;
+    ListTransactions: ListTransactionsRequestData => ListTransactionsResponseData, throttle_time_ms;
+    DescribeTransactions: DescribeTransactionsRequestData => DescribeTransactionsResponseData, throttle_time_ms;
+    DescribeAcls: DescribeAclsRequestData => DescribeAclsResponseData, throttle_time_ms;
+    WriteTxnMarkers: WriteTxnMarkersRequestData => WriteTxnMarkersResponseData;
     DescribeCluster: DescribeClusterRequestData => DescribeClusterResponseData, throttle_time_ms;
     DescribeLogDirs: DescribeLogDirsRequestData => DescribeLogDirsResponseData, throttle_time_ms;
     StreamsGroupDescribe: StreamsGroupDescribeRequestData => StreamsGroupDescribeResponseData, throttle_time_ms;
     ShareGroupDescribe: ShareGroupDescribeRequestData => ShareGroupDescribeResponseData, throttle_time_ms;
+    DescribeShareGroupOffsets: DescribeShareGroupOffsetsRequestData => DescribeShareGroupOffsetsResponseData, throttle_time_ms;
+    AlterShareGroupOffsets: AlterShareGroupOffsetsRequestData => AlterShareGroupOffsetsResponseData, throttle_time_ms;
     SaslHandshake: SaslHandshakeRequestData => SaslHandshakeResponseData;
     SaslAuthenticate: SaslAuthenticateRequestData => SaslAuthenticateResponseData;
 }

@@ -7,10 +7,12 @@
 mod filter;
 pub mod remote;
 mod requests;
+mod transactions;
 
 use async_trait::async_trait;
 pub use filter::{Glob, GroupFilter};
 pub use requests::*;
+pub use transactions::*;
 
 use crate::common::model::{
     GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition, Unknown,
@@ -36,6 +38,20 @@ pub trait Cluster: Send + Sync {
         reads: &[Read],
         isolation: Isolation,
     ) -> Result<Vec<Result<Fetched, Unknown>>, ClusterError>;
+
+    /// Asks nothing of the coordinators unless a transaction is open.
+    async fn open_transactions(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<OpenTransactions, ClusterError>;
+
+    /// Fences a known transaction's id, or writes a hanging one's marker. One attempt.
+    /// `Ok` means that the cluster took the request: the marker may still be on its way.
+    async fn abort_transaction(
+        &self,
+        partition: &TopicPartition,
+        transaction: &OpenTransaction,
+    ) -> Result<Result<(), Refusal>, ClusterError>;
 
     /// Lets a preview say what cannot work, or cannot be undone.
     async fn inabilities(&self) -> Result<Inabilities, ClusterError> {

@@ -92,7 +92,8 @@ impl Engine {
         let mut owed = Owed::default();
         for topic in self.topics() {
             for (log, number) in topic.logs.iter().zip(0..) {
-                for (producer, first) in log.open_transactions() {
+                let open = log.producers().into_iter();
+                for (producer, first) in open.filter_map(|it| Some((it.producer, it.open_since?))) {
                     let partition = (topic.id, number);
                     if let Settlement::Mark { commit, held } =
                         coordinator.settle(producer, partition, first)

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::{Engine, Error, Internal, Result};
 use crate::{
-    broker::txn::{Coordinator, Entry, Init, Partition, State, TxnError},
+    broker::txn::{Coordinator, Description, Entry, Init, Partition, State, TxnError},
     common::{format::batch::Producer, model::TopicPartition, wire::ErrorCode},
 };
 
@@ -85,6 +85,18 @@ impl Engine {
         // An epoch that a power cut took back could be given out twice.
         self.sync_entries()?;
         Ok(producer)
+    }
+
+    pub fn transactions(&self) -> Vec<Description> {
+        self.transactions.coordinator.read().describe_all()
+    }
+
+    pub fn transaction(&self, id: &str) -> Option<Description> {
+        self.transactions.coordinator.read().describe(id)
+    }
+
+    pub fn transaction_of(&self, producer_id: i64) -> Option<Description> {
+        (self.transactions.coordinator.read()).describe_producer(producer_id)
     }
 
     fn new_producer_id(&self) -> Result<i64> {

@@ -12,6 +12,8 @@ mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_log_dirs;
+mod describe_producers;
+mod describe_transactions;
 mod end_txn;
 mod fetch;
 mod fetch_reply;
@@ -20,6 +22,7 @@ mod groups;
 mod incremental_alter_configs;
 mod init_producer_id;
 mod list_offsets;
+mod list_transactions;
 mod metadata;
 mod offset_for_leader_epoch;
 mod produce;
@@ -72,6 +75,9 @@ const APIS: &[Api] = &[
     Api::new(ApiKey::AddPartitionsToTxn, 0..=3, |call| Box::pin(add_partitions_to_txn::handle(call))),
     Api::new(ApiKey::AddOffsetsToTxn, 0..=3, |call| Box::pin(add_offsets_to_txn::handle(call))),
     Api::new(ApiKey::EndTxn, 0..=3, |call| Box::pin(end_txn::handle(call))),
+    Api::new(ApiKey::DescribeProducers, 0..=0, |call| Box::pin(describe_producers::handle(call))),
+    Api::new(ApiKey::ListTransactions, 0..=1, |call| Box::pin(list_transactions::handle(call))),
+    Api::new(ApiKey::DescribeTransactions, 0..=0, |call| Box::pin(describe_transactions::handle(call))),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Api> {

@@ -137,6 +137,17 @@ async fn a_broker_that_cannot_evict_or_delete_offsets_is_known_for_it() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_broker_that_cannot_describe_transactions_is_named() {
+    let own = OwnEngine::start();
+    own.engine.topic_or_create("orders").unwrap();
+    let ceilings = &[(ApiKey::DescribeProducers, -1)];
+    let subject = over_the_wire(own.address(), ceilings, BOTH_PROTOCOLS).await;
+    let found = subject.cluster.open_transactions(&[super::orders()]).await;
+    let why = found.unwrap().remove(0).unwrap_err().to_string();
+    assert!(why.ends_with("which came with Kafka 3.0"), "{why}");
+}
+
 fn kafka(variable: &str) -> String {
     std::env::var(variable).expect("tests/interop/run sets this")
 }

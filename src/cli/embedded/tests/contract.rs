@@ -346,10 +346,12 @@ impl Subject {
     }
 
     async fn transactions_show_in_bounds_and_records(&self) {
-        let topic = self.create(&[]).await;
+        const TIMEOUT: Duration = Duration::from_mins(9);
+        let (topic, id, began) = (self.create(&[]).await, unique("writer"), Timestamp::now());
         let producer: BaseProducer = self
             .client()
-            .set("transactional.id", unique("writer"))
+            .set("transactional.id", &id)
+            .set("transaction.timeout.ms", TIMEOUT.as_millis().to_string())
             .create()
             .unwrap();
         producer.init_transactions(PATIENCE).unwrap();
@@ -402,7 +404,29 @@ impl Subject {
                 kinds
             );
         }
-        producer.abort_transaction(PATIENCE).unwrap();
+
+        let asked = [partition.clone(), at(&topic, 1), at(&topic, 2)];
+        let mut found = self.cluster.open_transactions(&asked).await.unwrap();
+        assert_eq!(found[1..], [Ok(Vec::new()), Err(Unknown::Missing)]);
+        let [open] = &found.remove(0).unwrap()[..] else {
+            panic!("one transaction is open");
+        };
+        let Standing::Known(known) = &open.standing else {
+            panic!("{open:?} has a coordinator");
+        };
+        assert_eq!((open.first_offset, known.partitions), (4, 1));
+        assert_eq!((&known.transactional_id, known.timeout), (&id, TIMEOUT));
+        for time in [known.started, open.last_write] {
+            assert!((began..=Timestamp::now()).contains(&time.unwrap()));
+        }
+        let aborted = self.cluster.abort_transaction(&partition, open).await;
+        assert_eq!(aborted, Ok(Ok(())));
+        eventually("the abort", async || {
+            let found = self.cluster.open_transactions(&asked[..1]).await;
+            (found == Ok(vec![Ok(Vec::new())])).then_some(())
+        })
+        .await;
+        assert!(producer.commit_transaction(PATIENCE).is_err());
     }
 
     async fn a_running_group_is_moved_only_by_eviction(&self, protocol: &str) {

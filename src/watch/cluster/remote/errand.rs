@@ -131,7 +131,7 @@ impl Remote {
             match destination {
                 Destination::Leader(partition) => topics.extend([partition.topic.clone()]),
                 Destination::Coordinator(group) => groups.push(group.clone()),
-                Destination::Controller => {}
+                Destination::Controller | Destination::Broker(_) => {}
             }
         }
         if brokers {

@@ -19,6 +19,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod topology;
+mod transactions;
 
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ use parking_lot::Mutex;
 pub use self::settings::Properties;
 use self::{
     changes::{
+        abort::{Fence, Mark},
         commit::CommitOffsets,
         deletions::{DeleteGroup, DeleteOffsets},
         produce::Produce,
@@ -44,7 +46,7 @@ use self::{
 };
 use super::{
     Cluster, ClusterError, CommitMode, CommitOutcome, Fetched, Inabilities, NewOffset, NewRecord,
-    NewTopic, Read, Refusal, Scope,
+    NewTopic, OpenTransaction, OpenTransactions, Read, Refusal, Scope, Standing,
 };
 use crate::common::{
     model::{GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition, Unknown},
@@ -116,6 +118,25 @@ impl Cluster for Remote {
         isolation: Isolation,
     ) -> Result<Vec<Result<Fetched, Unknown>>, ClusterError> {
         self.run(&Fetch(isolation), reads).await.map(settled)
+    }
+
+    async fn open_transactions(
+        &self,
+        partitions: &[TopicPartition],
+    ) -> Result<OpenTransactions, ClusterError> {
+        self.transactions_in(partitions).await
+    }
+
+    async fn abort_transaction(
+        &self,
+        partition: &TopicPartition,
+        transaction: &OpenTransaction,
+    ) -> Result<Result<(), Refusal>, ClusterError> {
+        match &transaction.standing {
+            Standing::Known(known) => self.change(Fence(known)).await,
+            Standing::Hanging { .. } => self.change(Mark(partition, transaction)).await,
+            Standing::Untold(_) => Ok(Err(Refusal::not_proven_to_hang())),
+        }
     }
 
     async fn inabilities(&self) -> Result<Inabilities, ClusterError> {

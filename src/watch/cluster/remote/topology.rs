@@ -34,6 +34,7 @@ pub enum Destination<'a> {
     Leader(&'a TopicPartition),
     Coordinator(&'a GroupId),
     Controller,
+    Broker(i32),
 }
 
 pub struct Topology {
@@ -113,6 +114,7 @@ impl Topology {
                 .copied()
                 .unwrap_or(self.controller),
             Destination::Controller => self.controller,
+            Destination::Broker(node) => node,
         };
         self.brokers
             .get(&node)

@@ -225,6 +225,21 @@ impl Cluster for Memory {
         Ok(reads.iter().map(fetch).collect())
     }
 
+    async fn open_transactions(
+        &self,
+        _: &[TopicPartition],
+    ) -> Result<OpenTransactions, ClusterError> {
+        unreachable!("reading the past asks about no transaction")
+    }
+
+    async fn abort_transaction(
+        &self,
+        _: &TopicPartition,
+        _: &OpenTransaction,
+    ) -> Result<Result<(), Refusal>, ClusterError> {
+        unreachable!("reading the past changes nothing")
+    }
+
     async fn commit(
         &self,
         _: &GroupId,

@@ -3,6 +3,7 @@
 //! A change is sent again only when a broker has said that it was the wrong one to ask. One whose
 //! answer is lost is reported as unconfirmed, and never repeated.
 
+pub mod abort;
 pub mod commit;
 pub mod deletions;
 pub mod produce;
