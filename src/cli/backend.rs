@@ -13,6 +13,7 @@ use crate::{
             remote::{Properties, Remote},
         },
         reset::{Changer, Guards},
+        route::{Address, Route},
     },
 };
 
@@ -72,8 +73,11 @@ impl Context {
     pub async fn connect_to(&self, name: &str) -> anyhow::Result<Connection> {
         let named = self.config.clusters.get(name);
         let named = named.ok_or_else(|| self.no_such_cluster(name))?;
-        let properties = self.command_config(named)?;
-        let properties = properties.overlay(named.properties.clone());
+        let mut properties = self.properties_of(named, self.command_config(named)?)?;
+        // The flags are not for a cluster that is picked later, on the dashboard.
+        if self.options.cluster.iter().any(|chosen| chosen == name) {
+            properties.route = self.options.route().map_err(Usage)?.or(properties.route);
+        }
         let remote = self.remote(named.bootstrap_servers.as_deref(), properties);
         let cluster = remote.await.with_context(|| format!("cluster {name}"))?;
         self.remember_id(&cluster, name, named);
@@ -100,18 +104,27 @@ impl Context {
                 );
             }
         }
-        let Some(hosts) = &self.options.bootstrap_server else {
+        if !self.options.is_remote() {
             return self.open_folder(need).await;
-        };
+        }
         let file = self.options.command_config.as_deref();
-        let properties = file.map(Properties::from_file).transpose()?;
-        let cluster = self
-            .remote(Some(hosts), properties.unwrap_or_default())
-            .await?;
+        let mut properties = (file.map(Properties::from_file).transpose()?).unwrap_or_default();
+        properties.route = self.options.route().map_err(Usage)?;
+        let hosts = self.options.bootstrap_server.as_deref();
+        let cluster = self.remote(hosts, properties.clone()).await?;
+        let name = hosts.map_or_else(|| cluster.bootstrap_list(), str::to_owned);
         // Reaching a guarded cluster by its address must not get around its guards.
-        let is_this = |_: &str, named: &NamedCluster| self.has_any_of(named, hosts);
+        let addresses = properties.starting_points(Some(&name));
+        let is_this = |_: &str, named: &NamedCluster| self.has_any_of(named, &addresses);
         let guards = self.guards_for(&*cluster, Some(&cluster), is_this).await;
-        Ok(self.connection(hosts.clone(), cluster, guards))
+        Ok(self.connection(name, cluster, guards))
+    }
+
+    fn properties_of(&self, named: &NamedCluster, file: Properties) -> anyhow::Result<Properties> {
+        let mut properties = file.overlay(named.properties.clone());
+        properties.route = Route::new(named.map.clone(), named.proxy.clone())
+            .map_err(|why| anyhow!("{}: {why}", self.paths.config_file.display()))?;
+        Ok(properties)
     }
 
     fn command_config(&self, named: &NamedCluster) -> anyhow::Result<Properties> {
@@ -121,11 +134,12 @@ impl Context {
         })
     }
 
-    fn has_any_of(&self, named: &NamedCluster, hosts: &str) -> bool {
+    fn has_any_of(&self, named: &NamedCluster, addresses: &[Address]) -> bool {
         // One cluster's broken file must not keep anyone from the others.
-        let properties = self.command_config(named).unwrap_or_default();
-        let properties = properties.overlay(named.properties.clone());
-        properties.start_from_any_of(named.bootstrap_servers.as_deref(), hosts)
+        let file = self.command_config(named).unwrap_or_default();
+        let properties = self.properties_of(named, file).unwrap_or_default();
+        let own = properties.starting_points(named.bootstrap_servers.as_deref());
+        (own.iter()).any(|own| addresses.iter().any(|address| address.is(own)))
     }
 
     pub(super) async fn remote(

@@ -13,6 +13,7 @@ use crate::watch::{
     cluster::{Glob, remote::Properties},
     document::from_toml,
     lag::Thresholds,
+    route::{Mapping, Proxy},
 };
 
 const VERSION: u32 = 1;
@@ -45,6 +46,8 @@ pub struct NamedCluster {
     pub command_config: Option<PathBuf>,
     /// These win over the file's.
     pub properties: Properties,
+    pub map: Vec<Mapping>,
+    pub proxy: Option<Proxy>,
     #[serde(alias = "color")]
     pub colour: Option<String>,
     pub read_only: bool,

@@ -2,7 +2,10 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use crate::common::model::human::parse_span;
+use crate::{
+    common::model::human::parse_span,
+    watch::route::{Mapping, Route},
+};
 
 const CLUSTER: &str = "Which cluster";
 const ENGINE: &str = "Embedded engine";
@@ -18,6 +21,12 @@ pub struct Options {
     /// Use a cluster named in config.toml; the dashboard and why take several
     #[arg(long, global = true, value_name = "NAME", help_heading = CLUSTER)]
     pub cluster: Vec<String>,
+    /// Dial another address for one that a broker advertises, like kafka-1:9092=localhost:19092; may be repeated
+    #[arg(long, global = true, value_name = "ADVERTISED=REACHABLE", help_heading = CLUSTER)]
+    pub map: Vec<Mapping>,
+    /// Reach the cluster through a socks5h://, socks5:// or http:// proxy
+    #[arg(long, global = true, value_name = "URL", help_heading = CLUSTER)]
+    pub proxy: Option<String>,
     /// How long a cluster may take to answer [default: 10s]
     #[arg(long, global = true, value_name = "SPAN", value_parser = parse_span, help_heading = CLUSTER)]
     pub request_timeout: Option<Duration>,
@@ -58,6 +67,10 @@ impl Options {
     pub fn check(&self) -> Result<(), String> {
         let chosen = [
             ("--bootstrap-server", self.bootstrap_server.is_some()),
+            (
+                "--command-config",
+                self.command_config.is_some() && self.bootstrap_server.is_none(),
+            ),
             ("--cluster", !self.cluster.is_empty()),
             ("--data-dir", self.data_dir.is_some()),
             ("--listen", self.listen.is_some() && self.data_dir.is_none()),
@@ -68,14 +81,23 @@ impl Options {
                 "{first} and {second} choose different clusters; give one of them"
             ));
         }
-        if self.command_config.is_some() && self.bootstrap_server.is_none() {
-            return Err("--command-config needs --bootstrap-server".to_owned());
+        if self.route()? != Route::default() && !self.is_remote() {
+            return Err("--map and --proxy need --bootstrap-server or --cluster".to_owned());
         }
         Ok(())
     }
 
+    /// The proxy is read here, since clap would repeat a bad URL with its password.
+    pub fn route(&self) -> Result<Route, String> {
+        let proxy = self.proxy.as_deref().map(str::parse).transpose();
+        Route::new(
+            self.map.clone(),
+            proxy.map_err(|why| format!("--proxy {why}"))?,
+        )
+    }
+
     /// Whether the flags choose a Kafka cluster rather than the embedded engine.
     pub fn is_remote(&self) -> bool {
-        self.bootstrap_server.is_some() || !self.cluster.is_empty()
+        self.bootstrap_server.is_some() || self.command_config.is_some() || !self.cluster.is_empty()
     }
 }

@@ -38,8 +38,9 @@ async fn relay(mut client: TcpStream, broker: String, ceilings: Ceilings) -> io:
             replies.read_exact(&mut frame).await?;
             if std::mem::take(&mut is_greeting) {
                 cap(&mut frame, ceilings);
-            } else if let Some(at) = frame.windows(theirs.len()).position(|it| it == theirs) {
-                // The client would otherwise follow the metadata past the relay.
+            }
+            // The client would otherwise follow the metadata past the relay.
+            while let Some(at) = frame.windows(theirs.len()).position(|it| it == theirs) {
                 frame[at..at + ours.len()].copy_from_slice(&ours);
             }
             let frame = [&length.to_be_bytes()[..], &frame].concat();

@@ -33,7 +33,7 @@ pub fn from_toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
         };
         let before = &text[..text.floor_char_boundary(span.start)];
         let line = before.matches('\n').count() + 1;
-        let is_secret = ["password", "secret", "token", "jaas", "properties"]
+        let is_secret = ["password", "secret", "token", "jaas", "properties", "proxy"]
             .iter()
             .any(|word| setting.contains(word));
         let cause = if is_secret && error.message().starts_with("invalid") {

@@ -1,42 +1,42 @@
 //! The one HTTP client. It follows no redirect, so credentials go only where they were addressed.
 //!
-//! `https` requests go through the proxy in `HTTPS_PROXY` or `ALL_PROXY`, unless `NO_PROXY` exempts them.
+//! Where its route has no proxy, `https` requests go through the one that the environment names.
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use anyhow::Context as _;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
-use hyper::{Request, StatusCode, Uri, header, http::request};
-use hyper_rustls::HttpsConnector;
-use hyper_util::{
-    client::{
-        legacy::{
-            Client,
-            connect::{HttpConnector, proxy::Tunnel},
-        },
-        proxy::matcher::Matcher,
-    },
-    rt::TokioExecutor,
-};
-use rustls::ClientConfig;
+use hyper::{Request, Response, Uri, client::conn::http1, header, http::request};
+use hyper_util::rt::TokioIo;
+use rustls::{ClientConfig, pki_types::ServerName};
+use tokio_rustls::TlsConnector;
 
+use super::route::{Address, Proxy, Route, Stream};
 use crate::common::model::{human, text::printable};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
+/// Part of `TIMEOUT`, so that a silent proxy is named as such.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
 pub struct Http {
-    tls: Arc<ClientConfig>,
-    proxies: Matcher,
+    tls: TlsConnector,
+    route: Route,
 }
 
 impl Http {
     pub fn new(tls: Arc<ClientConfig>) -> Self {
-        let proxies = Matcher::from_env();
-        Self { tls, proxies }
+        let (tls, route) = (tls.into(), Route::default());
+        Self { tls, route }
+    }
+
+    /// For a server that belongs to a cluster, and is reached as its brokers are.
+    pub fn through(self, route: Route) -> Self {
+        Self { route, ..self }
     }
 
     /// An error is the rest of a sentence about the server.
@@ -44,48 +44,78 @@ impl Http {
         &self,
         request: request::Builder,
         body: Bytes,
-    ) -> Result<(StatusCode, Bytes), String> {
-        let request = request.header(header::USER_AGENT, "lagtop");
-        tokio::time::timeout(TIMEOUT, self.exchange(request, body))
-            .await
-            .map_err(|_| format!("did not answer within {}", human::span(TIMEOUT)))?
-            .map_err(|error| format!("could not be asked: {}", error.root_cause()))
-    }
-
-    async fn exchange(
-        &self,
-        request: request::Builder,
-        body: Bytes,
-    ) -> anyhow::Result<(StatusCode, Bytes)> {
+    ) -> Result<Response<Bytes>, String> {
+        let unasked = |error: anyhow::Error| format!("could not be asked: {}", error.root_cause());
+        let url = request.uri_ref().cloned().unwrap_or_default();
         let (sent, began) = (body.len(), Instant::now());
-        let request: Request<_> = request.body(Full::new(body))?;
-        let (url, tls) = (request.uri().clone(), self.tls.clone());
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        let client = Client::builder(TokioExecutor::new());
-        let proxy = self.proxies.intercept(&url);
-        let response = match proxy.filter(|_| url.scheme_str() == Some("https")) {
-            None => (client.build(HttpsConnector::from((tcp, tls)))).request(request),
-            Some(proxy) => {
-                let is_plain = proxy.uri().scheme_str() == Some("http");
-                anyhow::ensure!(is_plain, "the proxy's URL must start with http://");
-                let mut tunnel = Tunnel::new(proxy.uri().clone(), tcp);
-                if let Some(login) = proxy.basic_auth() {
-                    tunnel = tunnel.with_auth(login.clone());
-                }
-                (client.build(HttpsConnector::from((tunnel, tls)))).request(request)
-            }
+        let (server, request) = addressed(&url, request, body).map_err(unasked)?;
+        let mut route = self.route.clone();
+        if !route.has_proxy() {
+            let proxy = Proxy::from_environment(&url);
+            let proxy = proxy.map_err(|why| format!("could not be asked: {why}"))?;
+            route = route.or(proxy.map(Route::from).unwrap_or_default());
+        }
+        let exchange = async {
+            let socket = route.connect(&server, CONNECT_TIMEOUT).await;
+            let socket = socket.map_err(|why| match route.maps(&server) {
+                true => format!("(mapped to {}) {why}", route.reachable(&server)),
+                false => why.to_string(),
+            })?;
+            let tls_name = (url.scheme_str() == Some("https")).then_some(server.host);
+            (self.exchange(Box::new(socket), tls_name, request).await).map_err(unasked)
         };
-        let (head, body) = response.await?.into_parts();
-        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
-        let body = body.map_err(anyhow::Error::from_boxed)?.to_bytes();
-        let (status, back, took) = (head.status, body.len(), began.elapsed());
+        let response = tokio::time::timeout(TIMEOUT, exchange)
+            .await
+            .map_err(|_| format!("did not answer within {}", human::span(TIMEOUT)))??;
+        let (status, back, took) = (response.status(), response.body().len(), began.elapsed());
         tracing::debug!(
             "{}: HTTP {status}, {sent} B out, {back} B back in {took:.1?}",
             place(&url)
         );
-        Ok((status, body))
+        Ok(response)
     }
+
+    async fn exchange(
+        &self,
+        mut stream: Box<dyn Stream>,
+        tls_name: Option<String>,
+        request: Request<Full<Bytes>>,
+    ) -> anyhow::Result<Response<Bytes>> {
+        if let Some(name) = tls_name {
+            stream = Box::new(
+                self.tls
+                    .connect(ServerName::try_from(name)?, stream)
+                    .await?,
+            );
+        }
+        let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+        // It ends with the sender.
+        tokio::spawn(connection);
+        let (head, body) = sender.send_request(request).await?.into_parts();
+        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
+        let body = body.map_err(anyhow::Error::from_boxed)?.to_bytes();
+        Ok(Response::from_parts(head, body))
+    }
+}
+
+/// The URL's server, and the request as that server wants it: with the host apart from the path.
+fn addressed(
+    url: &Uri,
+    request: request::Builder,
+    body: Bytes,
+) -> anyhow::Result<(Address, Request<Full<Bytes>>)> {
+    let port = match url.scheme_str() {
+        Some("https") => 443,
+        Some("http") => 80,
+        _ => anyhow::bail!("its URL must start with https:// or http://"),
+    };
+    let server = Address::parse(&place(url), Some(port)).context("its URL has no valid host")?;
+    let query = url.query().map(|query| format!("?{query}"));
+    let request = request
+        .uri(format!("{}{}", url.path(), query.unwrap_or_default()))
+        .header(header::HOST, place(url))
+        .header(header::USER_AGENT, "lagtop");
+    Ok((server, request.body(Full::new(body))?))
 }
 
 /// The host and port, for messages. The rest of a URL may hold a secret.
@@ -103,46 +133,44 @@ mod tests {
 
     use super::*;
 
-    /// The first line that a server saw, which is also the proxy, and why the request failed.
+    /// The head of the request that reached `{}` in the route, and why the request failed.
     #[expect(deprecated, reason = "the ring provider, as in the product")]
-    async fn fail(scheme: &str, reply: String) -> (String, String) {
+    async fn fail(route: &str, reply: String) -> (String, String) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = listener.local_addr().unwrap();
+        let route = route.replace("{}", &listener.local_addr().unwrap().to_string());
+        let route = match route.parse() {
+            Ok(map) => Route::new(vec![map], None),
+            Err(_) => Route::new(Vec::new(), route.parse().ok()),
+        };
         let provider = rustls::crypto::ring::default_provider().into();
         let tls =
             ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let tls = tls
             .unwrap()
             .with_root_certificates(rustls::RootCertStore::empty());
-        let http = Http {
-            tls: tls.with_no_client_auth().into(),
-            proxies: Matcher::builder().all(format!("http://{address}")).build(),
-        };
+        let http = Http::new(tls.with_no_client_auth().into()).through(route.unwrap());
         let serve = async {
             let mut socket = BufReader::new(listener.accept().await.unwrap().0);
-            let mut line = String::new();
-            socket.read_line(&mut line).await.unwrap();
+            let mut head = String::new();
+            while socket.read_line(&mut head).await.unwrap() > 2 {}
             let _ = socket.write_all(reply.as_bytes()).await;
-            (line, socket)
+            (head, socket)
         };
-        let request = Request::get(format!("{scheme}://{address}/secret"));
-        let ((line, _), sent) = tokio::join!(serve, http.send(request, Bytes::new()));
-        (line, sent.unwrap_err())
+        let request = Request::get("http://me:hunter2@far.invalid?secret");
+        let ((head, _), sent) = tokio::join!(serve, http.send(request, Bytes::new()));
+        (head, sent.unwrap_err())
     }
 
     #[tokio::test]
-    async fn https_goes_through_the_proxy_and_a_reply_has_a_limit() {
-        let (line, why) = fail("https", "HTTP/1.1 407 No\r\n\r\n".into()).await;
-        assert!(
-            line.starts_with("CONNECT 127.0.0.1:") && why.contains("proxy"),
-            "{line} {why}"
-        );
+    async fn a_request_takes_its_route_and_a_reply_has_a_limit() {
+        let (head, why) = fail("http://{}", "HTTP/1.1 407 No\r\n\r\n".into()).await;
+        assert!(head.starts_with("CONNECT far.invalid:80 "), "{head}");
+        assert!(why.contains("the proxy at 127.0.0.1:"), "{why}");
 
-        let body = "x".repeat(MAX_REPLY_BYTES + 1);
-        let (line, why) = fail("http", format!("HTTP/1.1 200 OK\r\n\r\n{body}")).await;
-        assert!(
-            line.starts_with("GET /secret ") && why.contains("limit"),
-            "{line} {why}"
-        );
+        let reply = format!("HTTP/1.1 200 OK\r\n\r\n{}", "x".repeat(MAX_REPLY_BYTES + 1));
+        let (head, why) = fail("far.invalid:80={}", reply).await;
+        let expected = "GET /?secret HTTP/1.1\r\nhost: far.invalid\r\n";
+        assert!(head.starts_with(expected), "{head}");
+        assert!(why.contains("limit"), "{why}");
     }
 }

@@ -10,4 +10,5 @@ pub mod monitor;
 pub mod past;
 pub mod report;
 pub mod reset;
+pub mod route;
 pub mod tui;

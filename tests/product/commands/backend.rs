@@ -17,7 +17,8 @@ fn a_report_on_a_missing_folder_suggests_a_cluster_and_creates_nothing() {
 fn flags_that_choose_two_clusters_are_wrong_usage() {
     let home = Home::new();
     run(&home, "--cluster prod lag --data-dir here").fails_with(2, "choose different clusters");
-    run(&home, "lag --command-config client.properties").fails_with(2, "needs --bootstrap-server");
+    run(&home, "lag --command-config a --cluster prod").fails_with(2, "choose different clusters");
+    run(&home, "lag --map a:1=b:2").fails_with(2, "need --bootstrap-server");
 }
 
 #[test]

@@ -20,7 +20,8 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("broker::server", &["broker::engine"]),
     ("broker::client", &["broker::server"]),
     ("watch::document", &[]),
-    ("watch::http", &[]),
+    ("watch::route", &[]),
+    ("watch::http", &["watch::route"]),
     (
         "watch::cluster",
         &[

@@ -2,27 +2,29 @@
 
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 
-use futures_util::{StreamExt, stream::FuturesUnordered};
-
 use super::{
     Remote,
     miss::{Miss, Retry, Right},
     net::Broker,
-    settings::Address,
-    topology::{Layout, Layouts},
+    topology::{Brokers, Layout, Layouts},
 };
 use crate::{
     common::{
         model::{GroupId, Placement, TopicName, Unknown},
         wire,
-        wire::{ApiKey, ErrorCode, messages::*},
+        wire::{ApiKey, ErrorCode, KafkaString, messages::*},
     },
-    watch::cluster::ClusterError,
+    watch::{
+        cluster::ClusterError,
+        route::{Address, first_success},
+    },
 };
 
 /// How long one broker has to itself before the next is asked as well.
 const HEAD_START: Duration = Duration::from_secs(1);
 const MAX_BROKERS: usize = 2_000;
+/// For the advertised address of an only broker, when another address of it has just answered.
+const SOLE_BROKER_PATIENCE: Duration = Duration::from_secs(3);
 
 impl Remote {
     /// Reads the brokers and the layout of `topics`, or of every topic.
@@ -33,14 +35,19 @@ impl Remote {
         let named = |topic: &TopicName| {
             MetadataRequestTopic::default().with_name(Some(wire::string(topic)))
         };
+        let mut layouts = self
+            .topology
+            .lock()
+            .lately_denied(topics.unwrap_or_default());
+        let is_open = |topic: &&TopicName| !layouts.contains_key(*topic);
         let request = &MetadataRequestData::default()
-            .with_topics(topics.map(|topics| topics.iter().map(named).collect()))
+            .with_topics(topics.map(|topics| topics.iter().filter(is_open).map(named).collect()))
             .with_allow_auto_topic_creation(false);
-        let reply = self
+        let (reply, informant) = self
             .first_answer(|broker| async move {
                 let reply = broker.ask(request).await?;
                 match reply.brokers.len() {
-                    1..=MAX_BROKERS => Ok(reply),
+                    1..=MAX_BROKERS => Ok((reply, broker)),
                     count => Err(Miss::unavailable(
                         format!(
                             "{} lists {count} brokers; it may still be starting",
@@ -52,24 +59,18 @@ impl Remote {
             })
             .await?;
 
+        let brokers = self.reach(&reply.brokers, informant).await?;
         let mut topology = self.topology.lock();
-        let layouts: Layouts = reply
-            .topics
-            .iter()
-            .filter_map(|topic| {
-                let name = topic.name.as_ref()?.as_str();
+        for topic in &reply.topics {
+            if let Some(name) = topic.name.as_ref().map(KafkaString::as_str) {
                 let layout = layout(name, topic).map(|layout| topology.shared(name, layout));
-                Some((topology.topic_name(name), layout))
-            })
-            .collect();
+                let name = topology.topic_name(name);
+                topology.note_denial(&name, layout.as_ref().err());
+                layouts.insert(name, layout);
+            }
+        }
         topology.controller = reply.controller_id;
-        topology.set_brokers(reply.brokers.iter().filter_map(|broker| {
-            let address = Address {
-                host: broker.host.to_string(),
-                port: broker.port.try_into().ok()?,
-            };
-            Some((broker.node_id, address))
-        }));
+        topology.brokers = brokers;
         if topics.is_none() {
             topology.topics.clear();
         }
@@ -77,11 +78,46 @@ impl Remote {
         Ok(layouts)
     }
 
+    /// The brokers as they can be reached from here, which is not always as they advertise.
+    async fn reach(
+        &self,
+        listed: &[MetadataResponseBroker],
+        informant: Arc<Broker>,
+    ) -> Result<Brokers, ClusterError> {
+        let listed =
+            (listed.iter()).filter_map(|it| Some((it.node_id, address(&it.host, it.port)?)));
+        let mut brokers = self.topology.lock().brokers_at(listed.collect())?;
+        if brokers.len() == 1
+            && let Some((&node, sole)) = brokers.iter_mut().next()
+            && !Arc::ptr_eq(sole, &informant)
+            && let Err(why) = sole
+                .try_out(SOLE_BROKER_PATIENCE.min(self.settings.timeout))
+                .await
+        {
+            informant.set_node(node);
+            let stand_in = (sole.address.clone(), informant.clone());
+            if self.topology.lock().stand_in.replace(stand_in).is_none() {
+                let instead = &informant.address;
+                tracing::warn!("going on through {instead}, since the cluster's only {why}");
+            }
+            *sole = informant;
+        }
+        Ok(brokers)
+    }
+
     pub(super) async fn find_coordinators(&self, groups: &[GroupId]) -> Result<(), ClusterError> {
         let found = self
             .first_answer(|broker| async move { coordinators(&broker, groups).await })
             .await?;
-        self.topology.lock().coordinators.extend(found);
+        let mut topology = self.topology.lock();
+        for (group, coordinator) in found {
+            if let Ok((node, Some(address))) = &coordinator
+                && topology.coordinators_elsewhere.len() < MAX_BROKERS
+            {
+                topology.set_coordinator_address(*node, address);
+            }
+            (topology.coordinators).insert(group, coordinator.map(|(node, _)| node));
+        }
         Ok(())
     }
 
@@ -93,25 +129,22 @@ impl Remote {
     where
         F: Future<Output = Result<T, Miss>>,
     {
-        let mut untried = self.topology.lock().candidates().into_iter();
-        let mut running = FuturesUnordered::new();
-        let mut misses = Vec::new();
-        loop {
-            if let Some(broker) = untried.next() {
-                let asked = ask(broker.clone());
-                running.push(async move { (broker, asked.await) });
-            }
-            match tokio::time::timeout(HEAD_START, running.next()).await {
-                Ok(Some((broker, Ok(answer)))) => {
-                    self.topology.lock().favourite = Some(broker);
-                    return Ok(answer);
-                }
-                Ok(Some((_, Err(miss)))) => misses.push(miss),
-                Ok(None) => return Err(all_failed(&misses)),
-                Err(_still_waiting) => {}
-            }
-        }
+        let attempt = |broker: Arc<Broker>| {
+            let asked = ask(broker.clone());
+            async move { Ok((asked.await?, broker)) }
+        };
+        let candidates = self.topology.lock().candidates();
+        let outcome =
+            first_success(candidates.into_iter().map(attempt).collect(), HEAD_START).await;
+        let (answer, broker) = outcome.map_err(|misses: Vec<Miss>| all_failed(&misses))?;
+        self.topology.lock().favourite = Some(broker);
+        Ok(answer)
     }
+}
+
+fn address(host: &KafkaString, port: i32) -> Option<Address> {
+    let (host, port) = (host.to_string(), port.try_into().ok()?);
+    Some(Address { host, port })
 }
 
 /// Gives one reason. A lasting one, such as a refused login, says more than a broker being down.
@@ -154,16 +187,19 @@ fn layout(name: &str, topic: &MetadataResponseTopic) -> Result<Arc<Layout>, Unkn
     }))
 }
 
+/// A broker's id, and the address that came with it.
+type Coordinator = (i32, Option<Address>);
+
 async fn coordinators(
     broker: &Broker,
     groups: &[GroupId],
-) -> Result<Vec<(GroupId, Result<i32, Miss>)>, Miss> {
-    let entry = |group: &str, error_code, node| {
+) -> Result<Vec<(GroupId, Result<Coordinator, Miss>)>, Miss> {
+    let entry = |group: &str, error_code, node, address: Option<Address>| {
         (
             group.into(),
             Right::Describe
                 .check_group(error_code, group)
-                .map(|()| node),
+                .map(|()| (node, address.filter(|it| !it.host.is_empty()))),
         )
     };
     let mut lease = broker.lease().await?;
@@ -172,7 +208,14 @@ async fn coordinators(
         let request = FindCoordinatorRequestData::default().with_coordinator_keys(keys.collect());
         let found = lease.ask(&request).await?.coordinators.into_iter();
         return Ok(found
-            .map(|found| entry(found.key.as_str(), found.error_code, found.node_id))
+            .map(|it| {
+                entry(
+                    it.key.as_str(),
+                    it.error_code,
+                    it.node_id,
+                    address(&it.host, it.port),
+                )
+            })
             .collect());
     }
     let requests: Vec<_> = keys
@@ -181,7 +224,8 @@ async fn coordinators(
     let mut found = Vec::new();
     for (group, pending) in groups.iter().zip(lease.send_all(requests)?) {
         let reply = lease.receive(pending).await?;
-        found.push(entry(group, reply.error_code, reply.node_id));
+        let address = address(&reply.host, reply.port);
+        found.push(entry(group, reply.error_code, reply.node_id, address));
     }
     Ok(found)
 }

@@ -25,7 +25,7 @@ use crate::{
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// For reads, which are soon repeated anyway. Their pauses add up to 140 ms.
-const MAX_READ_RETRIES: u32 = 4;
+pub const MAX_READ_RETRIES: u32 = 4;
 
 /// One outcome for each item, in order.
 pub type Outcomes<T> = Vec<Result<T, Miss>>;
@@ -103,15 +103,15 @@ impl Remote {
                         Retry::Never => false,
                         Retry::Once | Retry::Smaller => attempt == 0,
                         Retry::Soon | Retry::Later if E::IS_CHANGE => Instant::now() < deadline,
-                        Retry::Soon => attempt < MAX_READ_RETRIES,
+                        Retry::IfRead if E::IS_CHANGE => false,
+                        Retry::Soon | Retry::IfRead => attempt < MAX_READ_RETRIES,
                         Retry::Later => false,
                     })
             });
             if open.is_empty() {
                 break;
-            } else if let Some(pauses) = u32::checked_sub(attempt, 1) {
-                tokio::time::sleep(LONGEST_PAUSE.min(FIRST_PAUSE * (1 << pauses.min(8)))).await;
             }
+            pause_after(attempt).await;
         }
         Ok(outcomes)
     }
@@ -141,6 +141,13 @@ impl Remote {
             self.find_coordinators(&groups).await?;
         }
         Ok(())
+    }
+}
+
+/// The first retry comes at once.
+pub async fn pause_after(attempt: u32) {
+    if let Some(pauses) = attempt.checked_sub(1) {
+        tokio::time::sleep(LONGEST_PAUSE.min(FIRST_PAUSE * (1 << pauses.min(8)))).await;
     }
 }
 

@@ -23,6 +23,15 @@ pub enum Retry {
     Soon,
     /// An election is needed. A change waits for it; a poll does not.
     Later,
+    /// The broker failed in a way that passes. A read is repeated; a change may have been made, and is not.
+    IfRead,
+}
+
+impl Retry {
+    /// Whether a change may be sent again.
+    pub fn allows_change(self) -> bool {
+        !matches!(self, Self::Never | Self::IfRead)
+    }
 }
 
 /// An operation in Kafka's ACLs, as its own tool names it.
@@ -120,6 +129,9 @@ impl From<ErrorCode> for Miss {
             CoordinatorLoadInProgress => ("the coordinator is loading its groups", Retry::Soon),
             CoordinatorNotAvailable => ("the group has no coordinator", Retry::Later),
             NotController => ("the controller is moving", Retry::Soon),
+            RequestTimedOut | NetworkException | ReplicaNotAvailable | KafkaStorageError
+            | ListenerNotFound | CorruptMessage | UnknownTopicId | InconsistentTopicId
+            | UnstableOffsetCommit => return Self::unavailable(in_words(code), Retry::IfRead),
             other => return Self::unavailable(in_words(other), Retry::Never),
         };
         Self::unavailable(why, retry)

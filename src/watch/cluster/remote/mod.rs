@@ -75,6 +75,11 @@ impl Remote {
             .map_err(ClusterError::settings)
     }
 
+    pub fn bootstrap_list(&self) -> String {
+        let addresses = self.settings.bootstrap.iter().map(ToString::to_string);
+        Vec::from_iter(addresses).join(",")
+    }
+
     /// Has `learn` called with the cluster's id, when a broker first gives it.
     pub fn on_identified(&self, learn: impl FnOnce(&str) + Send + 'static) {
         *self.admission.learner.lock() = Some(Box::new(learn));

@@ -66,9 +66,7 @@ impl Remote {
         let topology = self.topology.lock();
         snapshot.taken_at = Timestamp::now();
         snapshot.cluster_id = self.admission.cluster_id().map(str::to_owned);
-        snapshot.addresses = (topology.brokers.iter())
-            .map(|(node, broker)| (*node, broker.address.to_string()))
-            .collect();
+        snapshot.addresses = topology.addresses();
         snapshot.brokers = topology.brokers.len();
         Ok(snapshot)
     }

@@ -1,22 +1,30 @@
 //! What is known of who is where: brokers, partition leaders and group coordinators. No I/O.
 //!
-//! Only Metadata replies give addresses. Everything else names a broker by its id.
+//! Metadata and FindCoordinator replies give addresses. Everything else names a broker by its id.
 
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
+    time::Duration,
 };
+
+use tokio::time::Instant;
 
 use super::{
     miss::{Miss, Retry},
     net::{Admission, Broker},
-    settings::{Address, Settings},
+    settings::Settings,
 };
 use crate::common::{
     model::{GroupId, Placement, TopicId, TopicName, TopicPartition, Unknown},
     wire::ErrorCode,
 };
+use crate::watch::{cluster::ClusterError, route::Address};
 
+/// A broker writes each question about a denied topic to its audit log.
+const DENIED_FOR: Duration = Duration::from_mins(10);
+
+pub type Brokers = BTreeMap<i32, Arc<Broker>>;
 pub type Layouts = BTreeMap<TopicName, Result<Arc<Layout>, Unknown>>;
 
 #[derive(PartialEq)]
@@ -39,11 +47,16 @@ pub enum Destination<'a> {
 
 pub struct Topology {
     pub controller: i32,
-    pub brokers: BTreeMap<i32, Arc<Broker>>,
+    pub brokers: Brokers,
+    /// The advertised address of the only broker, which failed, and the bootstrap broker that is used for it.
+    pub stand_in: Option<(Address, Arc<Broker>)>,
+    /// Coordinators that were named with an address which the metadata does not give them.
+    pub coordinators_elsewhere: Brokers,
     pub topics: Layouts,
     pub coordinators: HashMap<GroupId, Result<i32, Miss>>,
     /// The broker that last answered a request which any could.
     pub favourite: Option<Arc<Broker>>,
+    denied: HashMap<TopicName, (Unknown, Instant)>,
     bootstrap: Vec<Arc<Broker>>,
     settings: Arc<Settings>,
     admission: Arc<Admission>,
@@ -55,7 +68,10 @@ impl Topology {
             |address: &Address| Broker::new(address.clone(), settings.clone(), admission.clone());
         Self {
             controller: -1,
-            brokers: BTreeMap::new(),
+            brokers: Brokers::new(),
+            stand_in: None,
+            coordinators_elsewhere: Brokers::new(),
+            denied: HashMap::new(),
             topics: Layouts::new(),
             coordinators: HashMap::new(),
             favourite: None,
@@ -65,18 +81,83 @@ impl Topology {
         }
     }
 
+    /// The brokers for these advertised addresses.
+    pub fn brokers_at(&mut self, listed: BTreeMap<i32, Address>) -> Result<Brokers, ClusterError> {
+        self.check_maps(&listed)?;
+        // Among several brokers, the bootstrap address may lead to any.
+        (self.stand_in).take_if(|(dead, _)| !listed.values().eq([&*dead]));
+        *self.admission.advertised.lock() = listed.values().cloned().collect();
+        let broker = |(node, address): (&i32, _)| (*node, self.broker_at(*node, address));
+        Ok(listed.iter().map(broker).collect())
+    }
+
+    /// Two brokers behind one port would pass for both, and one's groups would be missed.
+    /// With TLS, a gateway can tell them apart by name.
+    fn check_maps(&self, listed: &BTreeMap<i32, Address>) -> Result<(), ClusterError> {
+        let Settings { route, tls, .. } = &*self.settings;
+        for mapped in listed.values().filter(|it| tls.is_none() && route.maps(it)) {
+            let reachable = route.reachable(mapped);
+            let is_twin =
+                |other: &&Address| *other != mapped && route.reachable(other) == reachable;
+            if let Some(twin) = listed.values().find(is_twin) {
+                return Err(ClusterError::settings(format!(
+                    "the brokers at {mapped} and {twin} both lead to {reachable}; give each a tunnel and a --map of its own"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// A broker whose address is already known keeps its connections and its health.
-    pub fn set_brokers(&mut self, brokers: impl Iterator<Item = (i32, Address)>) {
-        let with_state = |(node, address): (i32, Address)| {
-            let mut known = self.brokers.values().chain(&self.bootstrap);
-            let broker = known.find(|broker| broker.address == address).cloned();
-            let broker = broker.unwrap_or_else(|| {
-                Broker::new(address, self.settings.clone(), self.admission.clone())
-            });
-            broker.set_node(node);
-            (node, broker)
+    fn broker_at(&self, node: i32, address: &Address) -> Arc<Broker> {
+        let stand_in = self.stand_in.as_ref().filter(|(dead, _)| dead == address);
+        let mut known = (self.brokers.values().chain(&self.bootstrap))
+            .chain(self.coordinators_elsewhere.values());
+        let broker = (stand_in.map(|(_, broker)| broker))
+            .or_else(|| known.find(|broker| broker.address == *address));
+        let broker = broker.cloned().unwrap_or_else(|| {
+            Broker::new(
+                address.clone(),
+                self.settings.clone(),
+                self.admission.clone(),
+            )
+        });
+        broker.set_node(node);
+        broker
+    }
+
+    pub fn set_coordinator_address(&mut self, node: i32, address: &Address) {
+        let broker = self.broker_at(node, address);
+        match self.brokers.get(&node) {
+            Some(listed) if Arc::ptr_eq(listed, &broker) => {
+                self.coordinators_elsewhere.remove(&node)
+            }
+            _ => self.coordinators_elsewhere.insert(node, broker),
         };
-        self.brokers = brokers.map(with_state).collect();
+    }
+
+    /// As the brokers advertise them, whatever stands in.
+    pub fn addresses(&self) -> BTreeMap<i32, String> {
+        let dead = self.stand_in.as_ref().map(|(dead, _)| dead);
+        (self.brokers.iter())
+            .map(|(node, broker)| (*node, dead.unwrap_or(&broker.address).to_string()))
+            .collect()
+    }
+
+    /// Those of `topics` that are not to be asked about yet, with the answer that they got.
+    pub fn lately_denied(&mut self, topics: &[TopicName]) -> Layouts {
+        (self.denied).retain(|_, (_, at)| at.elapsed() < DENIED_FOR);
+        let denial = |name: &TopicName| Some((name.clone(), Err(self.denied.get(name)?.0.clone())));
+        topics.iter().filter_map(denial).collect()
+    }
+
+    pub fn note_denial(&mut self, topic: &TopicName, why: Option<&Unknown>) {
+        match why {
+            Some(why @ Unknown::Denied(_)) => self
+                .denied
+                .insert(topic.clone(), (why.clone(), Instant::now())),
+            _ => self.denied.remove(topic),
+        };
     }
 
     /// Everyone who can be asked about the cluster, the likeliest to answer first.
@@ -116,8 +197,10 @@ impl Topology {
             Destination::Controller => self.controller,
             Destination::Broker(node) => node,
         };
-        self.brokers
-            .get(&node)
+        let elsewhere = self.coordinators_elsewhere.get(&node);
+        elsewhere
+            .filter(|_| matches!(destination, Destination::Coordinator(_)))
+            .or(self.brokers.get(&node))
             .ok_or_else(|| Miss::unavailable(format!("broker {node} is down"), Retry::Later))
     }
 

@@ -25,7 +25,7 @@ use crate::{
                 commits::Query,
                 describe::{Wanted, describe},
             },
-            miss::{Miss, Retry, Right},
+            miss::{Miss, Right},
             net::Broker,
             topology::Destination,
         },
@@ -150,7 +150,7 @@ impl CommitOffsets<'_> {
             .flat_map(|topic| &topic.partitions)
             .map(|entry| entry.error_code);
         if let Err(miss) = &before
-            && miss.retry != Retry::Never
+            && miss.retry.allows_change()
             && codes.all(|code| code != ErrorCode::None.code())
         {
             // This broker was not the coordinator, before or during the commit.

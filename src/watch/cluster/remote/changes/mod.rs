@@ -16,7 +16,7 @@ use async_trait::async_trait;
 use super::{
     Remote,
     errand::{Errand, Outcomes},
-    miss::{Miss, Retry, Right, in_words},
+    miss::{Miss, Right, in_words},
     net::{Broker, Lease},
     topology::Destination,
 };
@@ -84,7 +84,7 @@ fn verdict(
     };
     let message = message.filter(|message| !message.is_empty());
     match (&miss.why, message) {
-        _ if miss.retry != Retry::Never => Err(miss),
+        _ if miss.retry.allows_change() => Err(miss),
         (Unknown::Unavailable(_), Some(message)) => Ok(Err(Refusal::Other(
             printable(message.as_str()).into_owned(),
         ))),

@@ -7,11 +7,18 @@ use crate::{
     common::{
         model::{GroupKind, GroupState, OFFSETS_TOPIC, human},
         wire,
-        wire::messages::{ListGroupsRequestData, ListedGroup},
+        wire::messages::{ListGroupsRequestData, ListGroupsResponseData, ListedGroup},
     },
     watch::cluster::{
         ClusterError,
-        remote::{Remote, discovery::all_failed, miss::Miss, topology::Layouts},
+        remote::{
+            Remote,
+            discovery::all_failed,
+            errand::{MAX_READ_RETRIES, pause_after},
+            miss::{Miss, Retry},
+            net::Broker,
+            topology::Layouts,
+        },
     },
 };
 
@@ -22,11 +29,7 @@ impl Remote {
         gaps: &mut Vec<String>,
     ) -> Result<Vec<Wanted>, ClusterError> {
         let brokers = self.topology.lock().brokers.clone();
-        let request = ListGroupsRequestData::default();
-        let asked: Vec<_> = brokers
-            .values()
-            .map(|broker| broker.ask(&request))
-            .collect();
+        let asked: Vec<_> = brokers.values().map(|broker| list(broker)).collect();
         let replies = join_all(asked).await;
         if !replies.is_empty() && replies.iter().all(Result::is_err) {
             let misses: Vec<_> = replies.into_iter().filter_map(Result::err).collect();
@@ -55,6 +58,27 @@ impl Remote {
             }
         }
         Ok(groups)
+    }
+}
+
+/// Asks again while the broker is loading its groups, or after it hung up.
+async fn list(broker: &Broker) -> Result<ListGroupsResponseData, Miss> {
+    let mut attempt = 0;
+    loop {
+        let reply = broker.ask(&ListGroupsRequestData::default()).await;
+        let retry = match &reply {
+            Ok(reply) => wire::check(reply.error_code)
+                .err()
+                .map(|code| Miss::from(code).retry),
+            Err(miss) => Some(miss.retry),
+        };
+        match retry {
+            Some(Retry::Soon | Retry::IfRead) if attempt < MAX_READ_RETRIES => {}
+            Some(Retry::Smaller) if attempt == 0 => {}
+            _ => return reply,
+        }
+        pause_after(attempt).await;
+        attempt += 1;
     }
 }
 

@@ -15,7 +15,10 @@ use crate::{
         model::{human, text::printable},
         wire::messages::MetadataRequestData,
     },
-    watch::cluster::{ClusterError, ErrorKind, remote::settings::Address},
+    watch::{
+        cluster::{ClusterError, ErrorKind},
+        route::Address,
+    },
 };
 
 /// A pause is as long as logins have been refused, within these limits.
@@ -32,6 +35,8 @@ pub struct Admission {
     /// The ids of clusters that must not be changed, and why.
     pub forbidden: Mutex<HashMap<String, String>>,
     pub logins: Mutex<Logins>,
+    /// Every broker's address, by the latest metadata.
+    pub advertised: Mutex<Vec<Address>>,
 }
 
 impl Admission {

@@ -15,18 +15,21 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Admission, Connection, Fault, Pending};
+use super::{Admission, Connection, Fault, Pending, advice};
 use crate::{
     common::{
         model::human,
         wire::{ApiKey, Request},
     },
-    watch::cluster::{
-        ErrorKind,
-        remote::{
-            miss::{Miss, Retry},
-            settings::{Address, Settings},
+    watch::{
+        cluster::{
+            ErrorKind,
+            remote::{
+                miss::{Miss, Retry},
+                settings::Settings,
+            },
         },
+        route::Address,
     },
 };
 
@@ -90,10 +93,22 @@ impl Broker {
     }
 
     pub fn name(&self) -> String {
+        let address = self.settings.route.name(&self.address);
         match self.state.lock().node {
-            Some(node) => format!("broker {node} at {}", self.address),
-            None => self.address.to_string(),
+            Some(node) => format!("broker {node} at {address}"),
+            None => address,
         }
+    }
+
+    /// Unless its address has led to this cluster before, tries it. An error is a sentence.
+    pub async fn try_out(&self, patience: Duration) -> Result<(), String> {
+        if !self.state.lock().ever_reached {
+            let opened = tokio::time::timeout(patience, self.open()).await;
+            let opened = opened.unwrap_or(Err(Fault::Silent(patience)));
+            let connection = opened.map_err(|fault| fault.explain(&self.name(), &self.settings))?;
+            self.lane(Lane::Offsets).idle.push(connection);
+        }
+        Ok(())
     }
 
     pub async fn lease(&self) -> Result<Lease<'_>, Miss> {
@@ -160,11 +175,11 @@ impl Broker {
             }
         })?;
         logins.lock().accepted(address);
-        self.state.lock().ever_reached = true;
         if self.state.lock().ever_answered {
             connection.assume_working();
         }
         self.admission.check_cluster(&mut connection).await?;
+        self.state.lock().ever_reached = true;
         Ok(connection)
     }
 
@@ -183,12 +198,12 @@ impl Broker {
 
     fn failed(&self, lane: Lane, fault: &Fault) -> Miss {
         let mut why = fault.explain(&self.name(), &self.settings);
-        if fault.is_outage() && !self.state.lock().ever_reached {
-            why += if self.settings.bootstrap.contains(&self.address) {
-                "; check the address, and that the broker is up"
-            } else {
-                "; the cluster advertises this address, so if the broker is up, check its advertised.listeners"
-            };
+        if !self.state.lock().ever_reached {
+            let advertised = self.admission.advertised.lock();
+            let advice = advice::for_unreached(fault, &self.address, &advertised, &self.settings);
+            why.extend(advice.map(|advice| format!("; {advice}")));
+        } else if matches!(fault, Fault::WrongCluster { .. }) {
+            why += "; check any port-forward, or start again if the cluster was replaced";
         }
         let miss = Miss {
             kind: fault.kind(),
@@ -196,7 +211,7 @@ impl Broker {
         };
         tracing::debug!("{}", miss.why);
         let mut state = self.lane(lane);
-        if matches!(fault, Fault::Silent(_)) && state.silent.is_none() {
+        if fault.is_silence() && state.silent.is_none() {
             state.silent = Some(miss.clone());
             state.idle.clear();
             // A broker with a stuck disk greets at once and then falls silent again.
@@ -217,7 +232,7 @@ async fn await_answer(broker: Weak<Broker>, lane: Lane, rest: Duration) {
     tokio::time::sleep(rest).await;
     while let Some(broker) = broker.upgrade() {
         let outcome = broker.open().await;
-        if !matches!(outcome, Err(Fault::Silent(_))) {
+        if !outcome.is_err_and(|fault| fault.is_silence()) {
             let mut state = broker.lane(lane);
             state.silent = None;
             state.revived_at = Some(Instant::now());

@@ -11,19 +11,25 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Fault, Stream, dial, fault::Stage};
+use super::{Fault, fault::Stage};
 use crate::{
     common::{
         wire,
         wire::{
-            ApiKey, KafkaString, Request, Versions, WireError, messages::ApiVersionsRequestData,
+            ApiKey, ErrorCode, KafkaString, Request, Versions, WireError,
+            messages::ApiVersionsRequestData,
         },
     },
-    watch::cluster::remote::settings::{Address, Settings},
+    watch::{
+        cluster::remote::settings::Settings,
+        route::{Address, Stream},
+    },
 };
 
 /// The slowest that a reply may arrive.
 const BYTES_PER_TIMEOUT: usize = 1 << 20;
+/// Event Hubs drops a connection after four idle minutes, and gateways do so without a word.
+const MAX_IDLE: Duration = Duration::from_mins(3);
 
 /// The versions that lagtop speaks. Those that name topics by id alone are left out.
 fn spoken(key: ApiKey) -> RangeInclusive<i16> {
@@ -37,6 +43,7 @@ fn spoken(key: ApiKey) -> RangeInclusive<i16> {
         ApiKey::LeaveGroup => 3..=5,
         ApiKey::DeleteTopics => 1..=5,
         ApiKey::SaslHandshake => 1..=1,
+        ApiKey::ApiVersions => 0..=3,
         _ => 0..=i16::MAX,
     }
 }
@@ -70,18 +77,38 @@ pub struct Connection {
     stage: Stage,
     last_sent: i32,
     last_answered: i32,
+    answered_at: Instant,
     /// When the SASL session is to be renewed.
     renew_at: Option<Instant>,
 }
 
 impl Connection {
     pub async fn open(address: &Address, settings: &Settings) -> Result<Self, Fault> {
+        let is_tunnelled = settings.route.has_proxy() || settings.route.maps(address);
+        let mut connection = match Self::greet(address, settings).await {
+            Err(fault) if is_tunnelled => Err(fault.in_a_tunnel(settings.tls.is_some())),
+            outcome => outcome,
+        }?;
+        connection.stage = Stage::FirstRequest;
+        connection.log_in(settings).await?;
+        Ok(connection)
+    }
+
+    async fn greet(address: &Address, settings: &Settings) -> Result<Self, Fault> {
         let began = Instant::now();
-        let stream = timeout(settings.timeout, dial(address, settings.tls.as_ref())).await;
-        let stream = stream
-            .map_err(|_| Fault::Silent(settings.timeout))?
-            .map_err(Fault::Dial)?;
-        tracing::debug!("{address}: connected in {:.1?}", began.elapsed());
+        let socket = settings.route.connect(address, settings.timeout).await;
+        let socket = socket.map_err(Fault::Unreached)?;
+        let stream: Box<dyn Stream> = match &settings.tls {
+            Some(tls) => Box::new(
+                timeout(settings.timeout, tls.connect(&address.host, socket))
+                    .await
+                    .map_err(|_| Fault::Silent(settings.timeout))?
+                    .map_err(Fault::Handshake)?,
+            ),
+            None => Box::new(socket),
+        };
+        let name = settings.route.name(address);
+        tracing::debug!("{name}: connected in {:.1?}", began.elapsed());
         let (reader, writer) = tokio::io::split(stream);
         let mut connection = Self {
             address: address.clone(),
@@ -94,20 +121,36 @@ impl Connection {
             stage: Stage::Greeting,
             last_sent: 0,
             last_answered: 0,
+            answered_at: began,
             renew_at: None,
         };
-        // Every broker answers v0, and later versions add nothing that is needed here.
-        let pending = connection.send_at(&ApiVersionsRequestData::default(), 0)?;
-        let advertised = connection.receive(pending, settings.timeout).await?;
-        connection.versions = Versions::advertised(&advertised);
-        connection.stage = Stage::FirstRequest;
-        connection.log_in(settings).await?;
+        connection.agree_on_versions().await?;
         Ok(connection)
+    }
+
+    /// Later versions than 0 add nothing that is needed here. A broker that has dropped it names those it takes.
+    async fn agree_on_versions(&mut self) -> Result<(), Fault> {
+        let pending = self.send_at(&ApiVersionsRequestData::default(), 0)?;
+        let mut reply = self.receive(pending, self.timeout).await?;
+        self.versions = Versions::advertised(&reply);
+        if reply.error_code == ErrorCode::UnsupportedVersion.code()
+            && let Some(version) = self.version(ApiKey::ApiVersions)
+        {
+            let mut request = ApiVersionsRequestData::default();
+            if version >= 3 {
+                request.client_software_name = wire::string("lagtop");
+                request.client_software_version = wire::string(env!("CARGO_PKG_VERSION"));
+            }
+            reply = self.ask(&request).await?;
+            self.versions = Versions::advertised(&reply);
+        }
+        wire::check(reply.error_code).map_err(Fault::Unwelcoming)
     }
 
     /// Readies an idle connection for more work, or gives it up if the broker has.
     pub async fn resume(mut self, settings: &Settings) -> Result<Option<Self>, Fault> {
-        if self.reader.fill_buf().now_or_never().is_some() {
+        if self.answered_at.elapsed() > MAX_IDLE || self.reader.fill_buf().now_or_never().is_some()
+        {
             return Ok(None);
         }
         if self.renew_at.is_some_and(|due| Instant::now() >= due) {
@@ -198,6 +241,7 @@ impl Connection {
         let response = wire::decode_response::<R>(frame, pending.version);
         let response = response.map_err(|error| Fault::Broken(stage, error))?;
         self.last_answered = pending.correlation_id;
+        self.answered_at = Instant::now();
         self.stage = Stage::Working;
         Ok(response)
     }

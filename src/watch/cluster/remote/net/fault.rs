@@ -4,18 +4,20 @@ use std::{io, time::Duration};
 
 use rustls::{AlertDescription, CertificateError};
 
-use super::DialError;
 use crate::{
     common::{
         model::human,
-        wire::{ApiKey, WireError},
+        wire::{ApiKey, ErrorCode, WireError},
     },
-    watch::cluster::{
-        ClusterError, ErrorKind,
-        remote::{
-            miss::Retry,
-            settings::{Settings, keys},
+    watch::{
+        cluster::{
+            ClusterError, ErrorKind,
+            remote::{
+                miss::{Retry, in_words},
+                settings::{Settings, keys},
+            },
         },
+        route::{Hop, Unreached},
     },
 };
 
@@ -29,7 +31,12 @@ pub enum Stage {
 
 #[derive(Debug)]
 pub enum Fault {
-    Dial(DialError),
+    Unreached(Unreached),
+    /// A tunnel took the connection, and dropped it before a byte came back.
+    DeadEnd,
+    Handshake(io::Error),
+    /// The error in its ApiVersions reply.
+    Unwelcoming(ErrorCode),
     Silent(Duration),
     Broken(Stage, WireError),
     /// The reply is not to the request that was next.
@@ -51,6 +58,8 @@ pub enum Fault {
 }
 
 const NOT_KAFKA: &str = "does not speak Kafka's protocol; check the port";
+const DEAD_END: &str = "hung up without a word: either the tunnel or proxy cannot reach it, \
+    or security.protocol does not match its listener";
 const NOT_TLS: &str = "did not complete a TLS handshake, so it is probably a plaintext listener; \
     check the port, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT";
 
@@ -60,18 +69,46 @@ impl Fault {
         matches!(
             self,
             Self::Silent(_)
-                | Self::Dial(DialError::Resolve | DialError::Connect(_))
+                | Self::DeadEnd
+                | Self::Unreached(Unreached {
+                    hop: Hop::Proxy | Hop::Server,
+                    ..
+                })
                 | Self::Broken(Stage::Working, WireError::Io(_))
         )
+    }
+
+    pub fn is_silence(&self) -> bool {
+        matches!(
+            self,
+            Self::Silent(_)
+                | Self::Unreached(Unreached {
+                    is_silence: true,
+                    ..
+                })
+        )
+    }
+
+    /// `ssh` and `kubectl` accept a connection first, and hang up if they cannot pass it on.
+    pub fn in_a_tunnel(self, has_tls: bool) -> Self {
+        match &self {
+            Self::Handshake(error) if tls_failure(error).is_none() => Self::DeadEnd,
+            Self::Broken(Stage::Greeting, WireError::Io(_)) if !has_tls => Self::DeadEnd,
+            _ => self,
+        }
     }
 
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Refused(_) | Self::Paused(_) => ErrorKind::LoginRefused,
+            Self::Unreached(Unreached {
+                hop: Hop::ProxyLogin,
+                ..
+            }) => ErrorKind::LoginRefused,
             Self::Credentials(error) => error.kind,
             Self::WrongCluster { .. } => ErrorKind::WrongCluster,
             Self::Login(_)
-            | Self::Dial(DialError::Handshake(_))
+            | Self::Handshake(_)
             | Self::Broken(Stage::Greeting | Stage::FirstRequest, _)
             | Self::OutOfStep(Stage::Greeting) => ErrorKind::Settings,
             _ => ErrorKind::Unavailable,
@@ -94,19 +131,14 @@ impl Fault {
             Self::Credentials(error) => return error.to_string(),
             Self::Paused(sentence) => return sentence.clone(),
             Self::Login(predicate) | Self::Refused(predicate) => predicate.clone(),
-            Self::WrongCluster { found, opened } => format!(
-                "belongs to cluster {found}, not to cluster {opened}, which lagtop opened; \
-                 check advertised.listeners and any port-forward, or start again if the cluster was replaced"
-            ),
-            Self::Dial(DialError::Resolve) => "has a host name that does not resolve".into(),
-            Self::Dial(DialError::Connect(error)) => match error.kind() {
-                io::ErrorKind::ConnectionRefused => {
-                    "refused the connection: nothing is listening on that port".into()
-                }
-                _ => format!("cannot be reached: {error}"),
-            },
-            Self::Dial(DialError::Handshake(error)) => {
-                tls_failure(error).unwrap_or_else(|| NOT_TLS.into())
+            Self::WrongCluster { found, opened } => {
+                format!("belongs to cluster {found}, not to cluster {opened}, which lagtop opened")
+            }
+            Self::Unreached(unreached) => unreached.to_string(),
+            Self::DeadEnd => DEAD_END.into(),
+            Self::Handshake(error) => tls_failure(error).unwrap_or_else(|| NOT_TLS.into()),
+            Self::Unwelcoming(code) => {
+                format!("did not say which requests it takes: {}", in_words(*code))
             }
             Self::Silent(waited) => format!("did not answer within {}", human::span(*waited)),
             Self::Broken(stage, WireError::Io(error)) => {

@@ -63,7 +63,7 @@ impl Oidc {
         let scope = scope.map(|scope| format!("&scope={}", urlencode(scope)));
         Ok(Self {
             url,
-            http: Http::new(tls.config()),
+            http: Http::new(tls.config()).through(values.route.clone()),
             authorization: format!("Basic {}", STANDARD.encode(login.join(":"))).into(),
             form: format!("grant_type=client_credentials{}", scope.unwrap_or_default()),
         })
@@ -83,13 +83,14 @@ impl Oidc {
             .header(header::ACCEPT, "application/json")
             .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
         let answer = self.http.send(request, self.form.clone().into()).await;
-        let (status, body) = answer.map_err(|why| {
+        let answer = answer.map_err(|why| {
             failed(
                 ErrorKind::Unavailable,
                 format!("{why}; check {}", keys::OIDC_URL),
             )
         })?;
-        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let status = answer.status();
+        let reply: Value = serde_json::from_slice(answer.body()).unwrap_or_default();
         if let Some(token) = reply["access_token"]
             .as_str()
             .filter(|_| status.is_success())

@@ -1,6 +1,5 @@
 //! How to reach one cluster, worked out from Kafka client properties before anything connects.
 
-mod address;
 pub mod files;
 mod jaas;
 pub mod keys;
@@ -10,14 +9,16 @@ mod values;
 
 use std::time::Duration;
 
-pub use address::Address;
 pub use jaas::Jaas;
 pub use properties::Properties;
 pub use source::Source;
 pub use values::Values;
 
 use super::security::{Sasl, Tls};
-use crate::common::wire::{self, KafkaString};
+use crate::{
+    common::wire::{self, KafkaString},
+    watch::route::{Address, Route},
+};
 
 /// A third of Java's default: someone is watching, and a silent broker is itself the news.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,6 +26,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Settings {
     /// Never empty.
     pub bootstrap: Vec<Address>,
+    pub route: Route,
     pub client_id: KafkaString,
     /// For connecting, and for each reply.
     pub timeout: Duration,
@@ -38,7 +40,7 @@ impl Settings {
         let list = bootstrap
             .or(values.get(keys::BOOTSTRAP))
             .unwrap_or_default();
-        let bootstrap = Address::parse_list(list).map_err(|error| error.to_string())?;
+        let bootstrap = Address::parse_list(list)?;
         if bootstrap.is_empty() {
             return Err("no broker is named; pass -b HOST:PORT or set bootstrap.servers".into());
         }
@@ -54,9 +56,10 @@ impl Settings {
                 ));
             }
         };
-        let token = properties.0.get(keys::TOKEN);
+        let token = properties.sources.get(keys::TOKEN);
         Ok(Self {
             bootstrap,
+            route: properties.route.clone(),
             client_id: wire::string(values.get(keys::CLIENT_ID).unwrap_or("lagtop")),
             timeout: values
                 .get(keys::TIMEOUT)

@@ -5,15 +5,23 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use java_properties::{LineContent, PropertiesIter};
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{Address, files, keys, source::Source};
+use super::{files, keys, source::Source};
 use crate::{
     common::model::text,
-    watch::{cluster::ClusterError, document},
+    watch::{
+        cluster::ClusterError,
+        document,
+        route::{Address, Route},
+    },
 };
 
 /// Values are kept as written. Commands are run and variables read only when a cluster is opened.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Properties(pub(super) BTreeMap<String, Source>);
+pub struct Properties {
+    pub(super) sources: BTreeMap<String, Source>,
+    /// Kafka's clients have no property for it.
+    pub route: Route,
+}
 
 impl Properties {
     /// Reads Java's or librdkafka's spelling. Such files also configure producers and consumers, so
@@ -26,7 +34,7 @@ impl Properties {
 
     /// These properties, with those of `other` in place of any that both have.
     pub fn overlay(mut self, other: Self) -> Self {
-        self.0.extend(other.0);
+        self.sources.extend(other.sources);
         self
     }
 
@@ -36,16 +44,16 @@ impl Properties {
         self
     }
 
-    /// Whether the bootstrap list, `own` or else the one written here, has a broker of `hosts`, however
-    /// each is spelt. It runs no command and resolves no name.
-    pub fn start_from_any_of(&self, own: Option<&str>, hosts: &str) -> bool {
-        let written = match self.0.get(keys::BOOTSTRAP) {
+    /// The bootstrap list, `own` or else the one written here, and what its addresses are mapped to.
+    /// It runs no command and resolves no name.
+    pub fn starting_points(&self, own: Option<&str>) -> Vec<Address> {
+        let written = match self.sources.get(keys::BOOTSTRAP) {
             Some(Source::Text(list)) => list,
             _ => "",
         };
-        let [own, hosts] = [own.unwrap_or(written), hosts]
-            .map(|list| Address::parse_list(&list.to_lowercase()).unwrap_or_default());
-        own.iter().any(|address| hosts.contains(address))
+        let list = Address::parse_list(own.unwrap_or(written)).unwrap_or_default();
+        let both = |address| [address, self.route.reachable(address)];
+        list.iter().flat_map(both).cloned().collect()
     }
 
     pub(in crate::watch::cluster::remote) fn parse(contents: &[u8]) -> Result<Self, String> {
@@ -68,7 +76,7 @@ impl Properties {
     }
 
     fn set(&mut self, key: &str, source: Source) {
-        self.0.insert(keys::canonical(key).to_owned(), source);
+        self.sources.insert(keys::canonical(key).to_owned(), source);
     }
 
     /// An unquoted dotted key reaches us as nested tables, and `{ env = .. }` as one more level.
@@ -144,7 +152,7 @@ mod tests {
         sasl.jaas.config=M required \\\n    username=\"zoë\" \\\n    password=\"a#b\";\n";
 
     fn value(properties: &Properties, key: &str) -> Source {
-        properties.0[key].clone()
+        properties.sources[key].clone()
     }
 
     #[test]

@@ -8,15 +8,20 @@ use super::{
     Properties, files, keys,
     source::{Source, variable},
 };
+use crate::watch::route::Route;
 
-pub struct Values(BTreeMap<&'static str, SecretString>);
+pub struct Values {
+    values: BTreeMap<&'static str, SecretString>,
+    /// For the servers that these values name.
+    pub route: Route,
+}
 
 impl Values {
     /// Leaves out the token, which expires and so is fetched when it is needed.
     pub async fn resolve(properties: &Properties) -> Result<Self, String> {
         let mut values = BTreeMap::new();
         for &key in keys::KNOWN.iter().filter(|key| **key != keys::TOKEN) {
-            let value = match properties.0.get(key) {
+            let value = match properties.sources.get(key) {
                 None => continue,
                 Some(Source::Text(text)) => fill_placeholders(text, properties)
                     .map_err(|why| format!("cannot get {key}: {why}"))?
@@ -25,7 +30,8 @@ impl Values {
             };
             values.insert(key, value);
         }
-        Ok(Self(values))
+        let route = properties.route.clone();
+        Ok(Self { values, route })
     }
 
     /// A blank value counts as none.
@@ -34,7 +40,7 @@ impl Values {
     }
 
     pub fn get_even_blank(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(ExposeSecret::expose_secret)
+        self.values.get(key).map(ExposeSecret::expose_secret)
     }
 
     pub fn flag(&self, key: &str) -> Result<Option<bool>, String> {
@@ -54,7 +60,7 @@ fn fill_placeholders(text: &str, properties: &Properties) -> Result<String, Stri
         let (provider, reference) = placeholder.split_once(':').unwrap_or_default();
         filled += before;
         filled += &match properties
-            .0
+            .sources
             .get(&format!("config.providers.{provider}.class"))
         {
             Some(Source::Text(class)) => provide(class, reference)?,
@@ -73,7 +79,7 @@ fn provide(class: &str, reference: &str) -> Result<String, String> {
         Some("DirectoryConfigProvider") => files::read_secret(&path.join(name)),
         Some("FileConfigProvider") => {
             let mut file = Properties::from_file(path).map_err(|error| error.to_string())?;
-            match file.0.remove(keys::canonical(name)) {
+            match file.sources.remove(keys::canonical(name)) {
                 Some(Source::Text(value)) => Ok(value),
                 _ => Err(format!("{} has no {name:?}", files::shown(path))),
             }

@@ -20,11 +20,11 @@ use crate::{
     },
 };
 
-async fn poll(remote: &Remote) -> Snapshot {
+pub async fn poll(remote: &Remote) -> Snapshot {
     remote.snapshot(&Scope::default()).await.unwrap()
 }
 
-fn is_whole(snapshot: &Snapshot, groups: usize) -> bool {
+pub fn is_whole(snapshot: &Snapshot, groups: usize) -> bool {
     let bounds = &snapshot.topics["t"].partitions;
     snapshot.gaps.is_empty()
         && snapshot.groups.len() == groups
@@ -41,7 +41,7 @@ fn is_whole(snapshot: &Snapshot, groups: usize) -> bool {
         })
 }
 
-fn rewind() -> [NewOffset; 1] {
+pub fn rewind() -> [NewOffset; 1] {
     [NewOffset {
         partition: TopicPartition::new("t", 0),
         offset: 0,

@@ -2,7 +2,11 @@
 //!
 //! It has one topic, `t`, with a partition for each broker, and groups `g0`, `g1`, ... of one member each.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::{Bytes, BytesMut};
 use parking_lot::Mutex;
@@ -16,7 +20,7 @@ use super::replies;
 use crate::{
     common::{
         wire,
-        wire::{ApiKey, RequestHeader},
+        wire::{ApiKey, ErrorCode, RequestHeader},
     },
     watch::cluster::remote::{Properties, Remote},
 };
@@ -28,7 +32,13 @@ pub type Tamper = Box<dyn FnMut(ApiKey, &mut Vec<u8>, usize) + Send>;
 #[derive(Default)]
 pub struct World {
     pub ports: Vec<u16>,
+    /// The ports that the metadata gives in place of those, and not FindCoordinator.
+    pub advertised: Vec<u16>,
     pub groups: usize,
+    /// Topics that may not be described, and how often each was asked about.
+    pub denied: HashMap<String, usize>,
+    /// Errors to give before the usual answers, the last first.
+    pub errors: Vec<(ApiKey, ErrorCode)>,
     /// Brokers that belong to another cluster.
     pub strangers: HashSet<usize>,
     /// Partition or group `n` belongs to broker `n + shift`, modulo their number.
@@ -48,6 +58,11 @@ pub struct World {
 impl World {
     pub fn owner(&self, number: usize) -> usize {
         (number + self.shift) % self.ports.len()
+    }
+
+    pub fn next_error(&mut self, key: ApiKey) -> i16 {
+        let error = self.errors.pop_if(|(asked, _)| *asked == key);
+        error.map_or(0, |(_, code)| code.code())
     }
 
     pub fn count(&self, key: ApiKey) -> usize {
@@ -144,7 +159,11 @@ fn answer(node: usize, header: &RequestHeader, body: Bytes, world: &mut World) -
         wire::encode_response(&mut addresses, header, &replies::brokers(world, node)).unwrap();
     }
     if let Some(tamper) = &mut world.tamper {
-        tamper(header.key, &mut frame, addresses.len().saturating_sub(4));
+        let kept = match header.key {
+            ApiKey::FindCoordinator => frame.len(),
+            _ => addresses.len().saturating_sub(4),
+        };
+        tamper(header.key, &mut frame, kept);
     }
     frame
 }

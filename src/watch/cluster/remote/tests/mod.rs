@@ -1,5 +1,7 @@
 //! The client against mocks. Its contract is run on real brokers beside the embedded backend's.
 
 mod faults;
+mod manners;
 mod mock;
 mod replies;
+mod tunnels;

@@ -30,7 +30,9 @@ pub fn write(
     let call = (frame, header, body);
     let mut broker = Broker { node, world };
     match header.key {
-        ApiKey::ApiVersions => reply(call, |_: ApiVersionsRequestData| versions()),
+        ApiKey::ApiVersions => reply(call, |_: ApiVersionsRequestData| {
+            versions().with_error_code(broker.world.next_error(header.key))
+        }),
         ApiKey::Metadata => reply(call, |request| broker.metadata(request)),
         ApiKey::ListGroups => reply(call, |_: ListGroupsRequestData| broker.list_groups()),
         ApiKey::FindCoordinator => reply(call, |request| broker.find_coordinator(request)),
@@ -47,6 +49,7 @@ pub fn write(
 fn versions() -> ApiVersionsResponseData {
     use ApiKey::*;
     let keys = [
+        ApiVersions,
         Metadata,
         ListGroups,
         FindCoordinator,
@@ -77,10 +80,14 @@ pub fn brokers(world: &World, node: usize) -> MetadataResponseData {
     } else {
         "ours"
     };
+    let ports = match world.advertised.is_empty() {
+        true => &world.ports,
+        false => &world.advertised,
+    };
     MetadataResponseData::default()
         .with_cluster_id(Some(string(id)))
         .with_throttle_time_ms(world.throttle_ms)
-        .with_brokers((0..).zip(&world.ports).map(broker).collect())
+        .with_brokers((0..).zip(ports).map(broker).collect())
 }
 
 struct Broker<'a> {
@@ -109,8 +116,14 @@ impl Broker<'_> {
         0..self.world.ports.len() as i32
     }
 
-    fn metadata(&self, request: MetadataRequestData) -> MetadataResponseData {
+    fn metadata(&mut self, request: MetadataRequestData) -> MetadataResponseData {
         assert!(!request.allow_auto_topic_creation);
+        let denied = request.topics.into_iter().flatten().filter_map(|asked| {
+            *self.world.denied.get_mut(asked.name.as_ref()?.as_str())? += 1;
+            let topic = MetadataResponseTopic::default().with_name(asked.name);
+            Some(topic.with_error_code(ErrorCode::TopicAuthorizationFailed.code()))
+        });
+        let mut topics: Vec<_> = denied.collect();
         let partition = |number| {
             let leader = self.world.owner(number as usize) as i32;
             MetadataResponsePartition::default()
@@ -121,11 +134,14 @@ impl Broker<'_> {
             let topic = MetadataResponseTopic::default().with_name(Some(string(name)));
             topic.with_partitions(self.partitions().map(partition).collect())
         };
-        brokers(self.world, self.node)
-            .with_topics(vec![topic("t"), topic(crate::common::model::OFFSETS_TOPIC)])
+        topics.extend([topic("t"), topic(crate::common::model::OFFSETS_TOPIC)]);
+        brokers(self.world, self.node).with_topics(topics)
     }
 
-    fn list_groups(&self) -> ListGroupsResponseData {
+    fn list_groups(&mut self) -> ListGroupsResponseData {
+        if let error @ 1.. = self.world.next_error(ApiKey::ListGroups) {
+            return ListGroupsResponseData::default().with_error_code(error);
+        }
         let own = (0..self.world.groups).filter(|number| self.world.owner(*number) == self.node);
         let listed = |number| {
             ListedGroup::default()
@@ -139,6 +155,8 @@ impl Broker<'_> {
         let found = |key| {
             Coordinator::default()
                 .with_node_id(self.coordinator(&key) as i32)
+                .with_host(string("127.0.0.1"))
+                .with_port(self.world.ports[self.coordinator(&key)].into())
                 .with_key(key)
         };
         FindCoordinatorResponseData::default()
@@ -193,9 +211,10 @@ impl Broker<'_> {
             .with_groups(request.groups.into_iter().rev().map(group).collect())
     }
 
-    fn offset_commit(&self, request: OffsetCommitRequestData) -> OffsetCommitResponseData {
+    fn offset_commit(&mut self, request: OffsetCommitRequestData) -> OffsetCommitResponseData {
+        let error = self.world.next_error(ApiKey::OffsetCommit);
         let entry = OffsetCommitResponsePartition::default()
-            .with_error_code(self.group_error(&request.group_id));
+            .with_error_code(error.max(self.group_error(&request.group_id)));
         let topic = OffsetCommitResponseTopic::default()
             .with_name(string("t"))
             .with_partitions(vec![entry]);
@@ -204,12 +223,13 @@ impl Broker<'_> {
 
     fn list_offsets(&mut self, request: ListOffsetsRequestData) -> ListOffsetsResponseData {
         let end = self.world.stale_ends.pop().unwrap_or(LOG_END);
+        let error = self.world.next_error(ApiKey::ListOffsets);
         let entry = |asked: ListOffsetsPartition| {
             let leads = self.world.owner(asked.partition_index as usize) == self.node;
             ListOffsetsPartitionResponse::default()
                 .with_partition_index(asked.partition_index)
                 .with_error_code(if leads {
-                    0
+                    error
                 } else {
                     ErrorCode::NotLeaderOrFollower.code()
                 })

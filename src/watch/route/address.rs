@@ -1,10 +1,10 @@
-//! A broker's host and port.
+//! A server's host and port.
 
 use std::fmt;
 
-use crate::{common::model::text::printable, watch::cluster::ClusterError};
+use crate::common::model::text::printable;
 
-const DEFAULT_PORT: u16 = 9092;
+const KAFKA_PORT: u16 = 9092;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
@@ -14,31 +14,34 @@ pub struct Address {
 
 impl Address {
     /// Reads a bootstrap list. As in Kafka's clients, an entry may start with a listener's `NAME://`.
-    pub fn parse_list(list: &str) -> Result<Vec<Self>, ClusterError> {
+    pub fn parse_list(list: &str) -> Result<Vec<Self>, String> {
         if list.contains('@') {
-            return Err(ClusterError::settings(
-                "a bootstrap address cannot hold a login; put it in a file for --command-config",
-            ));
+            return Err(
+                "a bootstrap address cannot hold a login; put it in a file for --command-config"
+                    .into(),
+            );
         }
         let entries = list
             .split([',', ' ', '\t', '\n'])
             .filter(|entry| !entry.is_empty());
         let parse = |entry| {
-            Self::parse(entry).ok_or_else(|| {
-                ClusterError::settings(format!(
-                    "{entry:?} is not a broker address; write it as HOST:PORT"
-                ))
-            })
+            Self::parse(entry, Some(KAFKA_PORT))
+                .ok_or_else(|| format!("{entry:?} is not a broker address; write it as HOST:PORT"))
         };
         entries.map(parse).collect()
     }
 
-    fn parse(entry: &str) -> Option<Self> {
+    /// Whether the two are the same but for letter case.
+    pub fn is(&self, other: &Self) -> bool {
+        self.port == other.port && self.host.eq_ignore_ascii_case(&other.host)
+    }
+
+    pub fn parse(entry: &str, default_port: Option<u16>) -> Option<Self> {
         let entry = entry.split_once("://").map_or(entry, |(_, rest)| rest);
         let entry = entry.trim_end_matches('/');
         let (host, port) = match entry.rsplit_once(':') {
             Some((host, port)) if !entry.ends_with(']') => (host, port.parse().ok()?),
-            _ => (entry, DEFAULT_PORT),
+            _ => (entry, default_port?),
         };
         let host = host.trim_start_matches('[').trim_end_matches(']');
         let allowed = |c: char| c.is_ascii_alphanumeric() || ".-_:%".contains(c);
@@ -84,12 +87,7 @@ mod tests {
             "a/b:1",
             "me:hunter2@a:1",
         ] {
-            assert!(
-                !Address::parse_list(list)
-                    .unwrap_err()
-                    .to_string()
-                    .contains("hunter2")
-            );
+            assert!(!Address::parse_list(list).unwrap_err().contains("hunter2"));
         }
     }
 }
