@@ -12,6 +12,7 @@ mod engine;
 pub mod exit;
 mod folder;
 mod guarding;
+mod inquiry;
 mod logging;
 mod options;
 mod paths;

@@ -2,9 +2,11 @@
 //!
 //! It never names the broker. The embedded engine is one more [`cluster::Cluster`] to it.
 
+pub mod cause;
 pub mod cluster;
 pub mod document;
 pub mod http;
+pub mod inquiry;
 pub mod lag;
 pub mod monitor;
 pub mod past;

@@ -1,13 +1,14 @@
-//! `lagtop why`: who is in trouble, since when, and on what evidence; now, or at a past time.
+//! `lagtop why`: who is in trouble, since when, and why; or who was, at a past time.
 
 use std::{
-    io::{BufWriter, Write},
+    io::{self, Write},
     process::ExitCode,
     sync::Arc,
     time::Duration,
 };
 
 use anyhow::ensure;
+use futures_util::{StreamExt, stream::FuturesUnordered};
 
 use super::{
     choosing::GroupFlags,
@@ -21,6 +22,7 @@ use crate::{
         human::{counted, parse_span, span},
     },
     watch::{
+        cause::is_worth_a_case,
         cluster::{Cluster, Scope},
         lag::{GroupView, Verdict, View},
         monitor::{Monitor, Period, Settings, Timeline, look_at, look_back, retrace},
@@ -48,7 +50,7 @@ pub struct Args {
     format: Format,
 }
 
-#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 enum Format {
     #[default]
     Text,
@@ -61,12 +63,61 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let at = args.at.as_deref();
     let at = at.map(|text| past_time("--at", text, Timestamp::now()));
     let at = at.transpose()?.flatten();
+    let clusters = context.each_cluster()?;
+    if let [only] = &clusters[..] {
+        let mut text = Vec::new();
+        let outcome = answer(&args, at, only, &mut text).await;
+        print(&text)?;
+        return outcome.map(|()| ExitCode::SUCCESS);
+    }
+    // Each is printed as it comes, so that a cluster that is down delays no other.
+    let ask = async |context: &Context| {
+        let mut text = Vec::new();
+        let outcome = answer(&args, at, context, &mut text).await;
+        (context.options.cluster.concat(), text, outcome)
+    };
+    let mut answers = FuturesUnordered::from_iter(clusters.iter().map(ask));
+    let (mut status, mut gap) = (ExitCode::SUCCESS, "");
+    while let Some((name, text, outcome)) = answers.next().await {
+        if !text.is_empty() {
+            print(&[gap.as_bytes(), &text].concat())?;
+            gap = if args.format == Format::Json {
+                ""
+            } else {
+                "\n"
+            };
+        }
+        if let Err(error) = outcome {
+            let (error, about) = (format!("{error:#}"), format!("cluster {name}: "));
+            note(format_args!(
+                "lagtop: {about}{}",
+                error.trim_start_matches(&about)
+            ));
+            status = ExitCode::FAILURE;
+        }
+    }
+    Ok(status)
+}
+
+fn print(text: &[u8]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(text)?;
+    out.flush()
+}
+
+/// For one cluster. It may write something, and fail nevertheless.
+async fn answer(
+    args: &Args,
+    at: Option<Timestamp>,
+    context: &Context,
+    out: &mut Vec<u8>,
+) -> anyhow::Result<()> {
     let connection = match args.observe {
         Some(_) => context.connect_to_watch().await?,
         None => context.connect().await?,
     };
     let (cluster, named) = (&connection.cluster, &args.groups.named);
-    let settings = Watching::default().settings(args.groups.scope(&connection), &context);
+    let settings = Watching::default().settings(args.groups.scope(&connection), context);
     let (view, blanks) = match at {
         Some(at) => {
             let (view, blanks) = look_at(&**cluster, &settings, at).await?;
@@ -91,26 +142,33 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         &settings.scope,
         view.groups.is_empty() && blanks.iter().all(|it| it.is_empty()),
     );
-    let why = Why::new(&connection.name, &view, blanks.as_ref(), named);
-    let mut out = BufWriter::new(std::io::stdout());
+    // What would prove a cause is there to be read only now.
+    let is_asked =
+        |it: &&GroupView| at.is_none() && (is_worth_a_case(it) || named.contains(&it.id));
+    let asked = view.groups.iter().filter(is_asked).collect();
+    let diagnoses = context.inquirer(&connection).explain(&view, asked).await;
+    let why = Why::new(&connection.name, &view, blanks.as_ref(), named, &diagnoses);
     match args.format {
-        Format::Text => why.write_text(&mut out)?,
-        Format::Json => write_json(&why, &mut out)?,
+        Format::Text => why.write_text(out)?,
+        Format::Json => write_json(&why, out)?,
         Format::Markdown => {
             let charts = charts(&why.listed, view.taken_at, at, &**cluster, &settings).await;
-            write_markdown(&why, charts.as_ref(), &mut out)?;
+            write_markdown(&why, charts.as_ref(), out)?;
         }
     }
-    out.flush()?;
-    if matches!(args.format, Format::Json) {
-        (view.gaps.iter())
-            .for_each(|gap| note(format_args!("lagtop: groups may be missing: {gap}")));
+    if args.format == Format::Json {
+        for gap in &view.gaps {
+            note(format_args!(
+                "lagtop: groups may be missing on {}: {gap}",
+                connection.name
+            ));
+        }
     }
     ensure!(
         why.has_answer(),
         "nothing is known of that time; `lagtop history` shows how far back the cluster remembers"
     );
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 /// Watches for as long as was `asked`; or else, briefly, the groups that only their next commits can settle.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     common::{
-        format::offsets_topic::{Change, Entry},
+        format::offsets_topic::{Change, Entry, partition_of},
         model::{
             GroupId, Isolation, OFFSETS_TOPIC, Offset, RecordKind, Snapshot, Timestamp,
             TopicPartition,
@@ -12,15 +12,6 @@ use crate::{
     },
     watch::cluster::Fetched,
 };
-
-/// Kafka's choice: the absolute value of Java's hash of the name.
-pub fn partition_of(group: &str, partitions: usize) -> i32 {
-    let units = group.encode_utf16();
-    let hash = units.fold(0_i32, |hash, unit| {
-        hash.wrapping_mul(31).wrapping_add(unit.into())
-    });
-    (hash.checked_abs().unwrap_or(0) as usize % partitions.max(1)) as i32
-}
 
 /// The groups whose records are kept.
 pub struct Wanted<'a> {

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::entries::{Piece, partition_of};
+use super::entries::Piece;
 use crate::{
+    common::format::offsets_topic::partition_of,
     common::model::{Bounds, GroupId, OFFSETS_TOPIC, Offset, Snapshot, Timestamp, TopicPartition},
     watch::lag::Gap,
 };

@@ -3,8 +3,9 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Ask, Budget, Limits, entries::partition_of, ledger};
+use super::{Ask, Budget, Limits, ledger};
 use crate::{
+    common::format::offsets_topic::partition_of,
     common::model::{GroupId, OFFSETS_TOPIC, Offset, Snapshot, Timestamp, TopicPartition},
     watch::{
         cluster::Cluster,

@@ -13,7 +13,7 @@ use crate::{
         human::{counted, exact},
         text::printable,
     },
-    watch::{lag::GroupView, monitor::Timeline, reset::typed::echo_time},
+    watch::{cause::Diagnosis, lag::GroupView, monitor::Timeline, reset::typed::echo_time},
 };
 
 const CHART_COLUMNS: usize = 67;
@@ -29,22 +29,47 @@ pub fn write(why: &Why, timeline: Option<&Timeline>, out: &mut impl Write) -> io
             "\nRebuilt from the cluster's commits and record timestamps."
         )?;
     }
-    for group in &why.listed {
+    for (group, fellows) in why.findings() {
         writeln!(out, "\n### {}: {}\n", code(&group.id), why.headline(group))?;
         writeln!(out, "- Evidence: {}", prose(&group.evidence))?;
-        for note in &group.notes {
+        for note in group.notes.iter().chain(&fellows) {
             writeln!(out, "- Note: {}", prose(note))?;
         }
+        if let Some(diagnosis) = why.diagnoses.get(&group.id) {
+            write_diagnosis(diagnosis, out)?;
+        }
         if !group.partitions.is_empty() {
-            write_block(&offsets(group)?, out)?;
+            write_block("text", &offsets(group)?, out)?;
         }
         let Some(timeline) = timeline else { continue };
         if let Some(line) = timeline.lines.iter().find(|line| line.group == group.id) {
             let chart = chart::lines(line, timeline, CHART_COLUMNS, CHART_ROWS);
-            write_block(&format!("LAG (times in UTC)\n{}\n", chart.join("\n")), out)?;
+            write_block(
+                "text",
+                &format!("LAG (times in UTC)\n{}\n", chart.join("\n")),
+                out,
+            )?;
         }
     }
     (why.closing().iter()).try_for_each(|sentence| writeln!(out, "\n{}", prose(sentence)))
+}
+
+fn write_diagnosis(diagnosis: &Diagnosis, out: &mut impl Write) -> io::Result<()> {
+    for cause in &diagnosis.causes {
+        writeln!(out, "\n**{}:** {}\n", cause.label(), prose(&cause.summary))?;
+        (cause.proof.iter()).try_for_each(|it| writeln!(out, "- {}", prose(it)))?;
+        (cause.contents.iter()).try_for_each(|it| writeln!(out, "- {}", code(it)))?;
+        writeln!(out, "- Next: {}", prose(&cause.advice))?;
+        let commands = String::from_iter(cause.next.iter().map(|it| format!("{}\n", it.command)));
+        if !commands.is_empty() {
+            write_block("sh", &commands, out)?;
+        }
+    }
+    for (heading, sentences) in diagnosis.remainder() {
+        writeln!(out, "\n**{heading}:**\n")?;
+        (sentences.iter()).try_for_each(|it| writeln!(out, "- {}", prose(it)))?;
+    }
+    Ok(())
 }
 
 fn offsets(group: &GroupView) -> io::Result<String> {
@@ -78,9 +103,9 @@ fn offsets(group: &GroupView) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
-fn write_block(text: &str, out: &mut impl Write) -> io::Result<()> {
+fn write_block(language: &str, text: &str, out: &mut impl Write) -> io::Result<()> {
     let fence = backticks(text, 3);
-    writeln!(out, "\n{fence}text\n{text}{fence}")
+    writeln!(out, "\n{fence}{language}\n{text}{fence}")
 }
 
 /// More than `text` has in a row, so that it cannot end what they begin.
@@ -132,7 +157,7 @@ mod tests {
             "orders/3 reads 1.5k/s; owner `@all`, `[x](y)` `<b>` `https://a.b` `www.a.b` `*c*`."
         );
         let mut block = Vec::new();
-        write_block("```\n", &mut block).unwrap();
+        write_block("text", "```\n", &mut block).unwrap();
         assert_eq!(block, b"\n````text\n```\n````\n");
     }
 }

@@ -1,4 +1,4 @@
-//! Only the problems, worst first: the verdict, since when, and the evidence.
+//! Only the problems, worst first: the verdict, since when, the evidence, and the causes.
 
 use std::{
     cmp::Reverse,
@@ -16,6 +16,7 @@ use crate::{
         text::printable,
     },
     watch::{
+        cause::{Cause, Diagnoses, Diagnosis, Kind},
         lag::{GroupView, PartitionView, Verdict, View},
         past::moment::Blank,
         reset::{name_some, typed::echo_time},
@@ -37,19 +38,24 @@ pub struct Why<'a> {
     pub(super) unjudged: Vec<&'a GroupView>,
     pub(super) healthy: usize,
     pub(super) abandoned: usize,
+    pub(super) diagnoses: &'a Diagnoses,
     /// Why groups may be absent.
     gaps: &'a [String],
 }
 
 impl<'a> Why<'a> {
-    /// The `named` groups are listed whatever their state. A view that was rebuilt comes with its `blanks`.
+    /// The `named` groups are listed whatever their state, and so are those with a diagnosis. A view that was
+    /// rebuilt comes with its `blanks`.
     pub fn new(
         cluster: &'a str,
         view: &'a View,
         blanks: Option<&'a BTreeMap<GroupId, Blank>>,
         named: &[GroupId],
+        diagnoses: &'a Diagnoses,
     ) -> Self {
-        let is_listed = |group: &&GroupView| group.needs_a_look() || named.contains(&group.id);
+        let is_listed = |group: &&GroupView| {
+            group.needs_a_look() || named.contains(&group.id) || diagnoses.contains_key(&group.id)
+        };
         let (mut listed, mut rest): (Vec<_>, Vec<_>) = view.groups.iter().partition(is_listed);
         listed.sort_by_key(|it| Reverse((it.needs_a_look(), it.verdict, it.total.lag)));
         let abandoned = rest.extract_if(.., |it| it.abandoned).count();
@@ -68,6 +74,7 @@ impl<'a> Why<'a> {
             unjudged,
             healthy: rest.len(),
             abandoned,
+            diagnoses,
             gaps: &view.gaps,
         }
     }
@@ -82,10 +89,17 @@ impl<'a> Why<'a> {
         let when = echo_time(self.at, &TimeZone::system());
         let how = if self.is_rebuilt { ", rebuilt" } else { "" };
         writeln!(out, "{} at {when}{how}", printable(self.cluster))?;
-        for group in &self.listed {
+        for (group, fellows) in self.findings() {
             writeln!(out, "\n{}: {}", printable(&group.id), self.headline(group))?;
-            for sentence in [&group.evidence].into_iter().chain(&group.notes) {
+            for sentence in [&group.evidence]
+                .into_iter()
+                .chain(&group.notes)
+                .chain(&fellows)
+            {
                 writeln!(out, "  {}", printable(sentence))?;
+            }
+            if let Some(diagnosis) = self.diagnoses.get(&group.id) {
+                write_diagnosis(diagnosis, out)?;
             }
         }
         let closing = self.closing();
@@ -93,6 +107,36 @@ impl<'a> Why<'a> {
             writeln!(out)?;
         }
         (closing.iter()).try_for_each(|sentence| writeln!(out, "{}", printable(sentence)))
+    }
+
+    /// The listed groups, for people. Of those that one broker troubles only the worst is kept, with a sentence
+    /// that names the others.
+    pub(super) fn findings(&self) -> Vec<(&'a GroupView, Option<String>)> {
+        let broker = |group: &GroupView| {
+            let first = self.diagnoses.get(&group.id)?.causes.first()?;
+            first.subject.broker.filter(|_| first.kind == Kind::Broker)
+        };
+        let mut fellows = BTreeMap::<_, Vec<_>>::new();
+        for group in &self.listed {
+            broker(group)
+                .into_iter()
+                .for_each(|it| fellows.entry(it).or_default().push(&group.id));
+        }
+        let finding = |group: &&'a GroupView| {
+            let Some(broker) = broker(group) else {
+                return Some((*group, None));
+            };
+            let others = fellows.remove(&broker)?.split_off(1);
+            let (count, names) = (
+                counted(others.len(), "more group"),
+                name_some(others.iter()),
+            );
+            Some((
+                *group,
+                (!others.is_empty()).then(|| format!("the same holds for {count}: {names}")),
+            ))
+        };
+        self.listed.iter().filter_map(finding).collect()
     }
 
     /// `stalled for 10m39s, since 11:49:21 UTC; lag 2,499`
@@ -157,6 +201,24 @@ impl<'a> Why<'a> {
         });
         sentences
     }
+}
+
+fn write_diagnosis(diagnosis: &Diagnosis, out: &mut impl Write) -> io::Result<()> {
+    for cause in &diagnosis.causes {
+        write_cause(cause, out)?;
+    }
+    for (heading, sentences) in diagnosis.remainder() {
+        writeln!(out, "\n  {heading}:")?;
+        (sentences.iter()).try_for_each(|it| writeln!(out, "    - {}", printable(it)))?;
+    }
+    Ok(())
+}
+
+fn write_cause(cause: &Cause, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "\n  {}: {}", cause.label(), printable(&cause.summary))?;
+    (cause.details()).try_for_each(|it| writeln!(out, "    - {}", printable(it)))?;
+    writeln!(out, "    Next: {}", printable(&cause.advice))?;
+    (cause.next.iter()).try_for_each(|step| writeln!(out, "      {}", step.command))
 }
 
 fn lag(group: &GroupView) -> String {

@@ -178,8 +178,18 @@ impl Incident {
         let (stalled, lag) = (now(), self.end - self.commits[STUCK]);
         let began = healthy.parse::<i64>().unwrap() / 1_000..=stuck_by / 1_000;
         assert!(began.contains(&seconds(&live["since"])), "{live:#}");
-        assert_eq!((&live["lag"], &live["causes"]), (&json!(lag), &json!([])));
-        let stuck_at = self.commits[STUCK];
+        let (stuck_at, cause) = (self.commits[STUCK], &live["causes"][0]);
+        let said = json!([
+            live["lag"],
+            cause["kind"],
+            cause["partition"],
+            cause["offset"]
+        ]);
+        assert_eq!(
+            said,
+            json!([lag, "stuck_record", STUCK, stuck_at]),
+            "{live:#}"
+        );
         (0..3).for_each(|_| self.round(None));
 
         let then = self.why(&format!(" --at {stalled}"));

@@ -3,6 +3,7 @@
 mod as_of;
 mod backend;
 mod busy;
+mod causes;
 mod choosing;
 mod incident;
 mod offsets;

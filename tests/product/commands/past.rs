@@ -9,7 +9,7 @@ use super::{
 use crate::support::{Home, terminal::Terminal};
 
 /// With these, a group that only a reset has committed for counts as stopped at once.
-const AT_ONCE: &str = "[verdicts]\ngroup_stalled_after = \"1ms\"\n";
+pub const AT_ONCE: &str = "[verdicts]\ngroup_stalled_after = \"1ms\"\n";
 
 #[test]
 fn an_incident_that_nobody_watched_is_told_on_either_protocol() {

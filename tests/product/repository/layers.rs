@@ -35,10 +35,12 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("watch::past", &["watch::cluster", "watch::lag"]),
     ("watch::monitor", &["watch::past"]),
     ("watch::reset", &["watch::past"]),
+    ("watch::cause", &["watch::cluster", "watch::lag"]),
+    ("watch::inquiry", &["watch::cause", "watch::reset"]),
     ("watch::report", &["watch::tui"]),
     (
         "watch::tui",
-        &["watch::monitor", "watch::reset", "watch::document"],
+        &["watch::monitor", "watch::inquiry", "watch::document"],
     ),
     ("cli", &["broker::client", "watch::report", "watch::tui"]),
 ];
@@ -47,6 +49,7 @@ const PURE: &[&str] = &[
     "broker::group",
     "broker::txn",
     "watch::lag",
+    "watch::cause",
 ];
 const IMPURE: &[&str] = &[
     "tokio",

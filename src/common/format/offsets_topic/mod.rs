@@ -22,6 +22,16 @@ pub use offset::OffsetValue;
 
 use crate::common::model::{GroupId, MemberId, TopicPartition};
 
+/// The partition that holds a group. Kafka's choice is the absolute value of Java's hash of the name.
+#[cfg(feature = "cli")]
+pub fn partition_of(group: &str, partitions: usize) -> i32 {
+    let units = group.encode_utf16();
+    let hash = units.fold(0_i32, |hash, unit| {
+        hash.wrapping_mul(31).wrapping_add(unit.into())
+    });
+    (hash.checked_abs().unwrap_or(0) as usize % partitions.max(1)) as i32
+}
+
 /// One record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {

@@ -6,7 +6,7 @@ mod starts;
 
 use memory::PER_SECOND;
 
-use super::entries::partition_of;
+use crate::common::format::offsets_topic::partition_of;
 use crate::common::model::Offset;
 
 fn keeping_up(second: i64) -> [Offset; 2] {

@@ -8,6 +8,7 @@ use super::TerminalSafe;
 use crate::{
     common::model::Offset,
     watch::{
+        cause::{Cause, Diagnosis},
         lag::{GroupView, Verdict},
         report::why::{Why, telling_rows},
     },
@@ -31,7 +32,9 @@ struct Group<'a> {
     lag: Option<u64>,
     lag_bound: Option<&'static str>,
     evidence: &'a str,
-    causes: [(); 0],
+    causes: &'a [Cause],
+    ruled_out: &'a [String],
+    unchecked: &'a [String],
     notes: &'a [String],
     suspect: bool,
     abandoned: bool,
@@ -58,7 +61,7 @@ struct Others {
     abandoned: usize,
 }
 
-fn judged(group: &GroupView) -> Group<'_> {
+fn judged<'a>(group: &'a GroupView, diagnosis: &'a Diagnosis) -> Group<'a> {
     let partitions = telling_rows(group).into_iter().map(|row| Partition {
         topic: &row.partition.topic,
         partition: row.partition.partition,
@@ -76,7 +79,9 @@ fn judged(group: &GroupView) -> Group<'_> {
         lag: group.total.lag,
         lag_bound: group.total.lag.map(|_| group.precision().name()),
         evidence: &group.evidence,
-        causes: [],
+        causes: &diagnosis.causes,
+        ruled_out: &diagnosis.ruled_out,
+        unchecked: &diagnosis.unchecked,
         notes: &group.notes,
         suspect: group.suspect,
         abandoned: group.abandoned,
@@ -93,7 +98,9 @@ pub fn write(why: &Why, out: &mut impl Write) -> io::Result<()> {
         gap: Some(blank.name()),
         ..Group::default()
     });
-    let groups = why.listed.iter().map(|group| judged(group));
+    let none = Diagnosis::default();
+    let groups = why.listed.iter();
+    let groups = groups.map(|it| judged(it, why.diagnoses.get(&it.id).unwrap_or(&none)));
     let document = Document {
         taken_at: why.at.to_string(),
         cluster: why.cluster,

@@ -1,0 +1,233 @@
+//! One group under inquiry: what to read for it, and the questions that several checks share.
+
+use std::{cmp::Reverse, time::Duration};
+
+use super::{Diagnosis, Facts, Step, Task, Wants, kinds};
+use crate::{
+    common::model::{Member, MemberRef, Rebalance, RecordKind, Timestamp, human, text::printable},
+    watch::lag::{Age, GroupView, Lag, PartitionView, Thresholds, Verdict, View},
+};
+
+/// A group without a verdict of trouble is late once a record has waited this long.
+const LATE: Duration = Duration::from_secs(60);
+/// Of a group's partitions that stand still, so many are read.
+const MAX_READ: usize = 8;
+const MAX_SAMPLED: usize = 2;
+/// Log ends are looked up over twice the time that the trouble may have lasted, within these limits.
+const FLOW_SPANS: (Duration, Duration) = (Duration::from_mins(2), Duration::from_hours(24));
+
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub view: &'a View,
+    pub group: &'a GroupView,
+    pub facts: &'a Facts,
+    pub thresholds: &'a Thresholds,
+    /// Those that choose the cluster, for commands.
+    pub flags: &'a [(&'static str, String)],
+}
+
+/// Whether a group is in trouble, or shows one of the signs that no verdict covers: it is late, its commits
+/// leapt, or a partition has records and no commit. Nothing is read for any other.
+pub fn is_worth_a_case(group: &GroupView) -> bool {
+    let is_late = group.age.map(Age::duration) >= Some(LATE) || !group.leaps.is_empty();
+    let has_sign = is_late || group.partitions.iter().any(lacks_a_commit);
+    group.needs_a_look() || (has_sign && group.verdict != Verdict::CaughtUp && !group.abandoned)
+}
+
+pub(super) fn lacks_a_commit(row: &PartitionView) -> bool {
+    matches!(row.lag, Lag::NoCommit { held: 1.. })
+}
+
+pub(super) fn age(row: &PartitionView) -> Duration {
+    row.age.map(Age::duration).unwrap_or_default()
+}
+
+/// To the second.
+pub(super) fn span(span: Duration) -> String {
+    human::span(Duration::from_secs(span.as_secs()))
+}
+
+/// `billing-2 on 10.0.0.7`
+pub(super) fn client(member: &MemberRef) -> String {
+    match printable(member.host.trim_start_matches('/')) {
+        host if host.is_empty() => member.name(),
+        host => format!("{} on {host}", member.name()),
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn diagnose(&self) -> Diagnosis {
+        kinds::check_all(self)
+    }
+
+    /// Call it before there are facts.
+    pub fn wants(&self) -> Wants {
+        let still = self.still();
+        let held = still.iter().filter(|row| is_behind_a_transaction(row));
+        let at_commit = |row: &&PartitionView| Some((row.partition.clone(), row.committed?));
+        let uncommitted = self.rows().filter(|row| lacks_a_commit(row));
+        let mut wants = Wants {
+            records: still.iter().take(MAX_READ).filter_map(at_commit).collect(),
+            transactions: Vec::from_iter(held.take(MAX_READ).map(|row| row.partition.clone())),
+            first_stamps: Vec::from_iter(uncommitted.take(MAX_READ).map(|it| it.partition.clone())),
+            timeouts: kinds::last_join(self),
+            ..Wants::default()
+        };
+        let behind = self.behind();
+        if let Some(oldest) = behind.iter().map(|row| age(row)).max() {
+            let began = self.group.trouble_began();
+            let lasted = began.map_or(Duration::ZERO, |it| self.now().since(it.at));
+            let lasted = lasted.max(oldest.saturating_mul(3)).saturating_mul(2);
+            wants.flow = Some(lasted.clamp(FLOW_SPANS.0, FLOW_SPANS.1));
+        }
+        let lag = |row: &PartitionView| Some(row.lag.records()? as f64);
+        let mut skewed = Vec::from_iter(behind.iter().filter(|row| self.skew(row, lag) >= 1.5));
+        skewed.sort_by_key(|row| Reverse(row.lag.records()));
+        let backlog = |row: &&PartitionView| {
+            let log = row.bounds?;
+            Some((
+                row.partition.clone(),
+                row.committed?.max(log.start),
+                log.end,
+            ))
+        };
+        let sampled = if self.is_troubled() { MAX_SAMPLED } else { 0 };
+        wants.keys = Vec::from_iter(skewed.into_iter().take(sampled).filter_map(backlog));
+        wants
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.view.taken_at
+    }
+
+    pub(super) fn is_troubled(&self) -> bool {
+        self.group.needs_a_look()
+    }
+
+    /// Those that the group still reads.
+    pub(super) fn rows(&self) -> impl Iterator<Item = &'a PartitionView> + use<'a> {
+        let rows = self.group.partitions.iter();
+        rows.filter(|row| !row.no_longer_read)
+    }
+
+    /// The group's own, oldest first.
+    pub(super) fn rebalances(&self) -> impl DoubleEndedIterator<Item = &'a Rebalance> + use<'a> {
+        let (all, id) = (self.view.rebalances.iter().rev(), &self.group.id);
+        all.map(|it| &*it.rebalance).filter(|it| it.group == *id)
+    }
+
+    pub(super) fn owner(&self, row: &PartitionView) -> Option<&'a Member> {
+        self.group.owner(row)
+    }
+
+    /// Where past commits are hidden, a whole group at a standstill has no verdict for a while.
+    fn stands_still(&self, row: &PartitionView) -> bool {
+        let watched = self.now().since(self.group.known_since);
+        let is_unmoved = self.group.suspect
+            && row.last_commit.is_none()
+            && watched >= self.thresholds.stalled_after
+            && age(row) >= self.thresholds.group_stalled_after;
+        row.verdict == Verdict::Stalled || (row.verdict == Verdict::Unknown && is_unmoved)
+    }
+
+    /// The rows whose commits stand still, the longest waiting first.
+    pub(super) fn still(&self) -> Vec<&'a PartitionView> {
+        let mut rows = Vec::from_iter(self.rows().filter(|row| self.stands_still(row)));
+        rows.sort_by_key(|row| Reverse(age(row)));
+        rows
+    }
+
+    /// Whether nothing lies between the commit and an open transaction but markers and aborted records.
+    pub(super) fn is_held(&self, row: &PartitionView) -> bool {
+        let read = self.facts.records.get(&row.partition);
+        let only_markers = read.is_some_and(|records| {
+            let mut unread = records.iter().filter(|it| Some(it.offset) >= row.committed);
+            let last = records.last().map(|it| it.offset + 1);
+            last == row.bounds.map(|log| log.stable) && unread.all(|it| it.kind != RecordKind::Data)
+        });
+        matches!(row.lag, Lag::OpenTransaction { .. })
+            || (is_behind_a_transaction(row) && only_markers)
+    }
+
+    /// An overloaded consumer reads its partitions in turns, and those that wait for theirs look stalled.
+    fn awaits_its_turn(&self, row: &PartitionView) -> bool {
+        let siblings = || {
+            self.rows()
+                .filter(|it| it.owner == row.owner && it.partition != row.partition)
+        };
+        let is_at_work = |it: &PartitionView| {
+            let lately = self.now() - self.thresholds.stalled_after;
+            self.has_backlog(it) && it.last_commit > Some(lately)
+        };
+        siblings().any(is_at_work)
+            && siblings().any(|it| !self.is_held(it) && age(it) >= age(row) / 2)
+    }
+
+    /// The rows that stand still because their consumer does.
+    pub(super) fn stuck(&self) -> Vec<&'a PartitionView> {
+        let mut rows = self.still();
+        rows.retain(|row| !self.is_held(row) && !self.awaits_its_turn(row));
+        rows
+    }
+
+    fn has_backlog(&self, row: &PartitionView) -> bool {
+        match row.verdict {
+            Verdict::Growing => true,
+            Verdict::CaughtUp | Verdict::NoConsumers => false,
+            _ => age(row) >= self.thresholds.stalled_after,
+        }
+    }
+
+    /// The rows that are being read, but not fast enough to be caught up.
+    pub(super) fn behind(&self) -> Vec<&'a PartitionView> {
+        let is_read = |row: &PartitionView| {
+            !self.stands_still(row) || (!self.is_held(row) && self.awaits_its_turn(row))
+        };
+        // Many partitions can each fall behind by too little to count.
+        let is_slipping = |row: &PartitionView| {
+            self.group.verdict == Verdict::Growing
+                && row.verdict != Verdict::CaughtUp
+                && row.lag.records() > Some(0)
+        };
+        let rows = self.rows();
+        Vec::from_iter(rows.filter(|it| (self.has_backlog(it) || is_slipping(it)) && is_read(it)))
+    }
+
+    /// How many times the average of its topic's other partitions a row has of some figure.
+    pub(super) fn skew(
+        &self,
+        row: &PartitionView,
+        figure: impl Fn(&PartitionView) -> Option<f64>,
+    ) -> f64 {
+        let is_sibling = |it: &&PartitionView| {
+            it.partition.topic == row.partition.topic && it.partition != row.partition
+        };
+        let others = Vec::from_iter(self.rows().filter(is_sibling).filter_map(&figure));
+        match figure(row) {
+            Some(own) if own > 0.0 => own * others.len() as f64 / others.iter().sum::<f64>().abs(),
+            _ => 0.0,
+        }
+    }
+
+    /// `11:49:21 UTC, 10m39s ago`
+    pub(super) fn when(&self, time: Timestamp) -> String {
+        let clock = time.to_jiff().map(|it| it.strftime("%H:%M:%S").to_string());
+        let ago = span(self.now().since(time));
+        format!("{} UTC, {ago} ago", clock.unwrap_or_default())
+    }
+
+    /// Whether its past commits and rebalances could be read.
+    pub(super) fn has_past(&self) -> bool {
+        self.group.rebuilt.as_ref().is_some_and(|it| it.has_commits)
+    }
+
+    pub(super) fn steps(&self, tasks: impl IntoIterator<Item = Task>) -> Vec<Step> {
+        let step = |task| Step::new(task, &self.group.id, self.flags);
+        tasks.into_iter().filter_map(step).collect()
+    }
+}
+
+fn is_behind_a_transaction(row: &PartitionView) -> bool {
+    let log = row.bounds.filter(|log| log.stable < log.end);
+    log.is_some_and(|log| row.committed <= Some(log.stable))
+}

@@ -1,0 +1,92 @@
+//! What is read for a group in trouble, beyond the view. A fact that could not be read is absent, and has a
+//! sentence in `lacks`.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+
+use bytes::Bytes;
+
+use crate::{
+    common::model::{MemberId, Offset, Record, Timestamp, TopicPartition},
+    watch::{
+        cluster::OpenTransaction,
+        lag::{GroupPast, PastEnd},
+    },
+};
+
+/// How far back the consumers' pace is measured: the longest of these in which nothing changed.
+pub const PACE_WINDOWS: [Duration; 4] = [
+    Duration::from_secs(120),
+    Duration::from_secs(60),
+    Duration::from_secs(30),
+    Duration::from_secs(15),
+];
+
+/// What is worth reading for one group.
+#[derive(Debug, Default)]
+pub struct Wants {
+    /// The records around these commits.
+    pub records: Vec<(TopicPartition, Offset)>,
+    pub transactions: Vec<TopicPartition>,
+    /// A sample of the keys between two offsets.
+    pub keys: Vec<(TopicPartition, Offset, Offset)>,
+    /// Log ends over this much of the past, and the latest commits.
+    pub flow: Option<Duration>,
+    /// When the first record of each came.
+    pub first_stamps: Vec<TopicPartition>,
+    /// The timeouts of the member that joined at this time.
+    pub timeouts: Option<(MemberId, Timestamp)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Facts {
+    /// A few before each commit that stands still, and up to a batch from it on, as `read_committed` sees them.
+    pub records: BTreeMap<TopicPartition, Vec<Record>>,
+    pub transactions: BTreeMap<TopicPartition, Vec<OpenTransaction>>,
+    pub keys: BTreeMap<TopicPartition, KeySample>,
+    /// Oldest first.
+    pub ends: BTreeMap<TopicPartition, Vec<PastEnd>>,
+    pub commits: GroupPast,
+    pub first_stamps: BTreeMap<TopicPartition, Timestamp>,
+    pub timeouts: Timeouts,
+    /// The journal's latest change to the group.
+    pub journalled: Option<Journalled>,
+    pub lacks: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct KeySample {
+    /// Those without a key too.
+    pub records: usize,
+    pub counts: HashMap<Bytes, usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Timeouts {
+    pub session: Option<Duration>,
+    /// `max.poll.interval.ms`, which a coordinator knows as the rebalance timeout.
+    pub poll: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Journalled {
+    pub id: u64,
+    pub at: Timestamp,
+    pub user: String,
+    pub summary: String,
+    /// Offsets over all the partitions; negative for a rewind.
+    pub by: i64,
+    pub partitions: usize,
+}
+
+impl Wants {
+    pub fn is_empty(&self) -> bool {
+        // Keys are wanted only with the flow, and transactions with records.
+        self.records.is_empty()
+            && self.first_stamps.is_empty()
+            && self.flow.is_none()
+            && self.timeouts.is_none()
+    }
+}

@@ -1,0 +1,104 @@
+//! More records came than usual, and the consumers are as fast as they were.
+
+use std::time::Duration;
+
+use super::{Case, Cause, Found, Kind, Miss, flow, has, ruled_out};
+use crate::{
+    common::model::human::short,
+    watch::cause::{Task, case::span, flow::per_second, turn::Turn},
+};
+
+/// Traffic has risen at this many times what it was.
+const RISEN: f64 = 1.3;
+
+pub fn check(case: &Case, found: &[Cause]) -> Found {
+    let flow = flow(case, found)?;
+    let is_explained = has(found, Kind::HotKey) || has(found, Kind::OffsetsMoved);
+    let turn = Turn::of(case, &flow)
+        .filter(|_| !is_explained)
+        .ok_or(Miss::Moot)?;
+    let (now, arrivals, before) = (case.now(), &turn.arrivals, turn.before);
+    let (excess, reads) = (turn.excess(now), flow.reads());
+    let times = Vec::from_iter(
+        arrivals
+            .times()
+            .filter(|it| *it >= turn.at - arrivals.step() * 2),
+    );
+    let steps = times
+        .windows(2)
+        .filter_map(|it| Some((it[0], it[1], arrivals.rate(it[0], it[1])?)));
+    let steps = Vec::from_iter(steps);
+    let peak = steps.iter().map(|(.., rate)| *rate).fold(0.0, f64::max);
+    let high = Vec::from_iter(
+        steps
+            .iter()
+            .filter(|(.., rate)| *rate >= before.midpoint(peak)),
+    );
+    let stretch = high
+        .first()
+        .zip(high.last())
+        .map(|(first, last)| (first.0, last.1));
+    let during = stretch
+        .and_then(|(from, to)| arrivals.rate(from, to))
+        .unwrap_or(0.0);
+    let Some((from, to)) =
+        stretch.filter(|_| during >= before * RISEN && excess >= flow.lag() / 2.0)
+    else {
+        return ruled_out(format!(
+            "a burst: {} arrived before, and {} do now",
+            per_second(before),
+            per_second(flow.arrives())
+        ));
+    };
+    let since = arrivals
+        .rate(to + arrivals.step(), now)
+        .or(arrivals.rate(to, now));
+    let since = since.filter(|rate| *rate < reads);
+    let (summary, outlook, advice) = match since {
+        Some(rate) => {
+            let left =
+                Duration::try_from_secs_f64(flow.lag() / (reads - rate)).unwrap_or(Duration::MAX);
+            (
+                format!(
+                    "a burst brought about {} more records than usual",
+                    short(excess.round())
+                ),
+                format!(
+                    "it is over: {} arrive, and {} are read",
+                    per_second(rate),
+                    per_second(reads)
+                ),
+                format!("wait: it drains in about {}", span(left)),
+            )
+        }
+        None => (
+            format!(
+                "traffic has risen from {} to {}",
+                per_second(before),
+                per_second(during)
+            ),
+            format!("it goes on, and the consumers read {}", per_second(reads)),
+            "if it will last, add consumers; if not, wait".to_owned(),
+        ),
+    };
+    let began = case.when(from);
+    Ok(vec![Cause {
+        is_proven: turn.was_seen
+            && flow.is_exact
+            && reads >= before * 0.95
+            && during >= before * RISEN.powi(2),
+        proof: vec![
+            format!(
+                "{} arrived until about {began}, and then {} for {}",
+                per_second(before),
+                per_second(during),
+                span(to.since(from))
+            ),
+            outlook,
+            turn.members_then(case),
+        ],
+        advice,
+        next: case.steps([Task::History]),
+        ..Cause::likely(Kind::Burst, summary)
+    }])
+}

@@ -1,0 +1,92 @@
+//! The commits were moved: back, so that records are read again, or forward, past records never read.
+
+use std::time::Duration;
+
+use super::{Case, Cause, Found, Kind, Miss, ruled_out};
+use crate::{
+    common::model::{
+        human::{counted, exact},
+        text::printable,
+    },
+    watch::{
+        cause::Task,
+        lag::{Age, Leap, Verdict},
+    },
+};
+
+/// A leap within this time of a change in the journal is that change.
+const SAME_CHANGE: Duration = Duration::from_secs(30);
+/// A jump leaves no lag by which to tell that it still matters.
+const JUMP_TOLD_FOR: Duration = Duration::from_hours(1);
+/// A smaller change is a skip, or as good as none.
+const FEWEST_OFFSETS: u64 = 11;
+
+pub fn check(case: &Case, _: &[Cause]) -> Found {
+    let (group, seen) = (case.group, case.group.leaps.last().copied());
+    let ours = (case.facts.journalled.as_ref())
+        .filter(|ours| seen.is_none_or(|leap| leap.at.since(ours.at) <= SAME_CHANGE));
+    let journalled = ours.map(|it| Leap {
+        at: it.at,
+        by: it.by,
+        partitions: it.partitions,
+    });
+    let Some(leap) = journalled
+        .or(seen)
+        .filter(|it| it.by.unsigned_abs() >= FEWEST_OFFSETS)
+    else {
+        return match case.has_past() {
+            true => ruled_out("a reset: its commits have not leapt"),
+            false => Err(Miss::Unchecked(
+                "earlier resets and rebalances, which take Read on topic __consumer_offsets".into(),
+            )),
+        };
+    };
+    let (ago, is_rewind) = (case.now().since(leap.at), leap.by < 0);
+    let is_rereading = group.age.map(Age::duration) > Some(ago);
+    // It has not worked off the backlog of then.
+    let is_felt = is_rereading || (group.verdict == Verdict::Draining && ago <= JUMP_TOLD_FOR);
+    let matters = match is_rewind {
+        true => is_felt && group.verdict != Verdict::CaughtUp,
+        false => ago <= JUMP_TOLD_FOR,
+    };
+    if !matters {
+        return ruled_out(format!(
+            "a reset: the last, at {}, is behind it",
+            case.when(leap.at)
+        ));
+    }
+    let (way, effect) = match is_rewind {
+        true => ("back", "so those records are read again"),
+        false => ("forward", "past records that it did not read"),
+    };
+    let (by, partitions) = (
+        exact(leap.by.unsigned_abs()),
+        counted(leap.partitions, "partition"),
+    );
+    let summary = format!("its commits were moved {way} by {by}, {effect}");
+    let author = match ours {
+        Some(it) => format!(
+            "change {} in the journal, by {}: {}",
+            it.id,
+            printable(&it.user),
+            printable(&it.summary)
+        ),
+        None => "it is not in this machine's journal: another tool, or auto.offset.reset".into(),
+    };
+    let back = ours.map_or(Task::ResetAsOf(leap.at - Duration::from_secs(1)), |it| {
+        Task::Undo(it.id)
+    });
+    // What a stall or a later stop has added, the rewind does not explain.
+    let explains_most = group.total.lag <= Some(leap.by.unsigned_abs().saturating_mul(4));
+    Ok(vec![Cause {
+        is_proven: ours.is_some() || (is_rewind && is_rereading && explains_most),
+        is_secondary: !is_rewind || !explains_most || !case.stuck().is_empty(),
+        proof: vec![
+            format!("on {partitions}, at {}", case.when(leap.at)),
+            author,
+        ],
+        advice: "if that was not meant, put them back".into(),
+        next: case.steps([back]),
+        ..Cause::likely(Kind::OffsetsMoved, summary)
+    }])
+}

@@ -1,0 +1,111 @@
+//! The consumers read less than they used to, although records wait.
+
+use super::{Case, Cause, Found, Kind, Miss, flow, ruled_out};
+use crate::common::model::MemberRef;
+use crate::watch::cause::{
+    Subject, Task,
+    case::client,
+    flow::{Flow, per_second},
+    turn::Turn,
+};
+
+/// Reading less than this share of what they did is slower, whatever the traffic does.
+const SLOWER: f64 = 0.8;
+/// A member is slow beside one that reads this many times as much.
+const OUTPACED: f64 = 1.6;
+
+pub fn check(case: &Case, found: &[Cause]) -> Found {
+    let flow = flow(case, found)?;
+    if !flow.falls_behind() {
+        return Err(Miss::Moot);
+    }
+    let Some(turn) = Turn::of(case, &flow) else {
+        return match slow_beside_others(case, &flow) {
+            Some(cause) => Ok(vec![cause]),
+            None => {
+                ruled_out("slower consumers, or a burst: it is not known to have kept up before")
+            }
+        };
+    };
+    let (reads, arrives, members) = (flow.reads(), flow.arrives(), case.group.members.len());
+    // Fewer members read less, each at its old pace.
+    let before = turn.before * (members.max(1) as f64 / turn.members_before.max(1) as f64).min(1.0);
+    let is_most_of_the_gap = before - reads >= (arrives - reads) / 2.0 && reads < before * 0.95;
+    if reads >= before * SLOWER && !is_most_of_the_gap {
+        return ruled_out(format!(
+            "slower consumers: {} read {}, where {} read {}",
+            members,
+            per_second(reads),
+            turn.members_before,
+            per_second(turn.before)
+        ));
+    }
+    let alone = alone(&flow);
+    let who = alone.map_or("its consumers have".to_owned(), |it| {
+        format!("{} has", client(it))
+    });
+    let summary = format!(
+        "{who} slowed from at least {} to {}",
+        per_second(turn.before),
+        per_second(reads)
+    );
+    let advice = match turn.comings_and_goings(case) {
+        (1.., 1..) => "roll back what was deployed then",
+        _ => "look at what the consumers call, and roll back what changed then",
+    };
+    Ok(vec![Cause {
+        is_proven: turn.was_seen
+            && flow.is_exact
+            && reads < before * SLOWER
+            && arrives < turn.before / SLOWER,
+        is_secondary: arrives - turn.before > before - reads,
+        proof: vec![
+            format!("it kept up until about {}", case.when(turn.at)),
+            format!(
+                "{} arrived before, and {} do now",
+                per_second(turn.before),
+                per_second(arrives)
+            ),
+            turn.members_then(case),
+        ],
+        advice: advice.into(),
+        next: case.steps([Task::History]),
+        subject: Subject {
+            client_id: alone.map(|it| it.client_id.clone()),
+            ..Subject::default()
+        },
+        ..Cause::likely(Kind::SlowerConsumers, summary)
+    }])
+}
+
+/// The one member that has a backlog, beside others that have none.
+fn alone<'a>(flow: &'a Flow) -> Option<&'a MemberRef> {
+    match &flow.busy[..] {
+        [only] if !flow.others.is_empty() => only.member.as_ref(),
+        _ => None,
+    }
+}
+
+fn slow_beside_others(case: &Case, flow: &Flow) -> Option<Cause> {
+    let (member, reads) = (alone(flow)?, flow.reads());
+    let best = flow.others.iter().map(|it| it.reads).fold(0.0, f64::max);
+    let summary = format!(
+        "{} reads {}, where another member reads {}",
+        client(member),
+        per_second(reads),
+        per_second(best)
+    );
+    (best >= reads * OUTPACED).then(|| Cause {
+        proof: vec![format!(
+            "{} arrive for it, and the others keep up",
+            per_second(flow.arrives())
+        )],
+        advice: format!("look at the host of {}, or restart it", member.name()),
+        next: case.steps([Task::Lag]),
+        subject: Subject {
+            client_id: Some(member.client_id.clone()),
+            ..Subject::default()
+        },
+        ..Cause::likely(Kind::SlowerConsumers, summary)
+    })
+}

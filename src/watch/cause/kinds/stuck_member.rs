@@ -1,0 +1,119 @@
+//! All the partitions of one member stopped together.
+//!
+//! It is never proven: a record that a single thread retries for ever stops its member in just the same way.
+
+use super::{
+    Case, Cause, Found, Kind, Miss, has, ruled_out, some_of, unread_partitions::is_read_on,
+};
+use crate::{
+    common::model::{Member, MemberRef, Timestamp, human::counted, text::printable},
+    watch::{
+        cause::{Subject, Task, case::client},
+        lag::PartitionView,
+    },
+};
+
+pub struct Stopped<'a> {
+    pub member: &'a Member,
+    pub rows: Vec<&'a PartitionView>,
+    since: Timestamp,
+}
+
+/// The members that have moved none of their partitions since the first of them stopped.
+pub fn stopped<'a>(case: &Case<'a>) -> Vec<Stopped<'a>> {
+    let mut stuck = case.stuck();
+    stuck.retain(|row| !is_read_on(row));
+    stuck.sort_by_key(|row| row.owner);
+    let whole = |rows: &[&'a PartitionView]| {
+        let since = rows.iter().filter_map(|row| row.waiting_since).min()?;
+        let by_then = Some(since + case.thresholds.stalled_after / 2);
+        let mut owned = case.rows().filter(|row| row.owner == rows[0].owner);
+        let (member, rows) = (case.owner(rows[0])?, rows.to_vec());
+        (owned.all(|row| row.last_commit <= by_then)).then_some(Stopped {
+            member,
+            rows,
+            since,
+        })
+    };
+    stuck
+        .chunk_by(|a, b| a.owner == b.owner)
+        .filter_map(whole)
+        .collect()
+}
+
+pub fn check(case: &Case, found: &[Cause]) -> Found {
+    if case.stuck().is_empty() || has(found, Kind::CrashLoop) {
+        return Err(Miss::Moot);
+    }
+    let stopped = stopped(case);
+    let members = case.group.members.iter();
+    let owners = members
+        .filter(|it| !it.member.assignment.is_empty())
+        .count();
+    match stopped.len() {
+        0 => ruled_out("a stuck member: none has stopped on all its partitions"),
+        all @ 2.. if all == owners => Ok(vec![everyone(case, &stopped)]),
+        _ => Ok(stopped
+            .iter()
+            .map(|it| one(case, it, owners - stopped.len()))
+            .collect()),
+    }
+}
+
+fn one(case: &Case, stopped: &Stopped, at_work: usize) -> Cause {
+    let (member, rows) = (MemberRef::from(stopped.member), &stopped.rows);
+    let instance = stopped.member.instance_id.as_deref().map(printable);
+    let instance = instance.map_or_else(String::new, |id| format!(", instance {id},"));
+    let summary = format!(
+        "{}{instance} has stopped on all its partitions",
+        client(&member)
+    );
+    let place = some_of(rows.iter().map(|row| &row.partition));
+    let mut proof = vec![format!("{place} stopped at {}", since(case, stopped.since))];
+    proof.push(match at_work {
+        0 => "it is still a member, so it hangs, or reads without committing".to_owned(),
+        _ => format!(
+            "it is still a member, beside {} at work",
+            counted(at_work, "other")
+        ),
+    });
+    let view = rows[0]
+        .committed
+        .map(|at| Task::View(rows[0].partition.clone(), at));
+    Cause {
+        proof,
+        advice: format!(
+            "restart {}; if it stops at the same offset, the record is at fault",
+            member.name()
+        ),
+        next: case.steps(view.into_iter().chain([Task::Lag])),
+        subject: Subject {
+            client_id: Some(member.client_id),
+            ..Subject::default()
+        },
+        ..Cause::likely(Kind::StuckMember, summary)
+    }
+}
+
+fn everyone(case: &Case, stopped: &[Stopped]) -> Cause {
+    let summary = format!("all {} members have stopped", stopped.len());
+    let each = stopped.iter().map(|it| client(&it.member.into()));
+    let first = stopped.iter().map(|it| it.since).min().unwrap_or_default();
+    Cause {
+        proof: vec![format!(
+            "{}; the first at {}",
+            some_of(each),
+            since(case, first)
+        )],
+        advice: "look at what they all depend on, such as a database; then restart them".into(),
+        next: case.steps([Task::Lag]),
+        ..Cause::likely(Kind::StuckMember, summary)
+    }
+}
+
+fn since(case: &Case, time: Timestamp) -> String {
+    match case.has_past() {
+        true => case.when(time),
+        false => format!("{}, or earlier", case.when(time)),
+    }
+}

@@ -1,0 +1,83 @@
+//! A transaction that is open, or hangs, holds back a `read_committed` consumer.
+
+use super::{Case, Cause, Found, Kind, Miss, ruled_out};
+use crate::{
+    common::model::text::printable,
+    watch::{
+        cause::{Subject, Task, case::span},
+        cluster::{OpenTransaction, Standing},
+        lag::PartitionView,
+    },
+};
+
+pub fn check(case: &Case, _: &[Cause]) -> Found {
+    let still = case.still();
+    let held = still.iter().filter(|row| case.is_held(row));
+    match Vec::from_iter(held.filter_map(|row| describe(case, row))) {
+        _ if still.is_empty() => Err(Miss::Moot),
+        none if none.is_empty() => ruled_out("a transaction: none is open where the commits stand"),
+        causes => Ok(causes),
+    }
+}
+
+fn describe(case: &Case, row: &PartitionView) -> Option<Cause> {
+    let (partition, first) = (&row.partition, row.bounds?.stable);
+    let summary = format!("an open transaction holds {partition} at offset {first}");
+    let mut cause = Cause {
+        proof: vec!["the group has read all before it, and read_committed goes no further".into()],
+        advice: "wait for its producer to end it, or abort it, which cannot be undone".into(),
+        next: case.steps([Task::Abort(partition.clone())]),
+        subject: Subject {
+            partition: Some(partition.clone()),
+            offset: Some(first),
+            ..Subject::default()
+        },
+        ..Cause::likely(Kind::OpenTransaction, summary)
+    };
+    // Without the right to ask, the stable offset alone tells of it.
+    if let Some(open) = case.facts.transactions.get(partition) {
+        identify(
+            case,
+            open.iter().find(|it| it.first_offset == first)?,
+            &mut cause,
+        );
+    }
+    Some(cause)
+}
+
+fn identify(case: &Case, open: &OpenTransaction, cause: &mut Cause) {
+    let (id, producer) = (open.transactional_id(), open.producer_id);
+    cause.subject.transactional_id = id.map(str::to_owned);
+    cause.subject.producer_id = Some(producer);
+    let named = id.map(|id| format!("transactional id {}, ", printable(id)));
+    let mut proof = vec![format!(
+        "{}producer id {producer}",
+        named.unwrap_or_default()
+    )];
+    let written = open.last_write.filter(|at| *at <= case.now());
+    proof.extend(written.map(|at| format!("its last record is stamped {}", case.when(at))));
+    match &open.standing {
+        Standing::Known(known) => {
+            cause.is_proven = true;
+            proof.extend(
+                known
+                    .started
+                    .map(|at| format!("it began at {}", case.when(at))),
+            );
+            let left = known.times_out_at().map(|at| at.since(case.now()));
+            if let Some(left) = left.filter(|left| !left.is_zero()) {
+                let (timeout, left) = (span(known.timeout), span(left));
+                proof.push(format!("it times out in {left}, after {timeout}"));
+                cause.advice = format!("wait up to {left}, or abort it, which cannot be undone");
+            }
+        }
+        Standing::Hanging { .. } => {
+            (cause.kind, cause.is_proven) = (Kind::HangingTransaction, true);
+            cause.summary = cause.summary.replacen("an open", "a hanging", 1);
+            proof.push("no coordinator knows of it, so it will never time out".to_owned());
+            cause.advice = "abort it, which cannot be undone".to_owned();
+        }
+        Standing::Untold(why) => proof.push(format!("whether it hangs is not known: {why}")),
+    }
+    cause.proof.splice(..0, proof);
+}

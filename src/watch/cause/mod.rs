@@ -1,0 +1,119 @@
+//! Names why a group is in trouble. Pure: the same view and facts give the same causes.
+//!
+//! Each kind of cause has a file in `kinds`, which either finds it or says why not. Whatever a check needs beyond
+//! the view is in [`Facts`], and [`Case::wants`] says what to read for it. Every sentence is safe for a terminal.
+
+mod arrivals;
+mod case;
+mod facts;
+mod flow;
+mod json;
+mod kinds;
+mod step;
+mod turn;
+
+use std::collections::BTreeMap;
+
+pub use case::{Case, is_worth_a_case};
+pub use facts::{Facts, Journalled, KeySample, PACE_WINDOWS, Timeouts, Wants};
+pub use kinds::Kind;
+pub use step::{Step, Task};
+
+use crate::common::model::{BrokerId, GroupId, Offset, TopicPartition};
+
+pub type Diagnoses = BTreeMap<GroupId, Diagnosis>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Diagnosis {
+    /// The best first.
+    pub causes: Vec<Cause>,
+    /// What speaks against the other causes.
+    pub ruled_out: Vec<String>,
+    /// What could not be looked into, with the missing right where that is the reason.
+    pub unchecked: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cause {
+    pub kind: Kind,
+    /// Otherwise it is likely: the figures fit it best, but something else could give the same.
+    pub is_proven: bool,
+    /// A clause, short enough to join a verdict's evidence.
+    pub summary: String,
+    /// The figures that it rests on.
+    pub proof: Vec<String>,
+    /// More of them, that quote keys or records. They are only for whoever asked: see [`Self::without_contents`].
+    pub contents: Vec<String>,
+    /// What to do, in words.
+    pub advice: String,
+    pub next: Vec<Step>,
+    pub subject: Subject,
+    /// It holds, but another cause explains the trouble better.
+    is_secondary: bool,
+}
+
+/// What a cause is about, for scripts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Subject {
+    pub partition: Option<TopicPartition>,
+    pub offset: Option<Offset>,
+    pub key: Option<String>,
+    pub key_share: Option<f64>,
+    /// The fewest that keep up.
+    pub consumers_needed: Option<usize>,
+    pub transactional_id: Option<String>,
+    pub producer_id: Option<i64>,
+    pub client_id: Option<String>,
+    pub broker: Option<BrokerId>,
+}
+
+impl Diagnosis {
+    /// What is told after the causes, each list under its heading. What was ruled out matters only without one.
+    pub fn remainder(&self) -> impl Iterator<Item = (&'static str, &[String])> {
+        let ruled_out = self.causes.is_empty().then_some(&self.ruled_out[..]);
+        let ruled_out = ruled_out.map(|it| ("No cause found. Ruled out", it));
+        let unchecked =
+            (!self.unchecked.is_empty()).then_some(("Not checked", &self.unchecked[..]));
+        ruled_out.into_iter().chain(unchecked)
+    }
+}
+
+impl Cause {
+    fn likely(kind: Kind, summary: String) -> Self {
+        Self {
+            kind,
+            is_proven: false,
+            summary,
+            proof: Vec::new(),
+            contents: Vec::new(),
+            advice: String::new(),
+            next: Vec::new(),
+            subject: Subject::default(),
+            is_secondary: false,
+        }
+    }
+
+    /// Its name in JSON.
+    pub fn certainty(&self) -> &'static str {
+        if self.is_proven { "proven" } else { "likely" }
+    }
+
+    /// What introduces the summary.
+    pub fn label(&self) -> &'static str {
+        match self.is_proven {
+            true => "Proven cause",
+            false => "Likely cause",
+        }
+    }
+
+    /// All that supports the summary.
+    pub fn details(&self) -> impl Iterator<Item = &str> {
+        self.proof.iter().chain(&self.contents).map(String::as_str)
+    }
+
+    /// For all that is stored, logged or sent elsewhere: no key, and nothing of a record.
+    pub fn without_contents(mut self) -> Self {
+        (self.contents, self.subject.key) = (Vec::new(), None);
+        self
+    }
+}

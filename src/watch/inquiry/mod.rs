@@ -1,0 +1,130 @@
+//! Reads the facts that [`cause`](super::cause) needs, only for groups in trouble and within limits.
+//!
+//! It runs beside the polls, never in them. A read that fails or runs out of time costs only its own fact.
+
+mod flows;
+mod reads;
+
+use std::{cmp::Reverse, sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use tokio::time::Instant;
+
+use super::{
+    cause::{Case, Diagnoses, Diagnosis, Facts, Journalled, Wants},
+    cluster::Cluster,
+    lag::{GroupView, Thresholds, View},
+    past::Limits,
+    reset::{Changer, Entry},
+};
+
+/// So many groups are read for at a time. The others are diagnosed from the view alone.
+const MAX_GROUPS: usize = 50;
+const GROUPS_AT_ONCE: usize = 4;
+const PATIENCE: Duration = Duration::from_secs(10);
+const JOURNAL_ENTRIES: usize = 100;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Inquirer {
+    pub cluster: Arc<dyn Cluster>,
+    /// For its journal.
+    pub changer: Changer,
+    pub thresholds: Thresholds,
+    pub limits: Limits,
+    /// Those that choose this cluster on a command line, each with its value.
+    pub flags: Arc<[(&'static str, String)]>,
+}
+
+impl Inquirer {
+    /// Diagnoses `groups`, which are of `view`; [`is_worth_a_case`](super::cause::is_worth_a_case) says which to ask
+    /// about. A group that is not in trouble, and shows no cause, is left out.
+    pub async fn explain(&self, view: &View, mut groups: Vec<&GroupView>) -> Diagnoses {
+        groups.sort_by_key(|it| Reverse((it.needs_a_look(), it.verdict, it.total.lag)));
+        let none = Facts::default();
+        let wants = groups.iter().map(|it| self.case(view, it, &none).wants());
+        let wants = Vec::from_iter(wants);
+        let mut facts = self.gather(view, &groups, &wants).await;
+        if !groups.is_empty() {
+            let journal = self
+                .changer
+                .history(JOURNAL_ENTRIES)
+                .await
+                .unwrap_or_default();
+            for (group, facts) in groups.iter().zip(&mut facts) {
+                let mut entries = journal.entries.iter();
+                facts.journalled = entries
+                    .find(|it| it.group == group.id && it.has_moved())
+                    .map(journalled);
+            }
+        }
+        let diagnose = |(group, facts): (&GroupView, Facts)| {
+            let diagnosis: Diagnosis = self.case(view, group, &facts).diagnose();
+            (group.needs_a_look() || !diagnosis.causes.is_empty())
+                .then(|| (group.id.clone(), diagnosis))
+        };
+        groups.into_iter().zip(facts).filter_map(diagnose).collect()
+    }
+
+    fn case<'a>(&'a self, view: &'a View, group: &'a GroupView, facts: &'a Facts) -> Case<'a> {
+        Case {
+            view,
+            group,
+            facts,
+            thresholds: &self.thresholds,
+            flags: &self.flags,
+        }
+    }
+
+    /// One for each group.
+    async fn gather(&self, view: &View, groups: &[&GroupView], wants: &[Wants]) -> Vec<Facts> {
+        let (cluster, deadline) = (&*self.cluster, Instant::now() + PATIENCE);
+        let wanting = (0..groups.len()).filter(|index| !wants[*index].is_empty());
+        let wanting = Vec::from_iter(wanting);
+        let (served, unserved) = wanting.split_at(wanting.len().min(MAX_GROUPS));
+        let reads = served
+            .iter()
+            .map(|&it| reads::gather(cluster, view, groups[it], &wants[it], deadline));
+        let reads = stream::iter(Vec::from_iter(reads))
+            .buffered(GROUPS_AT_ONCE)
+            .collect::<Vec<_>>();
+        let flowing = served
+            .iter()
+            .filter_map(|&it| Some((&groups[it].id, wants[it].flow?)));
+        let flowing = Vec::from_iter(flowing);
+        let (read, mut flows) = tokio::join!(reads, flows::gather(cluster, &flowing, self.limits));
+        let mut all = Vec::from_iter(groups.iter().map(|_| Facts::default()));
+        for (&index, mut facts) in served.iter().zip(read) {
+            (facts.commits, facts.ends) = flows.remove(&groups[index].id).unwrap_or_default();
+            all[index] = facts;
+        }
+        for &index in unserved {
+            let why = format!(
+                "its records and its past: only the {MAX_GROUPS} worst groups are read for at a time"
+            );
+            all[index].lacks.push(why);
+        }
+        all
+    }
+}
+
+fn journalled(entry: &Entry) -> Journalled {
+    let moved = entry.rows.iter().filter(|row| row.has_moved());
+    let distances = moved.filter_map(|row| {
+        Some(
+            row.new
+                .as_ref()?
+                .offset
+                .saturating_sub(row.old.as_ref()?.offset),
+        )
+    });
+    let distances = Vec::from_iter(distances);
+    Journalled {
+        id: entry.id,
+        at: entry.at,
+        user: entry.user.clone(),
+        summary: entry.summary.clone(),
+        partitions: distances.len(),
+        by: distances.into_iter().fold(0, i64::saturating_add),
+    }
+}
