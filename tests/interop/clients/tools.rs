@@ -1,7 +1,15 @@
 //! Kafka's own command-line tools against the engine.
 
+use rdkafka::{
+    ClientConfig,
+    producer::{BaseProducer, BaseRecord, Producer},
+};
+
 use super::{broker::Broker, programs::Client};
-use crate::kafka::{Kafka, Tool, finish};
+use crate::{
+    kafka::{Kafka, Tool, finish},
+    support::PATIENCE,
+};
 
 fn run(broker: &Broker, tool: Tool, args: &str) -> String {
     let args: Vec<_> = args.split(' ').collect();
@@ -76,4 +84,42 @@ fn kafka_consumer_groups_describes_running_members_of_both_protocols() {
     let members = groups("--describe --all-groups --members");
     assert_shows(&members, "consumer-classic-1 2");
     assert_shows(&members, "consumer-consumer-1 2");
+}
+
+#[test]
+fn kafka_transactions_finds_describes_and_terminates_an_open_transaction() {
+    let broker = Broker::engine();
+    let topic = broker.create_topic("orders", 1);
+    let producer: BaseProducer = ClientConfig::new()
+        .set("bootstrap.servers", &broker.address)
+        .set("transactional.id", "writer")
+        .set("transaction.timeout.ms", "600000")
+        .create()
+        .unwrap();
+    producer.init_transactions(PATIENCE).unwrap();
+    producer.begin_transaction().unwrap();
+    let record = BaseRecord::<str, str>::to(&topic).payload("v");
+    producer.send(record).unwrap();
+    producer.flush(PATIENCE).unwrap();
+
+    let transactions = |args: &str| run(&broker, Tool::TRANSACTIONS, args);
+    assert_shows(
+        &transactions("list --duration-filter 0"),
+        "writer 0 0 Ongoing",
+    );
+    let described = transactions("describe --transactional-id writer");
+    assert_shows(&described, "0 writer 0 0 Ongoing 600000");
+    assert_shows(&described, &format!("{topic}-0"));
+    let producers = transactions(&format!("describe-producers --topic {topic} --partition 0"));
+    let row: Vec<_> = producers
+        .lines()
+        .nth(1)
+        .unwrap()
+        .split_whitespace()
+        .collect();
+    assert_eq!([&row[..4], &row[5..]].concat(), ["0"; 5], "{producers}");
+    let hanging = transactions("find-hanging --broker-id 0 --max-transaction-timeout 0");
+    assert_eq!(hanging.trim().lines().count(), 1, "{hanging}");
+    transactions("forceTerminateTransaction --transactionalId writer");
+    assert!(producer.commit_transaction(PATIENCE).is_err());
 }

@@ -6,6 +6,7 @@ use kacrab_protocol::generated::*;
 
 use super::{
     classic::Group,
+    connection::text,
     log::Sender,
     offsets::Claim,
     script::{PARTITIONS, Script, named},
@@ -31,7 +32,7 @@ pub fn play(script: &mut Script) {
         } else {
             &mut present
         };
-        match script.random.u8(..30) {
+        match script.random.u8(..34) {
             0..3 => producer.add_partition(script, partition),
             3..8 => producer.produce(script, partition),
             8..10 => producer.add_offsets(script),
@@ -44,7 +45,9 @@ pub fn play(script: &mut Script) {
             20..23 => script.fetch_offsets(),
             23..27 => script.fetch(partition),
             27 => script.look_up(partition, 900),
-            _ => script.look_up(partition, -1),
+            28..30 => script.look_up(partition, -1),
+            30..32 => present.observe_partition(script, partition),
+            _ => present.observe_coordinator(script),
         }
     }
 }
@@ -163,6 +166,57 @@ impl Producer {
             "{} commits to {partition} for {}, v{version}: {code:?}",
             self.label, claim.label
         ));
+    }
+
+    fn observe_partition(&self, script: &mut Script, partition: i32) {
+        let topic = describe_producers_request::TopicRequest::default()
+            .with_name(script.topic.clone())
+            .with_partition_indexes(vec![partition, PARTITIONS]);
+        let request = DescribeProducersRequestData::default().with_topics(vec![topic]);
+        let mut answers = script.broker.ask(&request, 0).topics.remove(0).partitions;
+        answers.sort_by_key(|it| it.partition_index);
+        for answer in answers {
+            let open = (answer.active_producers.iter())
+                .filter(|it| it.current_txn_start_offset >= 0)
+                .map(|it| {
+                    let is_present =
+                        (it.producer_id, it.producer_epoch) == (self.id, self.epoch.into());
+                    (is_present, it.current_txn_start_offset, it.last_sequence)
+                });
+            let (code, open) = (named(answer.error_code), Vec::from_iter(open));
+            script.note(format!(
+                "open in {}: {code:?} {open:?}",
+                answer.partition_index
+            ));
+        }
+    }
+
+    fn observe_coordinator(&self, script: &mut Script) {
+        let ids = vec![script.group.clone(), script.topic.clone()];
+        let request = DescribeTransactionsRequestData::default().with_transactional_ids(ids);
+        for state in script.broker.ask(&request, 0).transaction_states {
+            // The group's partition of the offsets topic is the broker's own choice.
+            let ours = state.topics.iter().filter(|it| it.topic == script.topic);
+            let mut partitions: Vec<_> = ours.flat_map(|it| it.partitions.clone()).collect();
+            partitions.sort_unstable();
+            script.note(format!(
+                "describe: {:?} '{}' {} ms, present {}, {} topics, {partitions:?}",
+                named(state.error_code),
+                state.transaction_state,
+                state.transaction_timeout_ms,
+                (state.producer_id, state.producer_epoch) == (self.id, self.epoch),
+                state.topics.len(),
+            ));
+        }
+        let states = ["Ongoing", "Empty", "CompleteAbort", "ongoing"].map(text);
+        let request = ListTransactionsRequestData::default()
+            .with_producer_id_filters(vec![self.id])
+            .with_state_filters(states[script.random.usize(..=states.len())..].into());
+        let listed = script.broker.ask(&request, script.random.i16(0..=1));
+        let found = listed.transaction_states.iter();
+        let found = found.map(|it| (it.transactional_id == script.group, &it.transaction_state));
+        let (found, unknown) = (Vec::from_iter(found), listed.unknown_state_filters);
+        script.note(format!("list: {found:?}, unknown {unknown:?}"));
     }
 
     fn end(&self, script: &mut Script) {

@@ -20,6 +20,7 @@ impl Tool {
     pub const CONSUMER_GROUPS: Self =
         Self("org.apache.kafka.tools.consumer.group.ConsumerGroupCommand");
     pub const TOPICS: Self = Self("org.apache.kafka.tools.TopicCommand");
+    pub const TRANSACTIONS: Self = Self("org.apache.kafka.tools.TransactionsCommand");
     pub const CONSOLE_PRODUCER: Self = Self("org.apache.kafka.tools.ConsoleProducer");
     pub const CONSOLE_CONSUMER: Self = Self("org.apache.kafka.tools.consumer.ConsoleConsumer");
 }
