@@ -74,6 +74,11 @@ pub enum OpenError {
     Locked(PathBuf),
     #[error("cannot start the engine's threads: {0}")]
     Threads(io::Error),
+    #[error(
+        "this process may open only {0} files, and the engine needs {least}. Raise the hard limit: ulimit -n, or LimitNOFILE under systemd",
+        least = super::descriptors::LEAST
+    )]
+    Descriptors(u64),
     #[error(transparent)]
     Other(#[from] Error),
 }

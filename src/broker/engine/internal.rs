@@ -148,7 +148,11 @@ impl Engine {
         let bounds = log.bounds();
         let mut from = bounds.start;
         while from < bounds.end {
-            let slice = log.fetch(from, REPLAY_BYTES, Isolation::ReadUncommitted)?;
+            let slice = log.fetch(
+                from,
+                super::Room::AtLeastOneBatch(REPLAY_BYTES),
+                Isolation::ReadUncommitted,
+            )?;
             let mut rest = slice.bytes;
             while !rest.is_empty() {
                 let (header, size) =

@@ -6,6 +6,7 @@
 
 mod address;
 mod background;
+mod descriptors;
 mod error;
 pub mod groups;
 mod internal;
@@ -27,6 +28,7 @@ use std::{
 };
 
 pub use address::{Announcement, served_at};
+pub use descriptors::connection_limit;
 pub use error::{Error, OpenError};
 pub use internal::Internal;
 pub use settings::Settings;
@@ -35,7 +37,7 @@ pub use topics::{MAX_PARTITIONS, Topic};
 pub use waiting::{any_readable, block_on};
 
 pub use crate::broker::{
-    storage::{ActiveProducer, LEADER_EPOCH, Log, Slice, is_data_folder},
+    storage::{ActiveProducer, LEADER_EPOCH, Log, Room, Slice, is_data_folder},
     txn::{Description as Transaction, Stage},
 };
 use crate::{
@@ -96,7 +98,7 @@ impl Engine {
             background,
         } = options;
         let transactions = transactions::Transactions::new(disk.boot_id());
-        let (store, mut stored) = Store::open(disk, &folder, clock())?;
+        let (store, mut stored) = Store::open(disk, &folder, descriptors::file_limit()?, clock())?;
         let internal = internal::InternalTopics::new(&store, &settings, &mut stored)?;
         let engine = Arc::new(Self {
             topics: topics::Topics::new(&settings, &internal, stored)?,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Engine, Error, Log, Result, Topic};
+use super::{Engine, Error, Log, Result, Room, Topic};
 use crate::common::{
     format::{
         batch,
@@ -103,7 +103,7 @@ impl Engine {
     ) -> Result<super::Slice> {
         Ok(self
             .log(partition)?
-            .fetch(from, max_bytes.max(1), isolation)?)
+            .fetch(from, Room::AtLeastOneBatch(max_bytes), isolation)?)
     }
 
     /// The first record stamped at or after `time`, with its stamp.

@@ -8,7 +8,6 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     net::{TcpListener, TcpSocket, TcpStream},
     task::JoinSet,
@@ -18,11 +17,9 @@ use super::{
     Endpoint, Server, Shared,
     connection::{self, Hangup, Peer},
 };
-use crate::broker::engine::{Announcement, Engine};
+use crate::broker::engine::{Announcement, Engine, connection_limit};
 
 const BACKLOG: u32 = 1_024;
-/// For segment files, and everything else that is not a connection.
-const RESERVED_DESCRIPTORS: u64 = 384;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug)]
@@ -138,24 +135,6 @@ fn parse_endpoint(given: &str) -> Result<Endpoint, ListenError> {
         flag: "--advertise",
         given: given.into(),
     })
-}
-
-/// Raises the soft limit on descriptors as far as is needed and allowed, and fits the connections into it.
-fn connection_limit(wanted: usize) -> usize {
-    let needed = wanted as u64 + RESERVED_DESCRIPTORS;
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    if current.is_some_and(|current| current < needed) {
-        let current = Some(maximum.map_or(needed, |maximum| maximum.min(needed)));
-        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
-    }
-    let descriptors = getrlimit(Resource::Nofile)
-        .current
-        .unwrap_or(needed)
-        .min(needed);
-    descriptors
-        .saturating_sub(RESERVED_DESCRIPTORS)
-        .max(descriptors / 4)
-        .min(wanted as u64) as usize
 }
 
 async fn accept(socket: TcpListener, shared: Arc<Shared>) {

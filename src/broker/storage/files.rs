@@ -9,11 +9,11 @@ use std::{
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use rustix::io::Errno;
 
 use super::{Damage, Result, StorageError, error::IoContext, segment::Segment};
 use crate::common::disk::{Access, Disk, File, Map};
 
-const MAX_OPEN_FILES: usize = 256;
 const MAX_MAPS: usize = 16_384;
 /// A map reaches this far past a growing file, so that it is seldom made again.
 const MAP_STEP_BYTES: usize = 32 << 20;
@@ -26,10 +26,10 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(disk: Arc<dyn Disk>) -> Self {
+    pub fn new(disk: Arc<dyn Disk>, max_open: usize) -> Self {
         Self {
             disk,
-            open: Cache::new(MAX_OPEN_FILES),
+            open: Cache::new(max_open),
             maps: Cache::new(MAX_MAPS),
             stopped: OnceLock::new(),
         }
@@ -90,10 +90,16 @@ impl Files {
 
     /// Passes on the outcome of a step after whose failure the disk's contents are unknown.
     pub fn vital(&self, outcome: io::Result<()>, action: &'static str, path: &Path) -> Result<()> {
-        // A folder that is gone belonged to a topic that has just been deleted.
-        let gone = matches!(&outcome, Err(error) if error.kind() == io::ErrorKind::NotFound);
+        // The step never began: its topic has just been deleted, or no descriptor was left to open its folder.
+        let never_began = outcome.as_ref().is_err_and(|error| {
+            error.kind() == io::ErrorKind::NotFound
+                || matches!(
+                    Errno::from_io_error(error),
+                    Some(Errno::MFILE | Errno::NFILE)
+                )
+        });
         outcome.cannot(action, path).inspect_err(|error| {
-            if !gone {
+            if !never_began {
                 self.stop(format!("{error}. Check the disk, then restart lagtop"));
             }
         })

@@ -31,7 +31,7 @@ pub use error::{Damage, StorageError};
 pub use folder::{TopicEntry, is_data_folder};
 pub use log::Log;
 pub use producers::ActiveProducer;
-pub use read::Slice;
+pub use read::{Room, Slice};
 pub use store::{Store, StoredTopic};
 pub use verify::{Finding, verify};
 

@@ -22,6 +22,14 @@ pub struct Slice {
     pub next: Offset,
 }
 
+/// How many bytes a read may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Room {
+    /// Or the first batch if that is larger, so that a reader always advances.
+    AtLeastOneBatch(usize),
+    AtMost(usize),
+}
+
 impl Bounds {
     /// Where a reader must stop.
     pub fn visible_end(&self, isolation: Isolation) -> Offset {
@@ -45,8 +53,8 @@ impl Log {
         !state.deleted && (bounds.visible_end(isolation)..=bounds.end).contains(&offset)
     }
 
-    /// Batches of one segment up to `max_bytes`. The first is whole whatever its size, unless that is 0.
-    pub fn fetch(&self, from: Offset, max_bytes: usize, isolation: Isolation) -> Result<Slice> {
+    /// Whole batches of one segment.
+    pub fn fetch(&self, from: Offset, room: Room, isolation: Isolation) -> Result<Slice> {
         let mut cursor = from;
         loop {
             let mut state = self.state.lock();
@@ -67,7 +75,7 @@ impl Log {
                 bounds,
                 next: cursor,
             };
-            if cursor >= limit || max_bytes == 0 {
+            if cursor >= limit || room == Room::AtMost(0) {
                 return Ok(slice);
             }
             let cleaned_until = state.cleaned.until;
@@ -75,7 +83,7 @@ impl Log {
             let view = state.segments[holder].seek(&self.files, Seek::Offset(cursor))?;
             drop(state);
 
-            (slice.bytes, slice.next) = take_batches(&view, cursor, limit, max_bytes)?;
+            (slice.bytes, slice.next) = take_batches(&view, cursor, limit, room)?;
             if slice.bytes.is_empty() && slice.next > cursor {
                 cursor = slice.next;
                 continue;
@@ -153,12 +161,7 @@ impl Log {
 }
 
 /// Returns the batches and the offset after them. Damage is an error only when nothing comes before it.
-fn take_batches(
-    view: &View,
-    from: Offset,
-    limit: Offset,
-    max_bytes: usize,
-) -> Result<(Bytes, Offset)> {
+fn take_batches(view: &View, from: Offset, limit: Offset, room: Room) -> Result<(Bytes, Offset)> {
     let mut walk = view.walk();
     while let Some(batch) = walk.peek()? {
         let next = batch.header.next_offset();
@@ -179,7 +182,10 @@ fn take_batches(
     let mut taken = 0;
     while walk.offset < limit {
         let step = walk.peek().and_then(|batch| {
-            let fitting = batch.filter(|batch| taken == 0 || taken + batch.size() <= max_bytes);
+            let fitting = batch.filter(|batch| match room {
+                Room::AtLeastOneBatch(_) if taken == 0 => true,
+                Room::AtLeastOneBatch(bytes) | Room::AtMost(bytes) => taken + batch.size() <= bytes,
+            });
             fitting
                 .map(|batch| walk.verify(&batch).map(|()| batch))
                 .transpose()
@@ -193,7 +199,10 @@ fn take_batches(
             Ok(None) | Err(_) => break,
         }
     }
-    Ok((view.bytes.slice_ref(&available[..taken]), walk.offset))
+    Ok((
+        view.bytes.slice_ref(&available[..taken]),
+        walk.offset.max(from),
+    ))
 }
 
 fn find_time(

@@ -55,6 +55,7 @@ impl Store {
     pub fn open(
         disk: Arc<dyn Disk>,
         path: &Path,
+        max_open_files: usize,
         now: Timestamp,
     ) -> Result<(Self, Vec<StoredTopic>)> {
         let (folder, lock) = Folder::open(disk.clone(), path)?;
@@ -65,7 +66,7 @@ impl Store {
         let store = Self {
             folder,
             lock: Mutex::new(Some(lock)),
-            files: Arc::new(Files::new(disk.clone())),
+            files: Arc::new(Files::new(disk.clone(), max_open_files)),
             backlog: Arc::default(),
             census: Arc::default(),
             stored: Mutex::new(listings.iter().map(|listing| listing.entry.id).collect()),

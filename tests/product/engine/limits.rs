@@ -187,8 +187,9 @@ fn more_partitions_than_descriptors_survive_a_kill() {
     const PARTITIONS: i32 = 1_200;
     let home = Home::new();
     home.write_config(&format!("[engine]\nnum.partitions = {PARTITIONS}\n"));
-    let server = confined(&home);
+    let server = serve_limited(&home, "ulimit -n 256");
     let producer = producer(&server, &[]);
+    let _idle: Vec<_> = (0..120).map(|_| connect(&server)).collect();
     for partition in 0..PARTITIONS {
         assert!(
             producer
@@ -203,7 +204,7 @@ fn more_partitions_than_descriptors_survive_a_kill() {
     producer.flush(PATIENCE).unwrap();
     drop((producer, server));
 
-    let server = confined(&home);
+    let server = serve_limited(&home, "ulimit -n 256");
     let (consumer, mut all) = (consumer(&server), TopicPartitionList::new());
     all.add_partition_range("wide", 0, PARTITIONS - 1);
     all.set_all_offsets(Offset::Offset(0)).unwrap();
@@ -215,4 +216,20 @@ fn more_partitions_than_descriptors_survive_a_kill() {
             .count();
         read == PARTITIONS as usize
     });
+}
+
+#[test]
+fn too_few_descriptors_are_named_at_the_start() {
+    let home = Home::new();
+    let script = r#"ulimit -n 100 && exec "$0" serve --listen 127.0.0.1:0"#;
+    let mut command = assert_cmd::Command::new("bash");
+    command
+        .args(["-c", script, env!("CARGO_BIN_EXE_lagtop")])
+        .envs(home.environment());
+    let refused = command.timeout(PATIENCE).assert().code(1);
+    let said = String::from_utf8_lossy(&refused.get_output().stderr);
+    assert!(
+        said.contains("only 100 files, and the engine needs 128"),
+        "{said}"
+    );
 }

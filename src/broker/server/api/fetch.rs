@@ -12,7 +12,7 @@ use super::{
 use crate::{
     broker::{
         engine,
-        engine::{Engine, Log, Slice, any_readable},
+        engine::{Engine, Log, Room, Slice, any_readable},
         server::connection::Hangup,
     },
     common::{
@@ -114,29 +114,23 @@ impl Plan {
     }
 
     fn read(&self, engine: &Engine) -> Vec<Found> {
-        let (mut taken, mut is_full) = (0, false);
+        let mut taken = 0;
         let read_one = |read: &Result<Read, ErrorCode>| {
             let read = read.as_ref().map_err(|code| *code)?;
-            let room = if is_full {
-                0
-            } else {
-                self.max_bytes.saturating_sub(taken)
+            let limit = read.max_bytes.min(self.max_bytes.saturating_sub(taken));
+            // Only the reply's first batch may pass the limits.
+            let room = match taken {
+                0 => Room::AtLeastOneBatch(limit),
+                _ => Room::AtMost(limit),
             };
-            // The reply's first batch goes whole whatever the limits, so that a consumer always advances.
-            let limit = room.min(read.max_bytes).max((taken == 0).into());
-            let mut slice = read
+            let slice = read
                 .log
-                .fetch(read.from, limit, self.isolation)
+                .fetch(read.from, room, self.isolation)
                 .map_err(|error| {
                     let error = engine::Error::from(error);
                     engine.complain(&error);
                     error.code
                 })?;
-            if taken > 0 && slice.bytes.len() > room {
-                is_full = true;
-                (slice.bytes, slice.aborted, slice.next) =
-                    (Default::default(), Vec::new(), read.from);
-            }
             taken += slice.bytes.len();
             Ok(slice)
         };

@@ -46,12 +46,21 @@ async fn only_the_first_batch_of_a_reply_may_pass_its_limit() {
             .produce(partition, batch(Builder::new(), 5, 500))
             .await;
     }
-    let response = broker.ask(&fetch(&[0, 0]).with_max_bytes(10), 12).await;
-    let sizes = response.responses[0]
-        .partitions
-        .iter()
-        .map(|it| it.records.as_ref().unwrap().len());
-    assert!(sizes.eq([batch(Builder::new(), 5, 500).len(), 0]));
+    let size = batch(Builder::new(), 5, 500).len();
+    for (reply_limit, partition_limit, expected) in [
+        (10, 1 << 20, [size, 0]),
+        (1 << 20, 128, [size, 0]),
+        (1 << 20, size as i32, [size, size]),
+    ] {
+        let mut request = fetch(&[0, 0]).with_max_bytes(reply_limit);
+        for partition in &mut request.topics[0].partitions {
+            partition.partition_max_bytes = partition_limit;
+        }
+        let response = broker.ask(&request, 12).await;
+        let partitions = response.responses[0].partitions.iter();
+        let sizes = partitions.map(|it| it.records.as_ref().unwrap().len());
+        assert_eq!(Vec::from_iter(sizes), expected);
+    }
 }
 
 #[tokio::test]
