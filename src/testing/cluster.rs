@@ -205,6 +205,7 @@ impl Cluster for FakeCluster {
                 false if state.aborted.contains(&offset) => RecordKind::Aborted,
                 false => RecordKind::Data,
             },
+            transaction: None,
             key: None,
             value: Some(format!("value {offset}").into()),
             headers: Vec::new(),

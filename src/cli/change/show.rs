@@ -92,12 +92,12 @@ pub fn heading(entry: &Entry) -> String {
         at,
         user,
         cluster,
-        group,
         summary,
         ..
     } = entry;
     let heading = format!(
-        "Change {id} to {group} on {cluster}, by {user} at {at}: {summary}; {}.",
+        "Change {id} to {} on {cluster}, by {user} at {at}: {summary}; {}.",
+        entry.subject(),
         entry.result()
     );
     printable(&heading).into_owned()
@@ -142,7 +142,7 @@ pub fn entries(entries: &[Entry]) -> String {
             &entry.at.to_string(),
             &entry.user,
             &entry.cluster,
-            entry.group.as_str(),
+            entry.subject(),
             &entry.rows.len().to_string(),
             entry.status(),
             &entry.summary,

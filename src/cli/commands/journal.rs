@@ -55,6 +55,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 fn one(entry: &Entry, export: Option<Which>) -> String {
     note(show::heading(entry));
     match export {
+        None if entry.rows.is_empty() => String::new(),
         None => show::entry(entry),
         Some(Which::Old) => entry.to_csv(Side::Old),
         Some(Which::New) => entry.to_csv(Side::New),

@@ -1,5 +1,6 @@
 //! The commands, one file each.
 
+mod abort;
 mod check;
 pub mod choosing;
 mod commit;
@@ -55,6 +56,8 @@ pub enum Command {
     DeleteOffsets(delete_offsets::Args),
     /// Delete a group and its offsets; a dry run unless --execute
     DeleteGroup(delete_group::Args),
+    /// End the transaction that blocks a partition; a dry run unless --execute
+    Abort(abort::Args),
     /// List past offset changes, or export one
     Journal(journal::Args),
     /// Take back an offset change; a dry run unless --execute
@@ -100,6 +103,7 @@ impl Command {
             Self::Skip(args) => skip::run(args, context).await,
             Self::DeleteOffsets(args) => delete_offsets::run(args, context).await,
             Self::DeleteGroup(args) => delete_group::run(args, context).await,
+            Self::Abort(args) => abort::run(args, context).await,
             Self::Journal(args) => journal::run(args, context).await,
             Self::Undo(args) => undo::run(args, context).await,
             Self::Topic(args) => topic::run(args, context).await,

@@ -39,13 +39,17 @@ fn standing(engine: &Engine, producer_id: i64) -> Option<Standing> {
         Stage::PrepareCommit | Stage::PrepareAbort => true,
         Stage::Empty | Stage::CompleteCommit | Stage::CompleteAbort => return None,
     };
+    let named = |&(topic, number)| {
+        let name = engine.topic_by_id(topic)?.name.clone();
+        Some(TopicPartition::new(name, number))
+    };
     Some(Standing::Known(Coordinated {
         transactional_id: transaction.id,
         coordinator: NODE_ID,
         started: transaction.started,
         timeout: transaction.timeout,
         is_ending,
-        partitions: transaction.partitions.len(),
+        partitions: transaction.partitions.iter().filter_map(named).collect(),
     }))
 }
 

@@ -29,8 +29,16 @@ pub enum RecordKind {
     Data,
     /// Written by a transaction that was aborted. Known only to a `ReadCommitted` read.
     Aborted,
+    /// Written by a transaction that is still open. No read tells this: the record view works it out.
+    Uncommitted,
     CommitMarker,
     AbortMarker,
+}
+
+impl RecordKind {
+    pub fn is_marker(self) -> bool {
+        matches!(self, Self::CommitMarker | Self::AbortMarker)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +47,8 @@ pub struct Record {
     /// `None` when the producer set no time.
     pub timestamp: Option<Timestamp>,
     pub kind: RecordKind,
+    /// The id of the producer whose transaction it belongs to, or ends.
+    pub transaction: Option<i64>,
     pub key: Option<Bytes>,
     pub value: Option<Bytes>,
     pub headers: Vec<Header>,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Refusal;
-use crate::common::model::{BrokerId, Offset, Timestamp, Unknown};
+use crate::common::model::{BrokerId, Offset, Timestamp, TopicPartition, Unknown};
 
 /// For each partition asked about, its open transactions, the oldest first.
 pub type OpenTransactions = Vec<Result<Vec<OpenTransaction>, Unknown>>;
@@ -45,8 +45,8 @@ pub struct Coordinated {
     pub timeout: Duration,
     /// It is decided, and only its markers are still to come.
     pub is_ending: bool,
-    /// How many partitions it spans, those of its offset commits included.
-    pub partitions: usize,
+    /// All that it spans, those of its offset commits included.
+    pub partitions: Vec<TopicPartition>,
 }
 
 impl OpenTransaction {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Action, Entry, Guards, Journal, LastChange, Listing, Plan, Request, Seen, Target,
+    Action, Entry, Guards, Journal, Kind, LastChange, Listing, Plan, Request, Seen, Target,
     error::{Error, refuse},
     plan::{self, Lookups},
     probe, typed,
@@ -72,6 +72,11 @@ impl Changer {
     }
 
     async fn plan_with(&self, request: &Request, suggests_groups: bool) -> Result<Plan, Error> {
+        if let Action::Undo(entry) = &request.action
+            && entry.kind == Kind::Abort
+        {
+            refuse!("change {} is an abort, which cannot be undone", entry.id);
+        }
         let snapshot = self.look_for(request, suggests_groups).await?;
         let lookups = self.look_up(request, &snapshot).await?;
         let mut plan = plan::build(request, &snapshot, lookups)?;
@@ -202,7 +207,7 @@ impl Changer {
         Ok(plan)
     }
 
-    async fn cluster_id(&self) -> Result<Option<String>, Error> {
+    pub(super) async fn cluster_id(&self) -> Result<Option<String>, Error> {
         let nothing = Scope {
             groups: Some(Vec::new()),
             topics: Some(Vec::new()),

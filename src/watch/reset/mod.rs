@@ -4,6 +4,7 @@
 //! the guards and a fresh look at the group, written to the [`Journal`], committed and read back.
 //! Every sentence made here is safe for a terminal and names no flag or key.
 
+mod abort;
 mod apply;
 mod as_of;
 mod changer;
@@ -35,4 +36,4 @@ pub use request::{Action, Request, Seen, Selection, Series, Target, TopicSelecti
 pub use tracker::{Progress, Tracker};
 pub use watch::{Held, Watched};
 #[cfg(test)]
-pub use {plan::stored, tests::plan_for};
+pub use {abort::Abort, plan::stored, tests::plan_for};

@@ -105,10 +105,10 @@ fn kafka_transactions_finds_describes_and_terminates_an_open_transaction() {
     let transactions = |args: &str| run(&broker, Tool::TRANSACTIONS, args);
     assert_shows(
         &transactions("list --duration-filter 0"),
-        "writer 0 0 Ongoing",
+        "writer 1 0 Ongoing",
     );
     let described = transactions("describe --transactional-id writer");
-    assert_shows(&described, "0 writer 0 0 Ongoing 600000");
+    assert_shows(&described, "1 writer 0 0 Ongoing 600000");
     assert_shows(&described, &format!("{topic}-0"));
     let producers = transactions(&format!("describe-producers --topic {topic} --partition 0"));
     let row: Vec<_> = producers
@@ -118,7 +118,7 @@ fn kafka_transactions_finds_describes_and_terminates_an_open_transaction() {
         .split_whitespace()
         .collect();
     assert_eq!([&row[..4], &row[5..]].concat(), ["0"; 5], "{producers}");
-    let hanging = transactions("find-hanging --broker-id 0 --max-transaction-timeout 0");
+    let hanging = transactions("find-hanging --broker-id 1 --max-transaction-timeout 0");
     assert_eq!(hanging.trim().lines().count(), 1, "{hanging}");
     transactions("forceTerminateTransaction --transactionalId writer");
     assert!(producer.commit_transaction(PATIENCE).is_err());

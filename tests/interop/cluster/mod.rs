@@ -1,5 +1,6 @@
 //! The `lagtop` binary as a client of Apache Kafka. The state that it reports is set up by other clients.
 
+mod aborts;
 mod by_hand;
 mod group_kinds;
 mod identity;

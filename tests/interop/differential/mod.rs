@@ -12,7 +12,8 @@ mod offsets;
 mod script;
 mod transactions;
 
-use script::Script;
+pub use log::Sender;
+pub use script::Script;
 
 use crate::{kafka::Kafka, support::Home};
 

@@ -2,6 +2,7 @@
 
 mod offsets;
 mod start_and_stop;
+mod transactions;
 
 use crate::support::{Home, Server};
 

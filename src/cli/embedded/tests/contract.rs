@@ -414,7 +414,7 @@ impl Subject {
         let Standing::Known(known) = &open.standing else {
             panic!("{open:?} has a coordinator");
         };
-        assert_eq!((open.first_offset, known.partitions), (4, 1));
+        assert_eq!((open.first_offset, &known.partitions[..]), (4, &asked[..1]));
         assert_eq!((&known.transactional_id, known.timeout), (&id, TIMEOUT));
         for time in [known.started, open.last_write] {
             assert!((began..=Timestamp::now()).contains(&time.unwrap()));

@@ -105,6 +105,8 @@ impl Decoder<'_> {
                     plain.into()
                 }
             };
+            let producer = (batch.header.producer()).filter(|_| batch.header.is_transactional());
+            let transaction = producer.map(|producer| producer.id);
             for raw in read_all(batch.header, &plain) {
                 let raw = raw?;
                 if raw.offset < self.decoded.next {
@@ -113,7 +115,7 @@ impl Decoder<'_> {
                 if self.is_full() {
                     return Ok(());
                 }
-                let record = to_record(&raw, kind, &plain)?;
+                let record = to_record(&raw, kind, transaction, &plain)?;
                 self.expanded_bytes += size_of::<Record>() + size_of_val(&record.headers[..]);
                 self.decoded.records.push(record);
                 self.decoded.next = raw.offset.saturating_add(1);
@@ -145,7 +147,12 @@ impl Decoder<'_> {
     }
 }
 
-fn to_record(raw: &RawRecord, kind: RecordKind, plain: &Bytes) -> Result<Record, BatchError> {
+fn to_record(
+    raw: &RawRecord,
+    kind: RecordKind,
+    transaction: Option<i64>,
+    plain: &Bytes,
+) -> Result<Record, BatchError> {
     let share = |field: Option<&[u8]>| field.map(|bytes| plain.slice_ref(bytes));
     let mut headers = Vec::new();
     raw.each_header(|(name, value)| {
@@ -158,6 +165,7 @@ fn to_record(raw: &RawRecord, kind: RecordKind, plain: &Bytes) -> Result<Record,
         offset: raw.offset,
         timestamp: Some(raw.timestamp).filter(|time| time.0 >= 0),
         kind,
+        transaction,
         key: share(raw.key),
         value: share(raw.value),
         headers,

@@ -186,7 +186,9 @@ impl Tail {
         window.next = fetched.next;
         for record in (fetched.records.iter()).filter(|it| it.offset < self.markers_from) {
             match record.kind {
-                RecordKind::Data => window.last_record = Some(record.offset),
+                RecordKind::Data | RecordKind::Uncommitted => {
+                    window.last_record = Some(record.offset)
+                }
                 RecordKind::AbortMarker => self.has_abort = true,
                 RecordKind::Aborted | RecordKind::CommitMarker => {}
             }

@@ -48,6 +48,7 @@ fn record(offset: Offset, stamp: Timestamp) -> Record {
         offset,
         timestamp: Some(stamp),
         kind: RecordKind::Data,
+        transaction: None,
         key: None,
         value: None,
         headers: Vec::new(),

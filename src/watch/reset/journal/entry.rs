@@ -34,7 +34,7 @@ pub struct Entry {
     /// Whether members were evicted for it.
     pub live: bool,
     pub watched: Option<Watched>,
-    /// Of deleting the group, or of an undo with nothing left to restore: either may have no rows.
+    /// Of deleting the group, an abort, or an undo with nothing left to restore: each may have no rows.
     pub(in crate::watch::reset) group_outcome: Option<Outcome>,
     /// Shared by the entries of one command that changed several groups.
     pub(super) batch: Option<u32>,
@@ -145,21 +145,51 @@ impl Entry {
         let series = plan.request.series;
         let batch = series.map(|series| series.batch).or(batch);
         Self {
-            id: 0,
-            at: Timestamp::now(),
-            user: user(),
-            cluster: cluster.to_owned(),
-            cluster_id: plan.cluster_id.clone(),
             group: plan.group.clone(),
-            kind: plan.kind,
-            summary: plan.summary.clone(),
             rows: plan.steps.iter().map(Row::of).collect(),
-            live: false,
-            watched: None,
             group_outcome: (plan.kind == Kind::Undo && plan.steps.is_empty())
                 .then_some(Outcome::Done),
             batch: batch.or_else(|| Some(fastrand::u32(..))),
             by_number: plan.kind == Kind::Undo && series.is_none_or(|series| series.by_number),
+            ..Self::new(
+                plan.kind,
+                plan.summary.clone(),
+                cluster,
+                plan.cluster_id.clone(),
+            )
+        }
+    }
+
+    /// Without a group, rows or an outcome.
+    pub(in crate::watch::reset) fn new(
+        kind: Kind,
+        summary: String,
+        cluster: &str,
+        cluster_id: Option<String>,
+    ) -> Self {
+        Self {
+            id: 0,
+            at: Timestamp::now(),
+            user: user(),
+            cluster: cluster.to_owned(),
+            cluster_id,
+            group: GroupId::default(),
+            kind,
+            summary,
+            rows: Vec::new(),
+            live: false,
+            watched: None,
+            group_outcome: None,
+            batch: None,
+            by_number: false,
+        }
+    }
+
+    /// What was changed: the group's name, which may hold control characters.
+    pub fn subject(&self) -> &str {
+        match self.kind {
+            Kind::Abort => "(transaction)",
+            _ => &self.group,
         }
     }
 
@@ -242,6 +272,7 @@ impl Entry {
         let partitions = counted(self.rows.len() - passed, "partition");
         let mut result = match self.outcomes().find(|outcome| !is_done(outcome)) {
             None if self.kind == Kind::DeleteGroup => "the group is deleted".to_owned(),
+            None if self.kind == Kind::Abort => "the transaction has ended".to_owned(),
             None if !self.has_moved() => "no offset moved".to_owned(),
             None => format!("{partitions} changed and read back"),
             Some(failure) if done == 0 => describe(failure),

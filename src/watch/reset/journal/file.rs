@@ -6,16 +6,18 @@
 //! ```
 
 use super::Entry;
-use crate::common::format;
+use crate::{common::format, watch::reset::Kind};
 
 const MAGIC: &str = "lagtop journal ";
-const VERSION: u32 = 1;
+/// Version 2 added aborts. Other entries are still written as version 1, which older releases read.
+const VERSION: u32 = 2;
 
 pub(super) fn encode(entry: &Entry) -> Vec<u8> {
     let json =
         serde_json::to_string(entry).expect("an entry holds only strings and numbers") + "\n";
     let checksum = format::checksum(&[json.as_bytes()]);
-    format!("{MAGIC}{VERSION} {checksum:08x}\n{json}").into_bytes()
+    let version = if entry.kind == Kind::Abort { 2 } else { 1 };
+    format!("{MAGIC}{version} {checksum:08x}\n{json}").into_bytes()
 }
 
 pub(super) fn decode(id: u64, file: &[u8]) -> Result<Entry, String> {
@@ -24,7 +26,7 @@ pub(super) fn decode(id: u64, file: &[u8]) -> Result<Entry, String> {
     let (header, json) = text.split_once('\n').ok_or_else(damaged)?;
     let mut fields = header.strip_prefix(MAGIC).ok_or_else(damaged)?.split(' ');
     match fields.next().and_then(|version| version.parse().ok()) {
-        Some(VERSION) => {}
+        Some(1..=VERSION) => {}
         Some(newer) if newer > VERSION => {
             return Err(format!("it has version {newer}, from a newer lagtop"));
         }

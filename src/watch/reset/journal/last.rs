@@ -9,7 +9,7 @@ use super::{Entry, Journal, Outcome, Row};
 use crate::{
     common::model::{Offset, TopicPartition, text::printable},
     watch::reset::{
-        Request, Series,
+        Kind, Request, Series,
         error::{Error, refuse},
         name_some,
     },
@@ -56,6 +56,15 @@ impl Journal {
             let newest = self.entry(*id)?;
             if !search.is_ours(&newest) {
                 continue;
+            }
+            if newest.kind == Kind::Abort {
+                refuse!(
+                    "change {} ({}; {}) cannot be undone; \
+                     to take back an older one, choose it from the journal",
+                    newest.id,
+                    printable(&newest.summary),
+                    newest.result()
+                );
             }
             if let Some(unfinished) = search.unfinished(&newest, &idle) {
                 return Ok(unfinished.passing_over(&idle));

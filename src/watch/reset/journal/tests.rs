@@ -96,13 +96,13 @@ fn a_newer_file_is_named_and_left_alone() {
     let disk = SimulatedDisk::new();
     let journal = Journal::on(Arc::new(disk.clone()), "/journal".into());
     let entry = journal.add(file::decode(0, VERSION_1).unwrap()).unwrap();
-    let newer = b"lagtop journal 2\nanything";
+    let newer = b"lagtop journal 3\nanything";
     disk.replace(&journal.path(2), newer).unwrap();
 
     let error = journal
         .last_change(entry.cluster_id.as_deref())
         .unwrap_err();
-    assert!(error.to_string().contains("version 2, from a newer lagtop"));
+    assert!(error.to_string().contains("version 3, from a newer lagtop"));
     assert_eq!(journal.add(entry).unwrap().id, 3);
     let listing = journal.list(10, |_| true).unwrap();
     assert_eq!((listing.entries.len(), listing.unreadable.len()), (2, 1));

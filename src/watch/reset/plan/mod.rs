@@ -43,6 +43,8 @@ pub enum Kind {
     DeleteOffsets,
     DeleteGroup,
     Undo,
+    /// Of a transaction. It has a journal entry, but no plan, group or rows.
+    Abort,
 }
 
 #[derive(Clone, Debug, PartialEq)]

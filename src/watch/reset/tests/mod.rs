@@ -1,5 +1,6 @@
 //! Changes applied to a cluster in memory, with the journal on a simulated disk.
 
+mod abort;
 mod apply;
 mod consent;
 mod fuzz;

@@ -1,11 +1,11 @@
 //! The reads that the dashboard makes besides polling. None of them changes anything.
 
-use std::sync::Arc;
+use std::{collections::HashMap, slice, sync::Arc};
 
 use crate::{
-    common::model::Isolation,
+    common::model::{Isolation, Record, RecordKind, TopicPartition},
     watch::{
-        cluster::{Cluster, Read},
+        cluster::{Cluster, OpenTransaction, Read},
         reset,
         reset::{Changer, Plan},
         tui::state::{Page, PageRequest, Question},
@@ -13,16 +13,18 @@ use crate::{
 };
 
 const PAGE_BYTES: usize = 1 << 20;
+const READS_PER_PAGE: usize = 4;
 
 /// Reads as `read_committed` does, which labels aborted records; behind an open transaction, where
 /// that shows nothing, it reads what there is.
 pub async fn page(cluster: &dyn Cluster, request: &PageRequest) -> Result<Page, String> {
-    let mut next = request.from;
-    for isolation in [Isolation::ReadCommitted, Isolation::ReadUncommitted] {
+    let (mut records, mut next) = (Vec::new(), request.from);
+    let mut isolation = Isolation::ReadCommitted;
+    for _ in 0..READS_PER_PAGE {
         let read = Read {
             partition: request.partition.clone(),
             from: next,
-            max_records: PageRequest::RECORDS,
+            max_records: PageRequest::RECORDS - records.len(),
             max_bytes: PAGE_BYTES,
             whole_batch: true,
         };
@@ -30,23 +32,49 @@ pub async fn page(cluster: &dyn Cluster, request: &PageRequest) -> Result<Page, 
             .read(&[read], isolation)
             .await
             .map_err(|error| error.to_string())?;
-        let fetched = answers
+        let mut fetched = answers
             .pop()
             .transpose()
             .map_err(|why| why.to_string())?
             .unwrap_or_default();
+        let is_last = isolation == Isolation::ReadUncommitted;
+        if is_last {
+            label(cluster, &request.partition, &mut fetched.records).await;
+        } else if fetched.next <= next {
+            isolation = Isolation::ReadUncommitted;
+        }
         next = next.max(fetched.next);
-        if !fetched.records.is_empty() {
-            return Ok(Page {
-                records: fetched.records,
-                next,
-            });
+        records.extend(fetched.records);
+        let has_selected = !records.is_empty() && next >= request.select;
+        if is_last || has_selected || records.len() >= PageRequest::RECORDS {
+            break;
         }
     }
-    Ok(Page {
-        records: Vec::new(),
-        next,
-    })
+    Ok(Page { records, next })
+}
+
+/// Labels records that were read uncommitted: by the markers among them, and by the transactions still open.
+async fn label(cluster: &dyn Cluster, partition: &TopicPartition, records: &mut [Record]) {
+    if records.iter().all(|record| record.transaction.is_none()) {
+        return;
+    }
+    let found = cluster.open_transactions(slice::from_ref(partition)).await;
+    let open: Vec<_> = found.into_iter().flatten().flatten().flatten().collect();
+    let mut next_markers = HashMap::new();
+    for record in records.iter_mut().rev() {
+        let Some(producer) = record.transaction else {
+            continue;
+        };
+        let holds_it =
+            |it: &OpenTransaction| it.producer_id == producer && it.first_offset <= record.offset;
+        if record.kind.is_marker() {
+            next_markers.insert(producer, record.kind);
+        } else if next_markers.get(&producer) == Some(&RecordKind::AbortMarker) {
+            record.kind = RecordKind::Aborted;
+        } else if open.iter().any(holds_it) {
+            record.kind = RecordKind::Uncommitted;
+        }
+    }
 }
 
 pub async fn plan(changer: &Changer, question: &Question) -> Result<Arc<Plan>, reset::Error> {

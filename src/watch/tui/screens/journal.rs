@@ -59,7 +59,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
             theme.muted(clock(entry.at, state.now, &state.zone))
         }),
         Column::name("GROUP", 0, 8, |entry: &Change| {
-            theme.bright(entry.group.to_string())
+            theme.bright(printable(entry.subject()).into_owned())
         }),
         Column::words("CHANGE", 0, 16, |entry: &Change| {
             theme.foreign(&entry.summary)
@@ -85,7 +85,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
     );
     chrome::position(canvas, layout.main, &list.cursor, height);
 
-    let facts = [selected.group.to_string(), selected.summary.clone()];
+    let facts = [selected.subject().to_owned(), selected.summary.clone()];
     let inner = canvas.pane(
         layout.detail,
         chrome::title(theme, &format!("Change {}", selected.id), facts),

@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use super::chrome;
 use crate::{
-    common::model::{Record, RecordKind, human, text::printable},
+    common::model::{Offset, Record, RecordKind, human, text::printable},
     watch::tui::{
         layout::Layout,
         state::{State, ValueFormat, Viewer, one_line},
@@ -52,15 +52,10 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, viewer: &Viewer
         Column::number("OFFSET", 0, 6, |record: &Row| {
             theme.bright(human::exact(record.offset))
         }),
-        Column::words("", 1, 6, |record: &Row| {
-            tinted(
-                if Some(record.offset) == committed {
-                    "← next"
-                } else {
-                    ""
-                },
-                theme.mark,
-            )
+        Column::words("", 1, 6, |record: &Row| match record.offset {
+            offset if Some(offset) == committed => tinted("← next", theme.mark),
+            offset if is_held(viewer, offset) => theme.muted("held"),
+            _ => Span::raw(""),
         }),
         Column::number("TIME", 2, 8, |record: &Row| {
             record.timestamp.map_or(theme.unknown(), |time| {
@@ -68,7 +63,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, viewer: &Viewer
             })
         }),
         Column::name("KEY", 3, 12, |record: &Row| match record.key.as_deref() {
-            Some(key) if record.kind == RecordKind::Data && viewer.decoded(record).is_none() => {
+            Some(key) if !record.kind.is_marker() && viewer.decoded(record).is_none() => {
                 theme.text(shorten(&one_line(key), 24))
             }
             _ => Span::raw(""),
@@ -140,6 +135,10 @@ pub fn record_overflow(state: &State, viewer: &Viewer) -> usize {
         .saturating_sub(area.height.into())
 }
 
+fn is_held(viewer: &Viewer, offset: Offset) -> bool {
+    (viewer.bounds.stable..viewer.bounds.end).contains(&offset)
+}
+
 /// A record's value on one line.
 pub fn summary(theme: &Theme, record: &Record) -> Span<'static> {
     match (record.kind, record.value.as_deref()) {
@@ -148,6 +147,10 @@ pub fn summary(theme: &Theme, record: &Record) -> Span<'static> {
         (RecordKind::Aborted, value) => {
             theme.muted(format!("(aborted) {}", one_line(value.unwrap_or_default())))
         }
+        (RecordKind::Uncommitted, value) => tinted(
+            format!("(uncommitted) {}", one_line(value.unwrap_or_default())),
+            theme.warning,
+        ),
         (RecordKind::Data, None) => theme.muted("(null)"),
         (RecordKind::Data, Some(value)) => theme.text(one_line(value)),
     }
@@ -176,6 +179,12 @@ fn details(state: &State, viewer: &Viewer, record: &Record, width: usize) -> Vec
             bytes(header.value.as_deref()),
         ];
         lines.push(theme.field(if index == 0 { "headers" } else { "" }, pair));
+    }
+    if is_held(viewer, record.offset) {
+        let stable = human::exact(viewer.bounds.stable);
+        let why =
+            format!("from read_committed consumers, by a transaction open at offset {stable}");
+        lines.push(theme.field("held", theme.text(why)));
     }
     lines.push(Line::default());
     if let Some(words) = viewer.decoded(record) {

@@ -73,6 +73,7 @@ fn records_stay_text_in_every_format() {
         offset: 40,
         timestamp: Some(Timestamp(i64::MAX)),
         kind: RecordKind::Data,
+        transaction: None,
         key: Some(HOSTILE.into()),
         value: Some(HOSTILE.repeat(5_000).into()),
         headers: vec![Header {

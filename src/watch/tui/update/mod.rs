@@ -89,7 +89,7 @@ pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
         Event::Feed(feed) => {
             state.feed = feed;
             show_newest_view(state);
-            Vec::new()
+            Vec::from_iter(viewer::follow_transactions(state))
         }
         Event::Notice(text) => {
             state.notify(text);

@@ -2,7 +2,7 @@
 
 use super::Effect;
 use crate::{
-    common::model::{Bounds, Offset, TopicPartition},
+    common::model::{Bounds, Offset, RecordKind, TopicPartition},
     watch::tui::{
         screens::record_overflow,
         state::{Page, PageRequest, Pane, State, Viewer},
@@ -113,6 +113,19 @@ pub fn follow_log(state: &mut State) {
     if let Some((viewer, bounds)) = state.viewer.as_mut().zip(bounds) {
         viewer.bounds = bounds;
     }
+}
+
+/// Reads the page again once a transaction that it shows as open has ended.
+pub fn follow_transactions(state: &mut State) -> Option<Effect> {
+    let viewer = state.viewer.as_mut().filter(|viewer| !viewer.is_loading)?;
+    let mut records = viewer.records.rows().iter();
+    let open = records.find(|record| record.kind == RecordKind::Uncommitted)?;
+    if open.offset >= viewer.bounds.stable {
+        return None;
+    }
+    viewer.request.select = viewer.records.selected()?.offset;
+    viewer.is_loading = true;
+    Some(Effect::ReadPage(viewer.request.clone()))
 }
 
 /// A move off either end of the page reads the next one; the longest moves go to the ends of the log.

@@ -47,12 +47,14 @@ impl Knowledge {
             return doubt.map_or(Standing::Hanging { transactional_id }, Standing::Untold);
         };
         let transactional_id = state.transactional_id.to_string();
-        let is_listed = state.topics.iter().any(|it| {
-            it.topic.as_str() == partition.topic.as_str()
-                && it.partitions.contains(&partition.partition)
-        });
+        let mut partitions = Vec::new();
+        for listed in &state.topics {
+            let topic = TopicName::from(listed.topic.as_str());
+            let named = |number: &i32| TopicPartition::new(topic.clone(), *number);
+            partitions.extend(listed.partitions.iter().map(named));
+        }
         let is_ending = match state.transaction_state.as_str() {
-            "Ongoing" if is_listed => false,
+            "Ongoing" if partitions.contains(partition) => false,
             "PrepareCommit" | "PrepareAbort" | "PrepareEpochFence" => true,
             "Ongoing" | "Empty" | "CompleteCommit" | "CompleteAbort" => {
                 let transactional_id = Some(transactional_id);
@@ -69,7 +71,7 @@ impl Knowledge {
             started: time(state.transaction_start_time_ms),
             timeout: Duration::from_millis(state.transaction_timeout_ms.max(0) as u64),
             is_ending,
-            partitions: state.topics.iter().map(|it| it.partitions.len()).sum(),
+            partitions,
         })
     }
 }
