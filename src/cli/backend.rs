@@ -150,6 +150,8 @@ impl Context {
         if let Some(timeout) = self.options.request_timeout {
             properties = properties.with_timeout(timeout);
         }
+        let properties =
+            properties.with_java_options(&std::env::var("KAFKA_OPTS").unwrap_or_default());
         Ok(Arc::new(Remote::open(hosts, &properties).await?))
     }
 

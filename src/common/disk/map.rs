@@ -1,4 +1,4 @@
-//! The memory map, and the crate's only `unsafe` code.
+//! The memory map, and the engine's only `unsafe` code.
 //!
 //! The map is read-only, because writing through one turns a full disk into SIGBUS. It may reach past the
 //! end of its file, so no reference to the whole of it is ever made.

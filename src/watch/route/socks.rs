@@ -67,7 +67,9 @@ pub async fn connect(
         &server.port.to_be_bytes(),
     ]
     .concat();
-    let bound_host_bytes = match exchange(socket, &request).await? {
+    // OpenSSH has no reply for a failure.
+    let hung_up = |_| Failure::Beyond("it hung up; if it is ssh, its own output says why");
+    let bound_host_bytes = match exchange(socket, &request).await.map_err(hung_up)? {
         [VERSION, 0, _, IPV4] => 4,
         [VERSION, 0, _, IPV6] => 16,
         [VERSION, 0, _, NAME] => socket.read_u8().await?.into(),

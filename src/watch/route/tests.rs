@@ -101,7 +101,7 @@ async fn nonsense_from_a_proxy_is_put_down_to_the_proxy() {
             assert_eq!(why.hop, Hop::Proxy, "{url} {why}");
         }
     }
-    for method in 0..=u8::MAX {
+    for method in 1..=u8::MAX {
         let (_, why) = through("socks5h://", "kafka.invalid:9", &[&[5, method]]).await;
         assert_ne!(why.hop, Hop::Server, "{why}");
     }

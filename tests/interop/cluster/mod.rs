@@ -5,6 +5,8 @@ mod by_hand;
 mod group_kinds;
 mod identity;
 mod lag_rules;
+mod older;
 mod quotas;
+mod reach;
 mod scene;
 mod secured;

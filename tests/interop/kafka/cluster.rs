@@ -36,6 +36,7 @@ pub struct Setup {
     listeners: Vec<Listener>,
     properties: String,
     format_args: Vec<String>,
+    java_args: Vec<String>,
 }
 
 impl Setup {
@@ -46,6 +47,7 @@ impl Setup {
             listeners: Vec::new(),
             properties: String::new(),
             format_args: Vec::new(),
+            java_args: Vec::new(),
         };
         bare.listener(CONTROLLER, PLAINTEXT)
             .listener(PLAINTEXT, PLAINTEXT)
@@ -83,6 +85,12 @@ impl Setup {
         self
     }
 
+    /// For each JVM. A class path here replaces the release's own.
+    pub fn java_args(mut self, args: &[&str]) -> Self {
+        self.java_args.extend(args.iter().map(|&arg| arg.into()));
+        self
+    }
+
     /// Returns once every broker is in the cluster's metadata.
     pub fn start(self) -> Cluster {
         // Held until the nodes start, so that no port is handed out twice.
@@ -114,7 +122,7 @@ impl Setup {
     }
 }
 
-fn reserve_port() -> TcpListener {
+pub fn reserve_port() -> TcpListener {
     TcpListener::bind("127.0.0.1:0").unwrap()
 }
 
@@ -188,6 +196,7 @@ impl Cluster {
         fs::write(self.file(node, "properties"), self.properties(node)).unwrap();
         let mut command = self.setup.kafka.java();
         command
+            .args(&self.setup.java_args)
             .args(["kafka.tools.StorageTool", "format", "--config"])
             .arg(self.file(node, "properties"))
             .args(["--cluster-id", cluster_id])
@@ -241,6 +250,7 @@ impl Cluster {
             .setup
             .kafka
             .java()
+            .args(&self.setup.java_args)
             .arg("kafka.Kafka")
             .arg(self.file(node, "properties"))
             .stdout(log.try_clone().unwrap())

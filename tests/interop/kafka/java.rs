@@ -54,7 +54,7 @@ impl Kafka {
     }
 }
 
-fn java_with(class_path: &str) -> Command {
+pub fn java_with(class_path: &str) -> Command {
     let mut command = Command::new("java");
     command
         .arg(format!("@{INTEROP}/kafka/jvm.options"))

@@ -3,11 +3,13 @@
 
 mod cluster;
 mod java;
+mod zookeeper;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-pub use cluster::{Cluster, Setup};
+pub use cluster::{Cluster, Setup, reserve_port};
 pub use java::{Tool, finish};
+pub use zookeeper::ZooKeeperBroker;
 
 /// A Kafka release under test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +27,7 @@ impl Kafka {
         from_runner(self.variable())
     }
 
-    fn jars(self) -> String {
+    pub fn jars(self) -> String {
         from_runner(&format!("{}_JARS", self.variable()))
     }
 

@@ -195,9 +195,11 @@ fn a_trespass_is_found_however_it_is_spelt() {
 }
 
 #[test]
-fn unsafe_code_lives_in_one_file() {
+fn unsafe_code_lives_in_two_files() {
     let mut sources = sources();
     sources.retain(|(_, code)| code.contains("unsafe_code"));
-    let modules: Vec<_> = sources.iter().map(|(module, _)| module).collect();
-    assert_eq!(modules, ["common::disk::map"]);
+    let mut modules: Vec<_> = sources.iter().map(|(module, _)| module).collect();
+    modules.sort();
+    let gss = "watch::cluster::remote::security::kerberos::gss";
+    assert_eq!(modules, ["common::disk::map", gss]);
 }

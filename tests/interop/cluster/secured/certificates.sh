@@ -25,6 +25,7 @@ issue admin ca basicConstraints=CA:FALSE
 issue stranger other-ca basicConstraints=CA:FALSE
 
 openssl pkcs8 -topk8 -v2 aes-256-cbc -passout pass:key-secret -in admin.key -out admin.locked.key
+openssl pkcs8 -topk8 -v2 des3 -passout pass:key-secret -in admin.key -out admin.3des.key
 openssl pkcs12 -export -name admin -passout pass:store-secret \
     -in admin.pem -inkey admin.key -certfile ca.pem -out admin.p12
 "${KEYTOOL[@]}" -importkeystore -srckeystore admin.p12 -srcstorepass store-secret -srcalias admin \

@@ -24,6 +24,7 @@ pub fn certificates_in_every_format(secured: &Secured) {
     for stores in [
         "ssl.ca.location=ca.pem\nssl.certificate.location=admin.pem\nssl.key.location=admin.key",
         "ssl.ca.location=ca.pem\nssl.certificate.location=admin.pem\nssl.key.location=admin.locked.key\nssl.key.password=key-secret",
+        "ssl.ca.location=ca.pem\nssl.certificate.location=admin.pem\nssl.key.location=admin.3des.key\nssl.key.password=key-secret",
         "ssl.truststore.location=ca.pem\nssl.keystore.type=PEM\nssl.keystore.location=admin.both.pem",
         "ssl.truststore.location=trust.pkcs12\nssl.truststore.password=store-secret\n\
          ssl.keystore.location=admin.p12\nssl.keystore.password=store-secret",
@@ -40,6 +41,28 @@ pub fn certificates_in_every_format(secured: &Secured) {
     ] {
         secured.admits(NAMELESS, &format!("security.protocol=SSL\n{trust}"));
     }
+}
+
+/// The certificates have only the address, so they would not do for the name that is dialled.
+pub fn a_mapped_server_is_checked_by_its_own_name(secured: &Secured) {
+    let broker = secured.kafka.node_address(0, SECURE);
+    let url = issuer::start(secured.scene.home.path(), 600);
+    let endpoint = url.split('/').nth(2).unwrap();
+    let [broker_map, endpoint_map] = [&broker, endpoint]
+        .map(|it| format!("--map={it}={}", it.replace("127.0.0.1", "localhost")));
+    let args = ["lag", "--format", "json", &broker_map, &endpoint_map];
+    assert_sees_billing(
+        &secured
+            .run(&broker, &issuer::properties(&url), &args)
+            .json(),
+    );
+
+    let astray = format!(
+        "--map={endpoint}={}",
+        secured.closed_port.local_addr().unwrap()
+    );
+    let ran = secured.run(&broker, &issuer::properties(&url), &["lag", &astray]);
+    ran.fails_with(1, &format!("the token endpoint at {endpoint} (mapped to"));
 }
 
 pub fn passwords_in_both_spellings(secured: &Secured) {
@@ -71,6 +94,12 @@ pub fn tokens_from_an_endpoint_or_a_command(secured: &Secured) {
             "sasl.oauthbearer.token.endpoint.url={url}\n\
              sasl.jaas.config={MODULES}.oauthbearer.OAuthBearerLoginModule required clientId='app' \
              clientSecret='app-secret' scope='lag read' extension_pool='blue' ssl.truststore.location='trust.jks';"
+        ),
+        &format!(
+            "sasl.login.callback.handler.class=io.strimzi.kafka.oauth.client.JaasClientOauthLoginCallbackHandler\n\
+             sasl.jaas.config={MODULES}.oauthbearer.OAuthBearerLoginModule required /* Strimzi */ \
+             oauth.token.endpoint.uri='{url}' oauth.client.id='app' oauth.client.secret='app-secret' \
+             oauth.scope='lag read' oauth.ssl.truststore.location='ca.pem';"
         ),
         &format!(
             "sasl.oauthbearer.token.endpoint.url=file://{}/token",

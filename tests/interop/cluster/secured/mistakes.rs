@@ -40,11 +40,7 @@ pub fn each_names_its_cause(secured: &Secured) {
             admin("SCRAM-SHA-256", "sasl.password=bad-secret"),
             "check the user name and password",
         ),
-        (
-            SECURE,
-            admin("GSSAPI", ""),
-            "Kerberos (GSSAPI) is not supported",
-        ),
+        (SECURE, admin("GSSAPI", ""), "does not offer GSSAPI"),
         (
             SECURE,
             admin("PLAIN", "ssl.ca.location=other-ca.pem"),

@@ -37,6 +37,7 @@ const TRUSTING: &str = "security.protocol=SASL_SSL\nssl.ca.location=ca.pem\n";
 fn a_secured_cluster_of_three() {
     let mut secured = Secured::start();
     logins::certificates_in_every_format(&secured);
+    logins::a_mapped_server_is_checked_by_its_own_name(&secured);
     logins::passwords_in_both_spellings(&secured);
     logins::tokens_from_an_endpoint_or_a_command(&secured);
     logins::secrets_from_outside_config_toml(&secured);

@@ -67,13 +67,14 @@ pub struct Pending<R> {
 }
 
 pub struct Connection {
-    address: Address,
+    /// As advertised, wherever the socket leads.
+    pub address: Address,
     reader: BufReader<ReadHalf<Box<dyn Stream>>>,
     writer: WriteHalf<Box<dyn Stream>>,
     outbox: BytesMut,
     versions: Versions,
     client_id: KafkaString,
-    timeout: Duration,
+    pub timeout: Duration,
     stage: Stage,
     last_sent: i32,
     last_answered: i32,

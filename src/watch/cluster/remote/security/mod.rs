@@ -1,7 +1,10 @@
 //! TLS and SASL. No error or log line from here holds a password, key or token.
 
+mod aws;
 mod jks;
+mod kerberos;
 mod oidc;
+mod renewed;
 mod sasl;
 mod stores;
 mod tls;

@@ -7,7 +7,7 @@ use hyper::{Request, StatusCode, Uri, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
-use super::Tls;
+use super::{Tls, renewed::Fetched};
 use crate::{
     common::model::text::printable,
     watch::{
@@ -26,21 +26,42 @@ pub struct Oidc {
     form: String,
 }
 
+/// Strimzi's options for grants that log in as someone else than the client.
+const OTHER_GRANTS: [&str; 3] = [
+    "oauth.refresh.token",
+    "oauth.refresh.token.location",
+    "oauth.password.grant.username",
+];
+
 impl Oidc {
     pub fn new(url: &str, values: &Values, jaas: &Jaas) -> Result<Self, String> {
+        if let Some(option) = OTHER_GRANTS.iter().find(|it| jaas.option(it).is_some()) {
+            return Err(format!(
+                "{option} is not supported; use a client id and secret, or {}.command",
+                keys::TOKEN
+            ));
+        }
         let malformed = || format!("{} must be an https, http or file URL", keys::OIDC_URL);
+        // librdkafka takes a URL without a scheme for http, which only here keeps the secret off the network.
+        let is_local = matches!(
+            url.split([':', '/']).next(),
+            Some("localhost" | "127.0.0.1")
+        );
+        let url = format!("{}{url}", if is_local { "http://" } else { "" });
         let url: Uri = url.parse().map_err(|_| malformed())?;
+        let either = |java, strimzi| jaas.option(java).or(jaas.option(strimzi));
         let tls = match url.host().and(url.scheme_str()) {
-            Some("https") => {
-                let trust = values.get(keys::OIDC_CA).or(jaas.option(keys::TRUST_FILE));
-                Tls::for_https(trust, jaas.option(keys::TRUST_PASSWORD))?
-            }
+            Some("https") => Tls::for_https(
+                (values.get(keys::OIDC_CA))
+                    .or(either(keys::TRUST_FILE, "oauth.ssl.truststore.location")),
+                either(keys::TRUST_PASSWORD, "oauth.ssl.truststore.password"),
+            )?,
             Some("http") => Tls::trusting_nobody()?,
             _ => return Err(malformed()),
         };
         let encode = values.flag(keys::OIDC_URLENCODE)? == Some(true);
-        let credential = |key, option| {
-            let value = values.get(key).or(jaas.option(option));
+        let credential = |key, option, strimzi| {
+            let value = values.get(key).or(either(option, strimzi));
             let value = value.map(|value| {
                 if encode {
                     urlencode(value)
@@ -56,21 +77,31 @@ impl Oidc {
             })
         };
         let login = [
-            credential(keys::OIDC_CLIENT, "clientId")?,
-            credential(keys::OIDC_SECRET, "clientSecret")?,
+            credential(keys::OIDC_CLIENT, "clientId", "oauth.client.id")?,
+            credential(keys::OIDC_SECRET, "clientSecret", "oauth.client.secret")?,
         ];
-        let scope = values.get(keys::OIDC_SCOPE).or(jaas.option("scope"));
-        let scope = scope.map(|scope| format!("&scope={}", urlencode(scope)));
+        let fields = [
+            ("grant_type", Some("client_credentials")),
+            (
+                "scope",
+                values
+                    .get(keys::OIDC_SCOPE)
+                    .or(either("scope", "oauth.scope")),
+            ),
+            ("audience", jaas.option("oauth.audience")),
+        ];
+        let field =
+            |(name, value): (&str, Option<&str>)| Some(format!("{name}={}", urlencode(value?)));
         Ok(Self {
             url,
             http: Http::new(tls.config()).through(values.route.clone()),
             authorization: format!("Basic {}", STANDARD.encode(login.join(":"))).into(),
-            form: format!("grant_type=client_credentials{}", scope.unwrap_or_default()),
+            form: Vec::from_iter(fields.into_iter().filter_map(field)).join("&"),
         })
     }
 
     /// A token, and its lifetime where the endpoint tells.
-    pub async fn fetch(&self) -> Result<(SecretString, Option<Duration>), ClusterError> {
+    pub async fn fetch(&self) -> Fetched<SecretString> {
         let failed = |kind, why: String| {
             let place = crate::watch::http::place(&self.url);
             ClusterError::new(
@@ -112,7 +143,7 @@ impl Oidc {
     }
 }
 
-fn urlencode(text: &str) -> String {
+pub fn urlencode(text: &str) -> String {
     let encode = |byte: u8| match byte {
         b'-' | b'.' | b'_' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => {
             char::from(byte).to_string()

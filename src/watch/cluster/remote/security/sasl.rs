@@ -1,11 +1,11 @@
-//! Logging in: PLAIN, SCRAM and OAUTHBEARER. The same exchange renews a session (KIP-368).
+//! Logging in: PLAIN, SCRAM, OAUTHBEARER, Kerberos and IAM. The same exchange renews a session (KIP-368).
 
 use std::time::Duration;
 
 use rsasl::prelude::{Mechname, SASLClient, SASLConfig};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::token::Tokens;
+use super::{aws::Iam, kerberos::Kerberos, token::Tokens};
 use crate::{
     common::{
         wire,
@@ -18,13 +18,16 @@ use crate::{
     },
     watch::cluster::remote::{
         net::{Connection, Fault},
-        settings::{Jaas, Source, Values, keys},
+        settings::{Jaas, Values, keys},
     },
 };
 
-const SUPPORTED: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER";
+const SUPPORTED: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM";
+const IAM_HANDLER: &str = ".IAMOAuthBearerLoginCallbackHandler";
 /// Kafka allows 16,384. A far larger count would only keep a thread busy.
 const MAX_SCRAM_ITERATIONS: u32 = 100_000;
+/// A login takes three.
+const MAX_KERBEROS_STEPS: usize = 8;
 
 pub struct Sasl {
     mechanism: String,
@@ -40,35 +43,29 @@ enum Credentials {
         tokens: Box<Tokens>,
         extensions: String,
     },
+    Iam(Box<Iam>),
+    Kerberos(Kerberos),
 }
 
 impl Sasl {
-    pub fn new(values: &Values, token: Option<&Source>) -> Result<Self, String> {
-        let jaas = values
-            .get(keys::JAAS)
-            .map(Jaas::parse)
-            .transpose()?
-            .unwrap_or_default();
+    pub fn new(values: &Values) -> Result<Self, String> {
+        let jaas = Jaas::find(values)?;
+        let has_no_other_login = jaas.module.is_empty()
+            && values.get(keys::USERNAME).is_none()
+            && values.deferred(keys::TOKEN).is_none();
         let mechanism = match values.get(keys::MECHANISM) {
             Some(mechanism) => mechanism.to_uppercase(),
-            None if jaas.module.ends_with("Krb5LoginModule") => "GSSAPI".into(),
-            None => {
-                return Err(format!(
-                    "sasl.mechanism is not set, and Kafka's default, Kerberos (GSSAPI), is not supported; \
-                     set it to {SUPPORTED}"
-                ));
+            // Kafka's default.
+            None if has_no_other_login || jaas.module.ends_with("Krb5LoginModule") => {
+                "GSSAPI".into()
             }
+            None => return Err(format!("sasl.mechanism is not set; set it to {SUPPORTED}")),
         };
         let credentials = match mechanism.as_str() {
             "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" => Credentials::password(values, &jaas),
-            "OAUTHBEARER" => Credentials::bearer(values, &jaas, token),
-            "GSSAPI" => Err(format!(
-                "Kerberos (GSSAPI) is not supported; use a listener with mutual TLS, {SUPPORTED}"
-            )),
-            "AWS_MSK_IAM" => Err(format!(
-                "AWS_MSK_IAM is a Java plug-in; set sasl.mechanism=OAUTHBEARER, and have {}.command run AWS's signer",
-                keys::TOKEN
-            )),
+            "OAUTHBEARER" => Credentials::bearer(values, &jaas),
+            "GSSAPI" => Kerberos::new(values, &jaas).map(Credentials::Kerberos),
+            "AWS_MSK_IAM" => Ok(Credentials::Iam(Iam::new(values, &jaas).into())),
             other => Err(format!(
                 "sasl.mechanism {other:?} is not supported; use {SUPPORTED}"
             )),
@@ -94,22 +91,20 @@ impl Sasl {
             }
             Credentials::Bearer { tokens, extensions } => {
                 let token = tokens.get().await.map_err(Fault::Credentials)?;
-                self.handshake(connection).await?;
-                let message = format!(
-                    "n,,\x01auth=Bearer {}\x01{extensions}\x01",
-                    token.expose_secret()
-                );
-                let reply = self.step(connection, message.into()).await;
-                // A refusal comes as a challenge that holds the reason.
-                let reply = reply.and_then(|reply| match &reply.auth_bytes[..] {
-                    [] => Ok(reply),
-                    reason => Err(self.refused(&String::from_utf8_lossy(reason))),
-                });
+                let reply = self.bearer(connection, &token, extensions).await;
                 if reply.is_err() {
                     tokens.forget().await;
                 }
                 reply?
             }
+            Credentials::Iam(iam) => {
+                let reply = self.iam(connection, iam).await;
+                if matches!(reply, Err(Fault::Refused(_))) {
+                    iam.forget().await;
+                }
+                reply?
+            }
+            Credentials::Kerberos(kerberos) => self.kerberos(connection, kerberos).await?,
         };
         let lifetime = u64::try_from(last.session_lifetime_ms)
             .ok()
@@ -162,6 +157,57 @@ impl Sasl {
         Ok(reply)
     }
 
+    async fn bearer(
+        &self,
+        connection: &mut Connection,
+        token: &SecretString,
+        extensions: &str,
+    ) -> Result<SaslAuthenticateResponseData, Fault> {
+        self.handshake(connection).await?;
+        let token = token.expose_secret();
+        let message = format!("n,,\x01auth=Bearer {token}\x01{extensions}\x01");
+        let reply = self.step(connection, message.into()).await?;
+        // A refusal comes as a challenge that holds the reason.
+        match &reply.auth_bytes[..] {
+            [] => Ok(reply),
+            reason => Err(self.refused(&String::from_utf8_lossy(reason))),
+        }
+    }
+
+    async fn iam(
+        &self,
+        connection: &mut Connection,
+        iam: &Iam,
+    ) -> Result<SaslAuthenticateResponseData, Fault> {
+        let host = connection.address.host.clone();
+        if self.mechanism == "OAUTHBEARER" {
+            let token = iam.token(&host).await.map_err(Fault::Credentials)?;
+            return self.bearer(connection, &token, "").await;
+        }
+        let payload = iam.payload(&host).await.map_err(Fault::Credentials)?;
+        self.handshake(connection).await?;
+        self.step(connection, payload).await
+    }
+
+    async fn kerberos(
+        &self,
+        connection: &mut Connection,
+        kerberos: &Kerberos,
+    ) -> Result<SaslAuthenticateResponseData, Fault> {
+        // First, so that a mechanism which was merely left out is told as that, and not as a missing ticket.
+        self.handshake(connection).await?;
+        let begun = kerberos.begin(&connection.address.host, connection.timeout);
+        let (mut exchange, mut message) = begun.await.map_err(Fault::Credentials)?;
+        for _ in 0..MAX_KERBEROS_STEPS {
+            let reply = self.step(connection, message).await?;
+            if exchange.is_over {
+                return Ok(reply);
+            }
+            message = exchange.answer(&reply.auth_bytes)?;
+        }
+        Err(Fault::Login("did not end the Kerberos exchange".into()))
+    }
+
     async fn scram(
         &self,
         connection: &mut Connection,
@@ -211,16 +257,21 @@ impl Sasl {
                     "refused the {mechanism} token; check its expiry, audience and scope ({reason:.200})"
                 )
             }
+            Credentials::Iam(_) => format!(
+                "refused the IAM login; check the credentials, this machine's clock, \
+                 and that their policy allows kafka-cluster:Connect ({reason:.200})"
+            ),
+            Credentials::Kerberos(_) => format!(
+                "refused the Kerberos ticket; check this machine's clock, and that the broker's keytab \
+                 is current and has this host name ({reason:.200})"
+            ),
         })
     }
 }
 
 impl Credentials {
     fn password(values: &Values, jaas: &Jaas) -> Result<Self, String> {
-        if jaas
-            .option("tokenauth")
-            .is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
-        {
+        if jaas.is_true("tokenauth") {
             return Err(
                 "delegation tokens (tokenauth=true) are not supported; log in as a user".into(),
             );
@@ -235,16 +286,33 @@ impl Credentials {
         })
     }
 
-    fn bearer(values: &Values, jaas: &Jaas, token: Option<&Source>) -> Result<Self, String> {
+    fn bearer(values: &Values, jaas: &Jaas) -> Result<Self, String> {
+        let Some(tokens) = Tokens::new(values, jaas)? else {
+            return match values.get(keys::HANDLER) {
+                Some(class) if class.ends_with(IAM_HANDLER) => {
+                    Ok(Self::Iam(Iam::new(values, jaas).into()))
+                }
+                _ => Err(format!(
+                    "OAUTHBEARER needs a token, and lagtop cannot run Java callback handlers; \
+                     set {} or {}.command",
+                    keys::OIDC_URL,
+                    keys::TOKEN
+                )),
+            };
+        };
         let java = jaas.options.iter().filter_map(|(name, value)| {
-            Some(format!("{}={value}\x01", name.strip_prefix("extension_")?))
+            let strimzi = name.strip_prefix("oauth.sasl.extension.");
+            Some(format!(
+                "{}={value}\x01",
+                name.strip_prefix("extension_").or(strimzi)?
+            ))
         });
         let librdkafka = values
             .get(keys::EXTENSIONS)
             .into_iter()
             .flat_map(|list| list.split(','));
         Ok(Self::Bearer {
-            tokens: Box::new(Tokens::new(values, jaas, token)?),
+            tokens: Box::new(tokens),
             extensions: java
                 .chain(librdkafka.map(|pair| format!("{}\x01", pair.trim())))
                 .collect(),

@@ -1,12 +1,14 @@
-//! OAUTHBEARER tokens: fetched on demand, shared by all connections, replaced before they expire.
+//! OAUTHBEARER tokens, from a setting, a file or a token endpoint.
 
 use std::{path::PathBuf, time::Duration};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use secrecy::{ExposeSecret, SecretString};
-use tokio::{sync::Mutex, time::Instant};
 
-use super::oidc::Oidc;
+use super::{
+    oidc::Oidc,
+    renewed::{Fetched, Renewed},
+};
 use crate::{
     common::model::Timestamp,
     watch::cluster::{
@@ -14,12 +16,6 @@ use crate::{
         remote::settings::{Jaas, Source, Values, files, keys},
     },
 };
-
-/// For a token that does not say when it expires.
-const ASSUMED_LIFETIME: Duration = Duration::from_secs(60);
-const MAX_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-/// Spares the issuer one request for each broker when it is failing.
-const FAILURE_MEMORY: Duration = Duration::from_secs(1);
 
 enum Issuer {
     Given(Source),
@@ -29,55 +25,39 @@ enum Issuer {
 
 pub struct Tokens {
     issuer: Issuer,
-    /// The last outcome, and until when it stands.
-    held: Mutex<Option<(Result<SecretString, ClusterError>, Instant)>>,
+    held: Renewed<SecretString>,
 }
 
 impl Tokens {
-    pub fn new(values: &Values, jaas: &Jaas, given: Option<&Source>) -> Result<Self, String> {
-        let issuer = match (given, values.get(keys::OIDC_URL)) {
-            (Some(source), _) => Issuer::Given(source.clone()),
-            (None, Some(url)) => match url.strip_prefix("file:") {
-                Some(path) => Issuer::File(path.into()),
-                None => Issuer::Oidc(Oidc::new(url, values, jaas)?.into()),
-            },
-            (None, None) => {
-                return Err(format!(
-                    "OAUTHBEARER needs a token, and lagtop cannot run Java callback handlers; \
-                     set {} or {}.command",
-                    keys::OIDC_URL,
-                    keys::TOKEN
-                ));
-            }
+    /// `None` if no issuer is named. The options that start with `oauth.` are Strimzi's.
+    pub fn new(values: &Values, jaas: &Jaas) -> Result<Option<Self>, String> {
+        let url = (values.get(keys::OIDC_URL)).or(jaas.option("oauth.token.endpoint.uri"));
+        let issuer = if let Some(source) = values.deferred(keys::TOKEN) {
+            Issuer::Given(source.clone())
+        } else if let Some(token) = jaas.option("oauth.access.token") {
+            Issuer::Given(Source::Text(token.into()))
+        } else if let Some(path) = (url.and_then(|url| url.strip_prefix("file:")))
+            .or(jaas.option("oauth.access.token.location"))
+        {
+            Issuer::File(path.into())
+        } else if let Some(url) = url {
+            Issuer::Oidc(Oidc::new(url, values, jaas)?.into())
+        } else {
+            return Ok(None);
         };
-        Ok(Self {
-            issuer,
-            held: Mutex::new(None),
-        })
+        let held = Renewed::new();
+        Ok(Some(Self { issuer, held }))
     }
 
     pub async fn get(&self) -> Result<SecretString, ClusterError> {
-        let mut held = self.held.lock().await;
-        if let Some((outcome, until)) = &*held
-            && Instant::now() < *until
-        {
-            return outcome.clone();
-        }
-        let (outcome, keep) = match self.fetch().await {
-            // Sooner than a session is renewed, so that a renewal never presents the token it began with.
-            Ok((token, lifetime)) => (Ok(token), lifetime.min(MAX_LIFETIME) / 2),
-            Err(why) => (Err(why), FAILURE_MEMORY),
-        };
-        *held = Some((outcome.clone(), Instant::now() + keep));
-        outcome
+        self.held.get(self.fetch()).await
     }
 
-    /// A broker refused the token, so the next login gets another.
     pub async fn forget(&self) {
-        *self.held.lock().await = None;
+        self.held.forget().await;
     }
 
-    async fn fetch(&self) -> Result<(SecretString, Duration), ClusterError> {
+    async fn fetch(&self) -> Fetched<SecretString> {
         let (token, lifetime) = match &self.issuer {
             Issuer::Given(source) => (
                 source
@@ -100,8 +80,7 @@ impl Tokens {
                 "the OAUTHBEARER token is not one word; its source must give the token alone",
             ));
         }
-        let lifetime = jwt_lifetime(token).or(lifetime).unwrap_or(ASSUMED_LIFETIME);
-        Ok((token.into(), lifetime))
+        Ok((token.into(), jwt_lifetime(token).or(lifetime)))
     }
 }
 

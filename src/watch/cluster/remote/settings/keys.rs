@@ -38,19 +38,32 @@ keys! {
     OIDC_URLENCODE = "sasl.oauthbearer.header.urlencode",
     OIDC_CA = "https.ca.location",
     EXTENSIONS = "sasl.oauthbearer.extensions",
+    HANDLER = "sasl.login.callback.handler.class",
+    AWS_CREDENTIALS = "sasl.aws.credentials",
+    SERVICE = "sasl.kerberos.service.name",
+    KEYTAB = "sasl.kerberos.keytab",
+    PRINCIPAL = "sasl.kerberos.principal",
 }
 
+/// They expire, so they are fetched when needed. Only these may come from a command in a properties file.
+pub const DEFERRED: [&str; 2] = [TOKEN, AWS_CREDENTIALS];
+
 /// Where Java and librdkafka spell one setting differently, the spelling used above.
+pub const ALIASES: &[(&str, &str)] = &[
+    ("metadata.broker.list", BOOTSTRAP),
+    ("ssl.ca.location", TRUST_FILE),
+    ("ssl.ca.pem", TRUST_PEM),
+    ("ssl.certificate.pem", CERTIFICATE_PEM),
+    ("ssl.key.pem", KEY_PEM),
+    ("sasl.mechanisms", MECHANISM),
+    ("sasl.oauthbearer.client.credentials.client.id", OIDC_CLIENT),
+    (
+        "sasl.oauthbearer.client.credentials.client.secret",
+        OIDC_SECRET,
+    ),
+];
+
 pub fn canonical(key: &str) -> &str {
-    match key {
-        "metadata.broker.list" => BOOTSTRAP,
-        "ssl.ca.location" => TRUST_FILE,
-        "ssl.ca.pem" => TRUST_PEM,
-        "ssl.certificate.pem" => CERTIFICATE_PEM,
-        "ssl.key.pem" => KEY_PEM,
-        "sasl.mechanisms" => MECHANISM,
-        "sasl.oauthbearer.client.credentials.client.id" => OIDC_CLIENT,
-        "sasl.oauthbearer.client.credentials.client.secret" => OIDC_SECRET,
-        other => other,
-    }
+    let alias = ALIASES.iter().find(|(alias, _)| *alias == key);
+    alias.map_or(key, |(_, known)| known)
 }

@@ -4,6 +4,7 @@ pub mod files;
 mod jaas;
 pub mod keys;
 mod properties;
+mod slips;
 mod source;
 mod values;
 
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 pub use jaas::Jaas;
 pub use properties::Properties;
-pub use source::Source;
+pub use source::{Source, output_of};
 pub use values::Values;
 
 use super::security::{Sasl, Tls};
@@ -56,7 +57,9 @@ impl Settings {
                 ));
             }
         };
-        let token = properties.sources.get(keys::TOKEN);
+        for warning in slips::warnings(properties) {
+            tracing::warn!("{warning}");
+        }
         Ok(Self {
             bootstrap,
             route: properties.route.clone(),
@@ -64,7 +67,7 @@ impl Settings {
             timeout: values
                 .get(keys::TIMEOUT)
                 .map_or(Ok(DEFAULT_TIMEOUT), timeout)?,
-            sasl: sasl.then(|| Sasl::new(&values, token)).transpose()?,
+            sasl: sasl.then(|| Sasl::new(&values)).transpose()?,
             tls: tls.then(|| Tls::for_brokers(&values)).transpose()?,
         })
     }

@@ -1,6 +1,10 @@
 //! Kafka client properties, from a `client.properties` file or a table of `config.toml`.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use java_properties::{LineContent, PropertiesIter};
 use serde::{Deserialize, Deserializer, de::Error};
@@ -21,6 +25,8 @@ pub struct Properties {
     pub(super) sources: BTreeMap<String, Source>,
     /// Kafka's clients have no property for it.
     pub route: Route,
+    /// The JAAS file that Kafka's own tools would be given.
+    pub(super) jaas_file: Option<PathBuf>,
 }
 
 impl Properties {
@@ -41,6 +47,17 @@ impl Properties {
     /// Sets how long to wait for a connection, and for each reply.
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.set(keys::TIMEOUT, Source::Text(timeout.as_millis().to_string()));
+        self
+    }
+
+    /// Takes from a value of `KAFKA_OPTS` the name of a JAAS file.
+    pub fn with_java_options(mut self, options: &str) -> Self {
+        let words = shlex::split(options).unwrap_or_default();
+        let path = (words.iter().rev())
+            .find_map(|word| word.strip_prefix("-Djava.security.auth.login.config="));
+        // A second equals sign tells Java to read no other.
+        let path = path.map(|path| path.trim_start_matches('=').trim_start_matches("file:"));
+        self.jaas_file = path.map(PathBuf::from);
         self
     }
 
@@ -67,7 +84,9 @@ impl Properties {
             if let LineContent::KVPair(key, value) = line.consume_content() {
                 let value = value.trim().to_owned();
                 match key.strip_suffix(".command") {
-                    Some(keys::TOKEN) => properties.set(keys::TOKEN, Source::Command(value)),
+                    Some(key) if keys::DEFERRED.contains(&key) => {
+                        properties.set(key, Source::Command(value))
+                    }
                     _ => properties.set(&key, Source::Text(value)),
                 }
             }

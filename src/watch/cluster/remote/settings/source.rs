@@ -34,14 +34,11 @@ impl Source {
         let value = match self {
             Self::Text(text) => Ok(text.clone()),
             Self::Env(name) => variable(name),
-            Self::Command(line) => tokio::time::timeout(COMMAND_TIMEOUT, run(line))
-                .await
-                .unwrap_or_else(|_| {
-                    Err(format!(
-                        "its command did not end within {}",
-                        human::span(COMMAND_TIMEOUT)
-                    ))
-                }),
+            Self::Command(line) => {
+                let mut shell = Command::new("sh");
+                shell.args(["-c", line]);
+                output_of(shell).await
+            }
         };
         value
             .map(SecretString::from)
@@ -54,10 +51,23 @@ pub fn variable(name: &str) -> Result<String, String> {
         .map_err(|_| format!("the environment variable {} is not set", printable(name)))
 }
 
-async fn run(line: &str) -> Result<String, String> {
-    let failed = |error| format!("its command could not be run: {error}");
-    let mut child = Command::new("sh")
-        .args(["-c", line])
+/// An error speaks of "its command".
+pub async fn output_of(command: Command) -> Result<String, String> {
+    let output = tokio::time::timeout(COMMAND_TIMEOUT, run(command)).await;
+    output.map_err(|_| {
+        format!(
+            "its command did not end within {}",
+            human::span(COMMAND_TIMEOUT)
+        )
+    })?
+}
+
+async fn run(mut command: Command) -> Result<String, String> {
+    let failed = |error: std::io::Error| match error.kind() {
+        std::io::ErrorKind::NotFound => "its command was not found on the PATH".to_owned(),
+        _ => format!("its command could not be run: {error}"),
+    };
+    let mut child = command
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -12,18 +12,20 @@ async fn each_mistake_is_named_before_anything_connects() {
         ("bootstrap.servers=", "no broker is named"),
         ("security.protocol=TLS", "use PLAINTEXT, SSL"),
         ("request.timeout.ms=5s", "number of milliseconds"),
-        ("", "sasl.mechanism is not set"),
+        ("sasl.username=me", "sasl.mechanism is not set"),
+        ("sasl.kerberos.keytab=/no/such", "cannot read /no/such"),
         (
-            "sasl.mechanism=GSSAPI",
-            "Kerberos (GSSAPI) is not supported",
+            "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=far.invalid:80",
+            "must be an https, http or file URL",
         ),
         (
-            "sasl.jaas.config=a.Krb5LoginModule required;",
-            "Kerberos (GSSAPI) is not supported",
+            "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url=localhost:1",
+            "client.id",
         ),
         (
-            "sasl.mechanism=AWS_MSK_IAM",
-            "sasl.oauthbearer.token.command",
+            "sasl.mechanism=OAUTHBEARER\nsasl.jaas.config=M required \
+             oauth.token.endpoint.uri='http://a' oauth.refresh.token=hunter2;",
+            "oauth.refresh.token is not supported",
         ),
         ("sasl.mechanism=PLAIN\nsasl.password=hunter2", "no username"),
         (

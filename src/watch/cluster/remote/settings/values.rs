@@ -1,6 +1,9 @@
 //! Properties with their secrets fetched and Java's `${provider:...}` placeholders filled in.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use secrecy::{ExposeSecret, SecretString};
 
@@ -12,17 +15,22 @@ use crate::watch::route::Route;
 
 pub struct Values {
     values: BTreeMap<&'static str, SecretString>,
+    deferred: BTreeMap<&'static str, Source>,
+    pub(super) jaas_file: Option<PathBuf>,
     /// For the servers that these values name.
     pub route: Route,
 }
 
 impl Values {
-    /// Leaves out the token, which expires and so is fetched when it is needed.
     pub async fn resolve(properties: &Properties) -> Result<Self, String> {
-        let mut values = BTreeMap::new();
-        for &key in keys::KNOWN.iter().filter(|key| **key != keys::TOKEN) {
+        let (mut values, mut deferred) = (BTreeMap::new(), BTreeMap::new());
+        for &key in keys::KNOWN {
             let value = match properties.sources.get(key) {
                 None => continue,
+                Some(source) if keys::DEFERRED.contains(&key) => {
+                    deferred.insert(key, source.clone());
+                    continue;
+                }
                 Some(Source::Text(text)) => fill_placeholders(text, properties)
                     .map_err(|why| format!("cannot get {key}: {why}"))?
                     .into(),
@@ -30,8 +38,17 @@ impl Values {
             };
             values.insert(key, value);
         }
-        let route = properties.route.clone();
-        Ok(Self { values, route })
+        Ok(Self {
+            values,
+            deferred,
+            jaas_file: properties.jaas_file.clone(),
+            route: properties.route.clone(),
+        })
+    }
+
+    /// One of [`keys::DEFERRED`].
+    pub fn deferred(&self, key: &str) -> Option<&Source> {
+        self.deferred.get(key)
     }
 
     /// A blank value counts as none.
