@@ -43,6 +43,7 @@ public class IamServer implements AuthenticateCallbackHandler {
         Security.addProvider(provider);
     }
 
+    @SuppressWarnings("deprecation") // The signer that the plug-in itself uses.
     static boolean isSignedFor(String host, Map<String, String> sent) throws IOException {
         AwsCredentials keys = sent.get("x-amz-credential").startsWith("ASIA")
                 ? AwsSessionCredentials.create("ASIAMADEUP", "key-secret", "a/b+c=~-secret")
