@@ -1,6 +1,9 @@
 //! A seeded model of producers and consumers, for tests of verdicts, screens and recordings.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use crate::{
     common::model::{
@@ -35,6 +38,8 @@ pub struct Workload {
     pub delay: Duration,
     /// Reads through `assign()`, without joining.
     pub assigns: bool,
+    /// If any, all its capacity goes to the first: a partition and the end fetched, which it then fetches again.
+    pub fetches: VecDeque<(usize, f64)>,
     /// Records kept in each partition.
     pub retained: f64,
     joins: u32,
@@ -79,6 +84,7 @@ impl Workload {
             trims: false,
             delay: Duration::ZERO,
             assigns: false,
+            fetches: VecDeque::new(),
             retained: f64::MAX,
             joins: 0,
             generations: Vec::new(),
@@ -93,7 +99,12 @@ impl Workload {
     fn tick(&mut self, now: Timestamp, random: &mut fastrand::Rng) {
         let seconds = TICK.as_secs_f64();
         let running = (self.assigns || !self.members.is_empty()) && now >= self.paused_until;
-        for partition in &mut self.partitions {
+        let is_read = |(index, end): &mut (usize, f64)| self.partitions[*index].position >= *end;
+        if let Some((index, _)) = self.fetches.pop_front_if(is_read) {
+            self.fetches.push_back((index, self.partitions[index].end));
+        }
+        let (turn, count) = (self.fetches.front(), self.partitions.len() as f64);
+        for (index, partition) in self.partitions.iter_mut().enumerate() {
             let expected = partition.produced * seconds * 2.0 * random.f64();
             partition.end += expected.floor() + f64::from(random.f64() < expected.fract());
             if partition
@@ -110,7 +121,8 @@ impl Workload {
             if !running {
                 continue;
             }
-            let read = partition.capacity * seconds * (0.5 + random.f64());
+            let share = turn.map_or(1.0, |it| count * f64::from(it.0 == index));
+            let read = partition.capacity * share * seconds * (0.5 + random.f64());
             let due = partition
                 .ends
                 .partition_point(|end| end.0 <= now - self.delay);

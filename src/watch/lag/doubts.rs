@@ -36,6 +36,12 @@ pub fn sentence(group: &GroupView, track: &GroupTrack, moment: Moment) -> String
             pace(row.rates)
         );
     }
+    if let Some((row, _)) = track.read(group).find(|(_, track)| track.is_queued) {
+        return format!(
+            "{} waits while its owner reads older records: a burst, or too slow",
+            row.partition
+        );
+    }
     let suspects = doubtful().filter(|row| is_suspect(row, moment));
     let aged = suspects.filter_map(|row| Some((row.age?.began(moment.now), row)));
     if let Some((arrival, row)) = aged.min_by_key(|(arrival, _)| arrival.at) {

@@ -19,6 +19,7 @@ use super::{
     storm::Storm,
     summary::summarise,
     trend::{Sample, Trend},
+    turns,
 };
 use crate::common::model::{Certainty, GroupKind, GroupSnapshot, Rebalance, Timestamp};
 
@@ -157,6 +158,7 @@ impl GroupTrack {
         self.presence.update(group, advanced, usual_wait, moment);
         self.storm
             .update(now, &group.members, &self.kind, moment.thresholds);
+        turns::mark_queued(&mut self.partitions, &rows, usual_wait, moment);
 
         let tracks = || self.partitions.iter();
         let caught_up = tracks().filter(|track| track.verdict == Verdict::CaughtUp);
@@ -303,10 +305,13 @@ impl GroupTrack {
         if read().all(|row| matches!(row.verdict, Verdict::CaughtUp | Verdict::Unknown)) {
             return Verdict::CaughtUp;
         }
-        match rules::behind(self.verdict, view.rates) {
-            // Partitions that are read in turns each seem to drain.
-            Verdict::Draining if self.trend.is_rising(thresholds) => Verdict::Unknown,
-            verdict => verdict,
+        // Partitions that are read in turns each seem to drain, and rates say nothing of commits minutes apart.
+        let waits = self.read(view).map(|(_, track)| track.wait.length());
+        let turn = waits.fold(self.usual_wait(), Duration::max);
+        let is_too_early = turn >= thresholds.group_stalled_after && !self.trend.covers_turns(turn);
+        match is_too_early || self.trend.is_rising(thresholds) {
+            true => Verdict::Unknown,
+            false => rules::behind(self.verdict, view.rates),
         }
     }
 }

@@ -30,6 +30,7 @@ mod summary;
 mod tests;
 mod topics;
 mod trend;
+mod turns;
 mod verdict;
 mod view;
 mod wait;

@@ -30,6 +30,8 @@ pub struct PartitionTrack {
     pub verdict: Verdict,
     /// It stands still while other partitions of the group advance.
     pub is_alone: bool,
+    /// It stands still because its owner is busy with older records of another partition.
+    pub is_queued: bool,
     /// The log end at the poll before, if that poll saw it.
     last_end: Option<Offset>,
     last_known: Option<(u64, Timestamp)>,
@@ -76,6 +78,7 @@ impl PartitionTrack {
             backlog: None,
             verdict: Verdict::Unknown,
             is_alone: false,
+            is_queued: false,
             last_end: None,
             last_known: None,
         }
@@ -220,9 +223,12 @@ impl PartitionTrack {
             most,
             ..Sample::default()
         };
-        if least > 0.0 && self.wait.length() > thresholds.growing_after {
+        if self.is_queued || (least > 0.0 && self.wait.length() > thresholds.growing_after) {
             let perhaps_read = row.rates.produced? * thresholds.stalled_after.as_secs_f32();
-            return Some(sample(least.max(most - perhaps_read), most));
+            return Some(Sample {
+                age: row.age.map(|age| age.duration().as_secs_f32()),
+                ..sample(least.max(most - perhaps_read), most)
+            });
         }
         let unsampled = sample(least, if least > 0.0 { most } else { 0.0 });
         Some(self.trend.latest().copied().unwrap_or(unsampled))
@@ -230,8 +236,8 @@ impl PartitionTrack {
 
     /// A commit has covered `distance` more offsets.
     pub fn end_wait(&mut self, distance: u64, produced: Option<f32>, thresholds: &Thresholds) {
-        let stalled =
-            self.verdict == Verdict::Stalled || self.is_overdue(thresholds.group_stalled_after);
+        let stalled = self.verdict == Verdict::Stalled
+            || (!self.is_queued && self.is_overdue(thresholds.group_stalled_after));
         // How long those records took to arrive.
         let covered =
             produced.and_then(|it| Duration::try_from_secs_f32(distance as f32 / it).ok());

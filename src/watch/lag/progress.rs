@@ -67,7 +67,7 @@ impl Progress {
                 self.measure(distance, now);
             }
             Step::Jumped => self.measured_from = (!has_work).then_some(now),
-            Step::Still if has_work => {}
+            Step::Still if has_work || offset.is_none() => {}
             Step::Still => self.measure(0, now),
         }
         step

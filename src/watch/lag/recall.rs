@@ -65,10 +65,12 @@ pub fn recall(
         counted += 1;
         let mut samples = Vec::new();
         for end in ends.iter().filter(|_| is_current) {
-            let Some(sample) = sample_at(end, ends, row, group, thresholds) else {
+            let own = sample_at(end, ends, row, group, thresholds);
+            let queued = || sample_in_queue(end, ends, row, group, moment);
+            let Some(sample) = own.or_else(queued) else {
                 continue;
             };
-            samples.push(sample);
+            samples.extend(own);
             let (count, total) = totals.entry(end.at).or_default();
             (*count, *total) = (*count + 1, total.plus(sample));
         }
@@ -103,6 +105,28 @@ fn sample_at(
         least: after.map_or(0.0, unread),
         most: unread(before),
         age: arrival(before, ends).map(|arrived| end.at.since(arrived).as_secs_f32()),
+    })
+}
+
+/// The share of the group's backlog in a partition that waited on, while others were committed.
+fn sample_in_queue(
+    end: &PastEnd,
+    ends: &[PastEnd],
+    row: &PartitionView,
+    group: &GroupPast,
+    moment: Moment,
+) -> Option<Sample> {
+    let commit = group.commit_at(&row.partition, end.at, row.committed)?;
+    let soon = end.at..end.at + moment.thresholds.group_stalled_after;
+    let mut commits = group.commits.values().flatten();
+    let is_at_work = commits.any(|it| soon.contains(&it.at) && group.is_whole(end.at, it.at));
+    let unread = end.offset.saturating_sub(commit).max(0) as f32;
+    is_at_work.then(|| Sample {
+        at: end.at,
+        commit,
+        least: unread,
+        most: unread,
+        age: arrival(commit, ends).map(|arrived| end.at.since(arrived).as_secs_f32()),
     })
 }
 
@@ -186,9 +210,10 @@ fn replay_commits(
     let is_timely = moment.now.since(last_advance) <= track.wait.usual().mul_f32(PACE_SLACK);
     if is_timely || lag <= IN_FLIGHT_RECORDS {
         // Without log ends, a backlog that grows could not be told from a steady one.
-        let backlog = Some((lag - came_since).max(0.0));
+        let shown_by_ends = replayed.backlog.unwrap_or(0.0).clamp(0.0, lag);
+        let backlog = Some((lag - came_since).max(shown_by_ends));
         let backlog = backlog.filter(|it| *it <= IN_FLIGHT_RECORDS || !ends.is_empty());
-        track.backlog = track.backlog.or(backlog);
+        track.backlog = track.backlog.into_iter().chain(backlog).reduce(f32::max);
     }
     leaps
 }

@@ -121,6 +121,7 @@ fn is_stalled(
     let in_any_case =
         !around.storm && is_overdue(waited, around.usual_wait, thresholds.group_stalled_after);
     !around.presence.is_deserted()
+        && !track.is_queued
         && (beside_others || in_any_case || was_found_stuck(track, row, around, moment))
 }
 

@@ -177,18 +177,18 @@ impl Trend {
         let later_rise = pace * later_seconds;
         let may_be_blur =
             last.least <= marks[1].most && later_rise < traffic * growing_after * DELAY_SHARE * 2.0;
-        if marks[1].pace_since(first) > pace * STEP_FACTOR || may_be_blur {
-            return None;
-        }
+        let is_a_step = marks[1].pace_since(first) > pace * STEP_FACTOR;
         let unrest = unrest(&stretch[stretch.partition_point(|it| it.at < marks[1].at)..]);
         // A consumer that waits on purpose has more to read when more arrives, but is no later for that.
         let later_by = marks[1]
             .age
             .zip(last.age)
             .map(|(then, now)| (now - then).abs());
-        if later_rise < DEVIATIONS * (unrest.max(traffic) * later_seconds).sqrt()
-            || later_by.is_some_and(|later_by| later_by < later_rise / traffic * ENDED_SHARE)
-        {
+        let may_be_chance = later_rise < DEVIATIONS * (unrest.max(traffic) * later_seconds).sqrt()
+            || later_by.is_some_and(|later_by| later_by < later_rise / traffic * ENDED_SHARE);
+        let ages_throughout = pace > 0.0
+            && (stretch[1..].array_windows()).all(|[a, b]| lurches_later(a, b, thresholds));
+        if (is_a_step || may_be_blur || may_be_chance) && !ages_throughout {
             return None;
         }
         let rose =
@@ -226,6 +226,9 @@ impl Trend {
     /// The latest sample since which the backlog is proven to have stopped growing.
     fn levelled_off(&self, thresholds: &Thresholds) -> Option<usize> {
         let (&Growth { pace, unrest, .. }, last) = (self.growth()?, self.latest()?);
+        if self.is_lurching_later(thresholds) {
+            return None;
+        }
         self.samples.iter().rposition(|earlier| {
             let variance = last
                 .arrived_since(earlier)
@@ -247,8 +250,20 @@ impl Trend {
         };
         let is_recent = |it: &&Sample| last.at.since(it.at) <= thresholds.growing_after;
         let mut recent = self.samples.iter().filter(is_recent).chain([before]);
-        last.most >= before.least
-            && recent.any(|it| last.rise_since(it) > Some(last.arrived_since(it) * PLAIN_DEFICIT))
+        let has_risen = last.most >= before.least
+            && recent.any(|it| last.rise_since(it) > Some(last.arrived_since(it) * PLAIN_DEFICIT));
+        has_risen || self.is_lurching_later(thresholds)
+    }
+
+    /// Whether the latest commit left older records than the one before, and not far fewer than any did.
+    fn is_lurching_later(&self, thresholds: &Thresholds) -> bool {
+        matches!(&self.samples[..], [.., before, last] if lurches_later(before, last, thresholds)
+            && self.samples.iter().all(|it| last.most >= it.least * ENDED_SHARE))
+    }
+
+    /// Whether it has seen enough turns of this length to have shown a rise.
+    pub fn covers_turns(&self, turn: Duration) -> bool {
+        matches!(&self.samples[..], [first, .., last] if last.at.since(first.at) >= turn * PARTS as u32)
     }
 
     pub fn latest(&self) -> Option<&Sample> {
@@ -258,4 +273,12 @@ impl Trend {
     pub fn growth(&self) -> Option<&Growth> {
         self.growth.as_deref()
     }
+}
+
+/// Between commits that are far apart, a backlog may swing by half, as where Kafka Streams moves it from one topic
+/// to the next. The age of its oldest record does not.
+fn lurches_later(earlier: &Sample, later: &Sample, thresholds: &Thresholds) -> bool {
+    let aged = earlier.age.zip(later.age).map(|(then, now)| now - then);
+    later.at.since(earlier.at) >= thresholds.growing_after / 2
+        && aged > Some(later.seconds_since(earlier) * FAIR_SHARE)
 }

@@ -170,3 +170,45 @@ fn a_group_is_abandoned_only_when_it_is_known_to_have_been_idle() {
     assert!(stopped("console-consumer-123", None) && stopped("ci-pr-4000", Some(27)));
     assert!(!stopped("ci-pr-4000", None) && !stopped("nightly", Some(24)));
 }
+
+/// One member with half the capacity that it needs, after a calm time.
+fn overloaded(partitions: usize, commit_seconds: u64) -> Watch {
+    let mut watch = Watch::of("billing");
+    *watch.workload() = Workload::new("billing", "orders", partitions, 25.0);
+    watch.workload().members.truncate(1);
+    watch.workload().commit_every = Duration::from_secs(commit_seconds);
+    watch.after(100);
+    watch.workload().each(|it| it.capacity = it.produced / 2.0);
+    watch
+}
+
+#[test]
+fn a_consumer_that_reads_its_partitions_in_turns_is_growing_and_never_stalled() {
+    for (partitions, commit_seconds) in [(2, 5), (2, 30), (2, 60), (4, 5), (4, 60)] {
+        let mut watch = overloaded(partitions, commit_seconds);
+        watch.workload().fetches = (0..partitions).map(|index| (index, 0.0)).collect();
+        let groups: Vec<_> = (0..450).map(|_| watch.after(1)).collect();
+        let setup = format!("{partitions} partitions, commits every {commit_seconds} s");
+        for (poll, group) in groups.iter().enumerate() {
+            let was_named = groups[..poll]
+                .iter()
+                .any(|it| it.verdict == Verdict::Growing);
+            let is_right = match was_named || poll >= 210 {
+                true => group.verdict == Verdict::Growing,
+                false => group.verdict != Verdict::Stalled,
+            };
+            assert!(is_right, "{setup}, poll {poll}: {}", group.evidence);
+            assert_eq!(group.leaps, [], "{setup}, poll {poll}");
+        }
+    }
+}
+
+#[test]
+fn a_partition_is_stalled_once_its_overloaded_owner_reads_newer_records() {
+    let mut watch = overloaded(2, 5);
+    assert_eq!(watch.after(60).verdict, Verdict::Growing);
+    watch.workload().partitions[1].capacity = 0.0;
+    // At half the pace, the minute that it is behind takes two.
+    assert_eq!(watch.after(50).verdict, Verdict::Growing);
+    assert_eq!(watch.after(20).verdict, Verdict::Stalled);
+}
