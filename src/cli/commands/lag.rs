@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::bail;
 
-use super::{choosing::GroupFlags, watching::Watching};
+use super::{choosing::GroupFlags, hindsight::check_names, watching::Watching};
 use crate::{
     cli::{Context, note},
     common::model::{EVENTS_TOPIC, OFFSETS_TOPIC, TopicName, text::closest},
@@ -44,7 +44,8 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     };
     let (cluster, filter) = (connection.cluster, &scope.filter);
     let mut view = look(&*cluster, &scope, args.age).await?;
-    check_names(&args, &view, &*cluster).await?;
+    check_names(&args.groups.named, |id| view.group(id).is_some(), &*cluster).await?;
+    check_topics(&args, &view, &*cluster).await?;
     if args.age && matches!(args.format, Format::Table | Format::Json) {
         let topics = Some(vec![OFFSETS_TOPIC.into(), EVENTS_TOPIC.into()]);
         let settings = Watching::default().settings(
@@ -103,8 +104,7 @@ fn take_judgements(view: &mut View, judged: &View) {
 }
 
 /// A mistyped name must not look like a group without lag.
-async fn check_names(args: &Args, view: &View, cluster: &dyn Cluster) -> anyhow::Result<()> {
-    let group = args.groups.named.iter().find(|id| view.group(id).is_none());
+async fn check_topics(args: &Args, view: &View, cluster: &dyn Cluster) -> anyhow::Result<()> {
     let is_read = |name: &TopicName| {
         view.groups
             .iter()
@@ -115,35 +115,10 @@ async fn check_names(args: &Args, view: &View, cluster: &dyn Cluster) -> anyhow:
         .topics
         .iter()
         .find(|name| view.topics.iter().all(|topic| topic.name != **name) && !is_read(name));
-    if group.is_none() && topic.is_none() {
-        return Ok(());
-    }
+    let Some(topic) = topic else { return Ok(()) };
     let everything = cluster.snapshot(&Scope::default()).await?;
-    let advice = |near: Option<&str>, list: &str| {
-        near.map_or(format!("`lagtop {list}` lists them"), |near| {
-            format!("did you mean {near}?")
-        })
-    };
-    if let Some(group) = group {
-        bail!(
-            "there is no group {group}; {}",
-            advice(
-                closest(
-                    group,
-                    everything.groups.iter().map(|group| group.id.as_str())
-                ),
-                "lag"
-            )
-        );
+    match closest(topic, everything.topics.keys().map(TopicName::as_str)) {
+        Some(near) => bail!("there is no topic {topic}; did you mean {near}?"),
+        None => bail!("there is no topic {topic}; `lagtop topic list` lists them"),
     }
-    if let Some(topic) = topic {
-        bail!(
-            "there is no topic {topic}; {}",
-            advice(
-                closest(topic, everything.topics.keys().map(TopicName::as_str)),
-                "topic list"
-            )
-        );
-    }
-    Ok(())
 }

@@ -73,7 +73,7 @@ impl PartitionView {
 
 impl GroupView {
     pub fn precision(&self) -> Precision {
-        Precision::of(self.total, &self.partitions)
+        Precision::new(self.total.unknown_partitions > 0, self.some_may_overcount)
     }
 
     pub fn precision_for(&self, member: &MemberView) -> Precision {

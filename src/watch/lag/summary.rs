@@ -40,6 +40,8 @@ pub fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> Group
         unknown: group.unknown.clone(),
         expires_at: group.expires_at,
         total,
+        some_may_overcount: partitions.iter().any(PartitionView::may_overcount),
+        some_is_problem: partitions.iter().any(PartitionView::is_problem),
         rates: Rates {
             produced: read()
                 .filter_map(|row| row.rates.produced)

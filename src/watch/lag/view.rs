@@ -60,6 +60,19 @@ impl Total {
     }
 }
 
+impl std::iter::Sum for Total {
+    fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
+        totals.fold(Self::default(), |sum, it| Self {
+            lag: sum
+                .lag
+                .into_iter()
+                .chain(it.lag)
+                .reduce(u64::saturating_add),
+            unknown_partitions: sum.unknown_partitions + it.unknown_partitions,
+        })
+    }
+}
+
 impl<'a> FromIterator<&'a Lag> for Total {
     fn from_iter<I: IntoIterator<Item = &'a Lag>>(lags: I) -> Self {
         let mut total = Self::default();
@@ -92,6 +105,15 @@ impl Bound {
             Self::Exact => "exact",
             Self::About => "about",
             Self::AtLeast => "at_least",
+        }
+    }
+
+    /// What stands before the time or the span in a sentence.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Exact => "",
+            Self::About => "about ",
+            Self::AtLeast => "at least ",
         }
     }
 }
@@ -144,25 +166,28 @@ impl Age {
         age
     }
 
-    pub fn began(self, now: Timestamp) -> Began {
-        let bound = match self {
+    fn bound(self) -> Bound {
+        match self {
             Self::Exact(_) => Bound::Exact,
             Self::About(_) => Bound::About,
             Self::AtLeast(_) => Bound::AtLeast,
-        };
-        let at = now - self.duration();
+        }
+    }
+
+    pub fn began(self, now: Timestamp) -> Began {
+        let (at, bound) = (now - self.duration(), self.bound());
         Began { at, bound }
     }
 }
 
 impl fmt::Display for Age {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let qualifier = match self {
-            Self::Exact(_) => "",
-            Self::About(_) => "about ",
-            Self::AtLeast(_) => "at least ",
-        };
-        write!(f, "{qualifier}{}", human::span(self.duration()))
+        write!(
+            f,
+            "{}{}",
+            self.bound().words(),
+            human::span(self.duration())
+        )
     }
 }
 
@@ -193,6 +218,9 @@ pub struct GroupView {
     /// Every partition of the topics that it reads, and any other that it has a commit on. Sorted.
     pub partitions: Vec<PartitionView>,
     pub total: Total,
+    /// What holds for some partition. Kept here because a dashboard asks it of every group at every poll.
+    pub some_may_overcount: bool,
+    pub some_is_problem: bool,
     pub verdict: Verdict,
     /// When the verdict was first given.
     pub since: Timestamp,
@@ -243,7 +271,7 @@ impl GroupView {
             && (self.verdict.severity() >= Severity::Warning
                 || self.unknown.is_some()
                 || self.loses_data_in.is_some()
-                || self.partitions.iter().any(PartitionView::is_problem))
+                || self.some_is_problem)
     }
 
     /// Whether it belongs on top: a problem, or what may well turn out to be one.

@@ -6,7 +6,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
@@ -32,6 +32,8 @@ const SUSPECT_AGE: Duration = Duration::from_secs(75);
 const LEAD: Duration = Duration::from_secs(30);
 /// The most groups for which one step seeks the time when a commit stopped.
 const MAX_UNDATED: usize = 128;
+/// The last hour is rebuilt for this many partitions of troubled groups, however many share a log.
+const MAX_TROUBLED_ROWS: usize = 5_000;
 const CHART_POINTS: u32 = 60;
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -168,7 +170,7 @@ impl Recaller {
                 self.limits.max_lookups / 16 * lookups,
                 PATIENCE,
             );
-            let (cluster, snapshot) = (cluster.clone(), snapshot.clone());
+            let (cluster, snapshot) = (cluster.clone(), narrowed(snapshot, &ask));
             self.running.spawn(async move {
                 let mut past = past::read(&*cluster, &snapshot, &ask, &budget).await;
                 if step == Step::Recent {
@@ -194,6 +196,18 @@ impl Recaller {
             looks: looks.collect(),
             ..Ask::default()
         }
+    }
+}
+
+/// A copy with only the groups that are asked about.
+fn narrowed(snapshot: &Snapshot, ask: &Ask) -> Snapshot {
+    let asked: HashSet<_> = ask.groups.iter().collect();
+    let groups = snapshot.groups.iter().filter(|it| asked.contains(&it.id));
+    Snapshot {
+        taken_at: snapshot.taken_at,
+        topics: snapshot.topics.clone(),
+        groups: groups.cloned().collect(),
+        ..Snapshot::default()
     }
 }
 
@@ -248,6 +262,12 @@ fn troubled(view: &View) -> Ask {
             && (has_commits(it) || it.suspect)
     });
     groups.sort_by_key(|it| Reverse((it.needs_a_look(), it.verdict, it.total.lag)));
+    let mut rows = 0;
+    groups.retain(|it| {
+        let has_room = rows < MAX_TROUBLED_ROWS;
+        rows += it.partitions.len();
+        has_room
+    });
     let looks = USUAL_LOOKS.map(|ago| now - Duration::from_secs(ago));
     Ask {
         groups: groups.iter().map(|it| it.id.clone()).collect(),

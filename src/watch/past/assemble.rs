@@ -138,8 +138,12 @@ impl Draft {
         if last.is_some_and(|it| it.offset == commit.offset && past.is_whole(it.at, commit.at)) {
             return;
         }
-        let commits = past.commits.entry(partition).or_default();
-        if last.is_none() && is_complete && past.whole[0].contains(&Timestamp::default()) {
+        let is_first =
+            last.is_none() && is_complete && past.whole[0].contains(&Timestamp::default());
+        // Most groups that have stopped leave one commit on each partition, and no more.
+        let room = || Vec::with_capacity(1 + usize::from(is_first));
+        let commits = past.commits.entry(partition).or_insert_with(room);
+        if is_first {
             let (at, offset) = (Timestamp::default(), None);
             commits.push(PastCommit { at, offset });
         }

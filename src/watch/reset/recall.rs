@@ -14,7 +14,10 @@ use crate::{
             human::span, text::printable,
         },
     },
-    watch::cluster::{Read, Scope},
+    watch::{
+        cluster::{Read, Scope},
+        past::partition_of,
+    },
 };
 
 const MAX_RECORDS: usize = 20_000;
@@ -82,7 +85,7 @@ impl Changer {
         };
         let snapshot = self.cluster.snapshot(&scope).await.ok()?;
         let partitions = snapshot.topics.get(OFFSETS_TOPIC)?.partitions.len();
-        let partition = TopicPartition::new(OFFSETS_TOPIC, partition_of(group, partitions)?);
+        let partition = TopicPartition::new(OFFSETS_TOPIC, partition_of(group, partitions));
         let bounds = snapshot.bounds(&partition).ok()?;
         let mut from = bounds
             .start
@@ -137,15 +140,6 @@ impl Changer {
         }
         latest.into_values().flatten().map(|(at, _)| at).max()
     }
-}
-
-/// Kafka places a group by Java's hash of its name.
-fn partition_of(group: &str, partitions: usize) -> Option<i32> {
-    let units = group.encode_utf16().map(i32::from);
-    let hash = units.fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit));
-    hash.checked_abs()
-        .unwrap_or(0)
-        .checked_rem(partitions.try_into().ok()?)
 }
 
 /// Only under KIP-848 does a static member say that it stops.

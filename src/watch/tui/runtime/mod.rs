@@ -6,7 +6,7 @@ mod tasks;
 mod terminal;
 pub(super) mod warnings;
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use clusters::Clusters;
 use crossterm::event::{Event as Input, KeyEventKind};
@@ -154,7 +154,13 @@ impl Runtime {
         if matches!(event, Event::Planned(..)) {
             self.keys_held_until = None;
         }
-        for effect in update(&mut self.state, Timestamp::now(), event) {
+        let shown = self.state.view.clone();
+        let effects = update(&mut self.state, Timestamp::now(), event);
+        // Freeing the view of a large cluster takes longer than a frame.
+        if let Some(outdated) = Arc::into_inner(shown) {
+            tokio::spawn(async { drop(outdated) });
+        }
+        for effect in effects {
             match effect {
                 Effect::Quit => self.is_done = true,
                 Effect::Monitor(control) => self.tasks.session.monitor.send(control),

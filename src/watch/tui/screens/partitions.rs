@@ -11,7 +11,7 @@ use super::{chrome, groups, members};
 use crate::{
     common::model::{GroupKind, Member, Timestamp, Unknown, human},
     watch::{
-        lag::{Bound, GroupView, Lag, PartitionView, Verdict},
+        lag::{GroupView, Lag, PartitionView, Verdict},
         tui::{
             layout::Layout,
             state::{SortKey, State},
@@ -113,11 +113,7 @@ pub fn diagnosis(state: &State, group: &GroupView, width: usize) -> Vec<Line<'st
     let lasted = match group.abandoned {
         true => (group.idle()).map(|idle| format!(", idle for {}", idle.age(now))),
         false => (group.trouble_began().filter(|began| began.at < now)).map(|began| {
-            let words = match began.bound {
-                Bound::Exact => "",
-                Bound::About => "about ",
-                Bound::AtLeast => "at least ",
-            };
+            let words = began.bound.words();
             format!(
                 " since {words}{}",
                 figures::clock(began.at, now, &state.zone)

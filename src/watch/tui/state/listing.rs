@@ -72,13 +72,13 @@ impl Summary {
     pub fn of(view: &View) -> Self {
         let groups = || view.groups.iter();
         let live = || groups().filter(|group| !group.abandoned);
-        let rows = || live().flat_map(|group| &group.partitions);
-        let total = rows().map(|row| &row.lag).collect();
         Self {
             problems: Problems::of(view),
             abandoned: groups().count() - live().count(),
-            total,
-            precision: Precision::of(total, rows()),
+            total: live().map(|group| group.total).sum(),
+            precision: live()
+                .map(GroupView::precision)
+                .fold(Precision::Exact, Precision::and),
             most_partitions: groups()
                 .map(|group| group.partitions.len())
                 .max()
