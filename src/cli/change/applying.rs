@@ -13,6 +13,10 @@ use crate::{
 
 /// Each waiting group is looked at five times a second.
 const AWAITED_AT_ONCE: usize = 32;
+/// More groups than this share their last look, which is then at most a few seconds old.
+const ONE_BY_ONE: usize = 5;
+const GROUPS_PER_LOOK: usize = 64;
+const SENT_AT_ONCE: usize = 12;
 
 /// How much is said of each group.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,22 +51,34 @@ pub async fn apply(
     });
 
     let display = Display::new("Finished", plans.len());
-    let results = stream::iter(&jobs).map(async |(plan, consent, tracker)| {
-        let applying = changer.apply(plan, consent, tracker);
-        (*plan, display.follow(&plan.group, tracker, applying).await)
-    });
-    let at_once = if mode == Mode::Now {
-        1
-    } else {
-        AWAITED_AT_ONCE
+    let (together, at_once) = match mode {
+        Mode::Now if plans.len() <= ONE_BY_ONE => (1, 1),
+        Mode::Now => (GROUPS_PER_LOOK, SENT_AT_ONCE),
+        _ => (plans.len(), AWAITED_AT_ONCE),
     };
-    let mut results = results.buffer_unordered(at_once);
     let mut tally = Tally::default();
-    while let Some((plan, result)) = results.next().await {
-        display.aside(|| tally.report(plan, &result, telling));
-        display.count_one();
+    for jobs in jobs.chunks(together.max(1)) {
+        let plans = Vec::from_iter(jobs.iter().map(|(plan, ..)| *plan));
+        // If that look fails, each group takes its own, and tells why.
+        let seen = match mode == Mode::Now && together > 1 {
+            true => changer.look_again(&plans).await.ok(),
+            false => None,
+        };
+        let results = stream::iter(jobs).map(async |(plan, consent, tracker)| {
+            let applying = async {
+                match &seen {
+                    Some(seen) => changer.apply_as_seen(plan, consent, tracker, seen).await,
+                    None => changer.apply(plan, consent, tracker).await,
+                }
+            };
+            (*plan, display.follow(&plan.group, tracker, applying).await)
+        });
+        let mut results = results.buffer_unordered(at_once);
+        while let Some((plan, result)) = results.next().await {
+            display.aside(|| tally.report(plan, &result, telling));
+            display.count_one();
+        }
     }
-    drop(results);
     drop(display);
     if telling == Telling::Summary {
         let done = counted(plans.len() - tally.failed.len(), "group");

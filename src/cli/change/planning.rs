@@ -51,9 +51,13 @@ async fn plan_each(
 ) -> anyhow::Result<(Vec<Plan>, bool)> {
     let count = requests.len();
     let display = Display::new("Planned", count);
-    let results = stream::iter(std::mem::take(requests)).map(async |request| match count {
-        ..=MAX_DETAILED_GROUPS => (changer.plan(&request).await, request),
-        _ => (changer.plan_briefly(&request).await, request),
+    let seen = match count {
+        ..=MAX_DETAILED_GROUPS => None,
+        _ => Some(changer.look_at_all(requests).await?),
+    };
+    let results = stream::iter(std::mem::take(requests)).map(async |request| match &seen {
+        None => (changer.plan(&request).await, request),
+        Some(seen) => (changer.plan_briefly(&request, seen).await, request),
     });
     let mut results = results.buffered(PLANNED_AT_ONCE);
     let (mut plans, mut is_whole) = (Vec::new(), true);

@@ -14,7 +14,7 @@ use crate::{
     watch::{
         cluster::{Cluster, Scope},
         lag::View,
-        monitor::{look, look_back},
+        monitor::{look, look_back_probing},
         report::{Format, Report},
     },
 };
@@ -38,30 +38,21 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let connection = context.connect().await?;
+    let judges = args.age && matches!(args.format, Format::Table | Format::Json);
+    let internal = [OFFSETS_TOPIC, EVENTS_TOPIC].into_iter().filter(|_| judges);
     let scope = Scope {
-        topics: Some(args.topics.clone()),
+        topics: Some((args.topics.iter().cloned().chain(internal.map(Into::into))).collect()),
         ..args.groups.scope(&connection)
     };
     let (cluster, filter) = (connection.cluster, &scope.filter);
-    let mut view = look(&*cluster, &scope, args.age).await?;
+    let view = if judges {
+        let settings = Watching::default().settings(scope.clone(), &context);
+        look_back_probing(&cluster, &settings, |_| true).await?
+    } else {
+        look(&*cluster, &scope, args.age).await?
+    };
     check_names(&args.groups.named, |id| view.group(id).is_some(), &*cluster).await?;
     check_topics(&args, &view, &*cluster).await?;
-    if args.age && matches!(args.format, Format::Table | Format::Json) {
-        let topics = Some(vec![OFFSETS_TOPIC.into(), EVENTS_TOPIC.into()]);
-        let settings = Watching::default().settings(
-            Scope {
-                topics,
-                ..scope.clone()
-            },
-            &context,
-        );
-        match look_back(&cluster, &settings).await {
-            Ok(judged) => take_judgements(&mut view, &judged),
-            Err(error) => note(format_args!(
-                "lagtop: the cluster's past was not read: {error}"
-            )),
-        }
-    }
 
     let report = Report::new(&view, &args.topics, args.age);
     let matches_none = view.groups.is_empty() && !filter.keeps_all();
@@ -90,17 +81,6 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     // The process ends here, and freeing each row would only delay that.
     std::mem::forget(view);
     Ok(ExitCode::SUCCESS)
-}
-
-/// The look back reads the ages of troubled groups only, so the rows stay those of the first look.
-fn take_judgements(view: &mut View, judged: &View) {
-    for group in &mut view.groups {
-        if let Some(known) = judged.group(&group.id) {
-            (group.verdict, group.began, group.abandoned) =
-                (known.verdict, known.began, known.abandoned);
-            (group.idle_since, group.idle_bound) = (known.idle_since, known.idle_bound);
-        }
-    }
 }
 
 /// A mistyped name must not look like a group without lag.

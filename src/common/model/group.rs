@@ -133,6 +133,8 @@ pub struct GroupSnapshot {
     pub expires_at: Option<Timestamp>,
     /// Set when the members or the commits could not be read; neither is then to be trusted as whole.
     pub unknown: Option<Unknown>,
+    /// Set if the commits are those of an earlier poll, to that poll's time.
+    pub read_at: Option<Timestamp>,
 }
 
 impl GroupSnapshot {

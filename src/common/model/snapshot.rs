@@ -62,6 +62,8 @@ pub struct TopicSnapshot {
     pub partitions: Vec<Result<Bounds, Unknown>>,
     /// Indexed by partition number, also where the bounds are unknown. Empty in a version 1 recording.
     pub placements: Arc<[Placement]>,
+    /// Set if the bounds are those of an earlier poll, to that poll's time.
+    pub read_at: Option<Timestamp>,
 }
 
 impl TopicSnapshot {

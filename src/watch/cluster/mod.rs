@@ -5,12 +5,14 @@
 //! they join no group and create no topic.
 
 mod filter;
+mod pace;
 pub mod remote;
 mod requests;
 mod transactions;
 
 use async_trait::async_trait;
 pub use filter::{Glob, GroupFilter};
+pub use pace::{Pace, Rounds};
 pub use requests::*;
 pub use transactions::*;
 
@@ -22,6 +24,16 @@ use crate::common::model::{
 pub trait Cluster: Send + Sync {
     /// Reads commits, then log bounds. A commit past the log end makes it read that end once more.
     async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError>;
+
+    /// The same for a watcher. A backend for which reading is dear keeps what `pace` allows from the poll before.
+    async fn follow(&self, scope: &Scope, _pace: &mut Pace) -> Result<Snapshot, ClusterError> {
+        self.snapshot(scope).await
+    }
+
+    /// What has been asked of the brokers so far, by a backend that uses the network.
+    fn traffic(&self) -> Option<Traffic> {
+        None
+    }
 
     /// For each partition, in order: the first record stamped at or after `time`, if there is one.
     async fn offsets_at(

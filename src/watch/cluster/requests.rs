@@ -1,6 +1,6 @@
 //! The arguments, results and errors of [`Cluster`](super::Cluster).
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
 
@@ -56,6 +56,14 @@ pub enum Refusal {
     Other(String),
 }
 
+/// Answered requests and their sizes, without TLS and logins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    pub requests: u64,
+    pub sent_bytes: u64,
+    pub received_bytes: u64,
+}
+
 /// What a snapshot covers. The default is everything.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scope {
@@ -69,6 +77,20 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// All the groups and topics that these scopes name.
+    pub fn union(scopes: impl IntoIterator<Item = Self>) -> Self {
+        let (mut groups, mut topics) = (BTreeSet::new(), BTreeSet::new());
+        for scope in scopes {
+            groups.extend(scope.groups.into_iter().flatten());
+            topics.extend(scope.topics.into_iter().flatten());
+        }
+        Self {
+            groups: Some(Vec::from_iter(groups)),
+            topics: Some(Vec::from_iter(topics)),
+            ..Self::default()
+        }
+    }
+
     pub fn covers(&self, group: &GroupId) -> bool {
         match &self.groups {
             Some(named) => named.contains(group),
@@ -150,7 +172,7 @@ pub struct NewTopic {
     pub configs: Vec<(String, String)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NewRecord {
     pub key: Option<Bytes>,
     pub value: Option<Bytes>,

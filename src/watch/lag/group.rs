@@ -137,6 +137,7 @@ impl GroupTrack {
             advanced,
             jumped,
             leaps,
+            read_at,
         } = rows::measure(tracks, group, observation, logs, slots, is_deserted, moment);
         if jumped && had_rows {
             self.trend.restart();
@@ -178,6 +179,7 @@ impl GroupTrack {
             kind: self.kind.clone(),
             abandoned: around.abandoned,
             in_storm: around.storm,
+            read_at,
             ..summarise(group, rows)
         };
         self.follow_trend(&view, advanced, moment);

@@ -53,9 +53,11 @@ impl Logs {
             });
             logs.partitions
                 .resize_with(topic.partitions.len(), Log::default);
+            let read_at = topic.read_at.unwrap_or(now);
             for (log, bounds) in logs.partitions.iter_mut().zip(&topic.partitions) {
-                if let Ok(bounds) = bounds {
-                    log.update(now, *bounds);
+                let is_news = topic.read_at.is_none() || log.ends.is_empty();
+                if let (Ok(bounds), true) = (bounds, is_news) {
+                    log.update(read_at, *bounds);
                 }
             }
         }

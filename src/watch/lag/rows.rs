@@ -24,6 +24,8 @@ pub struct Measured {
     pub jumped: bool,
     /// For each commit that leapt, how far.
     pub leaps: Vec<i64>,
+    /// When the oldest figure was read, if that was before this poll.
+    pub read_at: Option<Timestamp>,
 }
 
 /// Brings `tracks` into step with the group, and returns one row for each.
@@ -58,11 +60,14 @@ pub fn measure(
     let mut measured = Measured {
         rows: Vec::with_capacity(tracks.len()),
         deletions: Vec::with_capacity(tracks.len()),
+        read_at: group.read_at,
         ..Measured::default()
     };
     for tracks in tracks.chunk_by_mut(|a, b| a.partition.topic == b.partition.topic) {
         let name = tracks[0].partition.topic.clone();
         let topic = snapshot.topics.get(&name);
+        let read_at = topic.and_then(|topic| topic.read_at);
+        measured.read_at = measured.read_at.into_iter().chain(read_at).min();
         let mut topic_logs = logs.topic(&name);
         let is_dropped = subscribed
             .as_ref()

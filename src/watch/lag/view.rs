@@ -221,6 +221,8 @@ pub struct GroupView {
     /// What holds for some partition. Kept here because a dashboard asks it of every group at every poll.
     pub some_may_overcount: bool,
     pub some_is_problem: bool,
+    /// Set if some of its commits or log ends are older than this poll, to when the oldest was read.
+    pub read_at: Option<Timestamp>,
     pub verdict: Verdict,
     /// When the verdict was first given.
     pub since: Timestamp,

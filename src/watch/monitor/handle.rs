@@ -5,9 +5,9 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
-    common::model::{GroupId, Timestamp},
+    common::model::{GroupId, Timestamp, TopicName},
     watch::{
-        cluster::Scope,
+        cluster::{Scope, Traffic},
         lag::{Thresholds, View},
         past::Limits,
     },
@@ -42,6 +42,7 @@ pub struct Feed {
     pub polls: u64,
     pub failed_polls: u64,
     pub poll_took: Duration,
+    pub traffic: Option<Traffic>,
     /// More of the cluster's past is on its way.
     pub reading_past: bool,
     /// Set when a recording is playing.
@@ -64,8 +65,10 @@ pub enum Control {
     /// Poll now.
     Refresh,
     Interval(Duration),
-    /// The groups on screen, the selected one first. Probes are spent on them before others.
+    /// The groups on screen, the selected one first. They are read at every poll, and probed before others.
     Focus(Vec<GroupId>),
+    /// The topics on screen, which are read at every poll.
+    TopicsInSight(Vec<TopicName>),
     /// The time that the chart shows. The selected group's past is read as far back as that.
     Span(Duration),
     /// An operator changed this group's offsets: mark the chart, and take the jump for no incident.

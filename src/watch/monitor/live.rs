@@ -20,7 +20,7 @@ use super::{
 use crate::{
     common::model::{GroupId, Timestamp},
     watch::{
-        cluster::Cluster,
+        cluster::{Cluster, Rounds, Traffic},
         lag::{Analyzer, View},
     },
 };
@@ -37,6 +37,7 @@ struct Watcher {
     source: Source,
     settings: Settings,
     focus: Vec<GroupId>,
+    poller: Poller,
     offsets_changed: Vec<GroupId>,
     /// The time that the chart shows, if there is one.
     span: Option<Duration>,
@@ -50,13 +51,13 @@ impl Monitor {
     /// Starts polling on the current runtime. The first view waits a little for the cluster's past, since
     /// a gate or an alert acts on it.
     pub fn watch(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {
-        Self::start(cluster, settings, None).0
+        Self::start(cluster, settings, None, Rounds::default()).0
     }
 
     /// For a screen: the first view comes at once, and recent history is held for [`Self::save`].
     pub fn watch_with_tape(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {
         let tape = Tape::in_memory(&settings.thresholds, HELD_BYTES);
-        Self::record(cluster, settings, tape).0
+        Self::start(cluster, settings, Some(tape), Rounds::FOR_A_SCREEN).0
     }
 
     /// Polls onto a tape. The task ends early only if the tape cannot be written.
@@ -65,15 +66,18 @@ impl Monitor {
         settings: Settings,
         tape: Tape,
     ) -> (Self, JoinHandle<io::Result<()>>) {
-        Self::start(cluster, settings, Some(tape))
+        Self::start(cluster, settings, Some(tape), Rounds::default())
     }
 
     fn start(
         cluster: Arc<dyn Cluster>,
         settings: Settings,
         tape: Option<Tape>,
+        rounds: Rounds,
     ) -> (Self, JoinHandle<io::Result<()>>) {
         let (monitor, source) = Self::pair();
+        let mut poller = Poller::default();
+        poller.pace.rounds = rounds;
         let watcher = Watcher {
             analyzer: Analyzer::new(settings.thresholds.clone()),
             span: None,
@@ -83,6 +87,7 @@ impl Monitor {
             source,
             settings,
             focus: Vec::new(),
+            poller,
             offsets_changed: Vec::new(),
         };
         (
@@ -94,17 +99,28 @@ impl Monitor {
 
 impl Watcher {
     async fn run(mut self, cluster: Arc<dyn Cluster>) -> io::Result<()> {
-        let mut poller = Poller::default();
         let held_until = (self.tape.is_none()).then(|| Instant::now() + FIRST_VIEW_PATIENCE);
         let mut held: Option<Arc<View>> = None;
         loop {
             let began = Instant::now();
             let last = (held.take()).or_else(|| self.source.feed.borrow().view.clone());
             let past = self.recaller.take();
-            let polled = poller
+            let polled = (self.poller)
                 .poll(&cluster, &self.settings.scope, &self.focus, last.as_deref())
                 .await;
             drop(last);
+            let traffic = cluster.traffic();
+            if let Some(Traffic {
+                requests,
+                sent_bytes,
+                received_bytes,
+            }) = traffic
+            {
+                let took = began.elapsed();
+                tracing::debug!(
+                    "polled in {took:.1?}; so far {requests} requests, {sent_bytes} B out, {received_bytes} B back"
+                );
+            }
             let entry = match polled {
                 Ok(mut observation) => {
                     observation.offsets_changed = std::mem::take(&mut self.offsets_changed);
@@ -129,6 +145,7 @@ impl Watcher {
                 }
                 outcome => self.source.feed.send_modify(|feed| {
                     feed.take_poll(outcome, began.elapsed());
+                    feed.traffic = traffic;
                     feed.reading_past = self.recaller.is_busy();
                 }),
             }
@@ -178,7 +195,11 @@ impl Watcher {
                     }
                     self.focus = groups;
                 }
+                Message::Control(Control::TopicsInSight(topics)) => {
+                    self.poller.pace.topics_in_sight = topics;
+                }
                 Message::Control(Control::OffsetsChanged(group)) => {
+                    self.poller.pace.wake(&group);
                     if !self.offsets_changed.contains(&group) {
                         self.offsets_changed.push(group);
                     }

@@ -15,7 +15,7 @@ mod timeline;
 
 pub use handle::{Control, Feed, Monitor, Playback, PlaybackControl, Settings};
 pub use hindsight::look_at;
-pub use poller::{Poller, look, look_back};
+pub use poller::{Poller, look, look_back, look_back_probing};
 pub use timeline::{Line, MAX_GROUPS, MAX_POINTS, Period, Point, Timeline, retrace};
 
 #[cfg(test)]

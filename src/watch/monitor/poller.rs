@@ -2,7 +2,7 @@
 //!
 //! Each addition reads through an [`Extra`](super::extra::Extra) of its own, and gives what it has so far.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use super::{
     Settings,
@@ -11,10 +11,10 @@ use super::{
     recaller::Recaller,
 };
 use crate::{
-    common::model::{Commit, GroupId, Snapshot},
+    common::model::{Commit, GroupId, Snapshot, Timestamp},
     watch::{
-        cluster::{Cluster, ClusterError, Scope},
-        lag::{Analyzer, Observation, Verdict, View},
+        cluster::{Cluster, ClusterError, Pace, Scope},
+        lag::{Activity, Analyzer, GroupView, Observation, Verdict, View},
     },
 };
 
@@ -23,6 +23,7 @@ use crate::{
 pub struct Poller {
     prober: Prober,
     activity: ActivityReader,
+    pub pace: Pace,
 }
 
 impl Poller {
@@ -34,7 +35,9 @@ impl Poller {
         focus: &[GroupId],
         last: Option<&View>,
     ) -> Result<Observation, ClusterError> {
-        let snapshot = settled_snapshot(&**cluster, scope).await?;
+        self.pace.groups_in_sight = focus.to_vec();
+        self.pace.begin(Timestamp::now());
+        let snapshot = settled_snapshot(&**cluster, scope, Some(&mut self.pace)).await?;
         let probing = self
             .prober
             .probe(cluster, &snapshot, AgeBudget::Watching { focus, last });
@@ -43,6 +46,9 @@ impl Poller {
         activity.rebalances.retain(|it| scope.covers(&it.group));
         activity.generations.retain(|id, _| scope.covers(id));
         activity.commits.retain(|id, _| scope.covers(id));
+        for (id, _) in activity.commits.iter().filter(|(_, seen)| seen.count > 0) {
+            self.pace.wake(id);
+        }
         Ok(Observation {
             snapshot,
             probes,
@@ -58,7 +64,7 @@ pub async fn look(
     scope: &Scope,
     with_ages: bool,
 ) -> Result<View, ClusterError> {
-    let snapshot = settled_snapshot(cluster, scope).await?;
+    let snapshot = settled_snapshot(cluster, scope, None).await?;
     let budget = if with_ages {
         AgeBudget::Everything
     } else {
@@ -80,35 +86,45 @@ pub async fn look_back(
     cluster: &Arc<dyn Cluster>,
     settings: &Settings,
 ) -> Result<View, ClusterError> {
+    // Only a group that may be in trouble needs its records' stamps, and the past tells which are.
+    let is_doubtful = |it: &GroupView| it.verdict != Verdict::CaughtUp && !it.abandoned;
+    look_back_probing(cluster, settings, is_doubtful).await
+}
+
+/// The same, with the records' stamps read for the groups that `is_probed` picks.
+pub async fn look_back_probing(
+    cluster: &Arc<dyn Cluster>,
+    settings: &Settings,
+    is_probed: fn(&GroupView) -> bool,
+) -> Result<View, ClusterError> {
     let mut analyzer = Analyzer::new(settings.thresholds.clone());
     let (mut recaller, mut activity) = (Recaller::new(settings.past), ActivityReader::default());
-    let (mut is_last, mut doubtful) = (false, HashSet::new());
     loop {
         let past = recaller.take();
-        let snapshot = settled_snapshot(&**cluster, &settings.scope).await?;
-        let mut observation = Observation {
+        let snapshot = settled_snapshot(&**cluster, &settings.scope, None).await?;
+        let observation = Observation {
             activity: activity.read(cluster, &snapshot).await,
             snapshot,
             past,
             ..Observation::default()
         };
-        // Only a group that may be in trouble needs its records' stamps, and the past tells which are.
-        if is_last {
-            let mut probed = observation.snapshot.clone();
-            probed.groups.retain(|group| doubtful.contains(&group.id));
-            observation.probes = probe_all(&**cluster, &probed, AgeBudget::Everything).await;
-            return Ok(analyzer.observe(&observation));
-        }
         let view = analyzer.observe(&observation);
         recaller.go_on(cluster, &observation.snapshot, &view, None);
-        is_last = !recaller.is_busy();
-        if is_last {
-            let groups = view.groups.iter();
-            let groups = groups.filter(|it| it.verdict != Verdict::CaughtUp && !it.abandoned);
-            doubtful.extend(groups.map(|it| it.id.clone()));
-        } else {
+        if recaller.is_busy() {
             recaller.finished().await;
+            continue;
         }
+        let mut probed = observation.snapshot.clone();
+        (probed.groups).retain(|group| view.group(&group.id).is_some_and(is_probed));
+        return Ok(analyzer.observe(&Observation {
+            probes: probe_all(&**cluster, &probed, AgeBudget::Everything).await,
+            snapshot: observation.snapshot,
+            activity: Activity {
+                source: observation.activity.source,
+                ..Activity::default()
+            },
+            ..Observation::default()
+        }));
     }
 }
 
@@ -116,8 +132,15 @@ pub async fn look_back(
 ///
 /// Kafka Streams commits and then deletes what it has read, and both can fall between reading the commit
 /// and reading the start. So such a commit is read again, and with it the log end.
-async fn settled_snapshot(cluster: &dyn Cluster, scope: &Scope) -> Result<Snapshot, ClusterError> {
-    let mut snapshot = cluster.snapshot(scope).await?;
+async fn settled_snapshot(
+    cluster: &dyn Cluster,
+    scope: &Scope,
+    pace: Option<&mut Pace>,
+) -> Result<Snapshot, ClusterError> {
+    let mut snapshot = match pace {
+        Some(pace) => cluster.follow(scope, pace).await?,
+        None => cluster.snapshot(scope).await?,
+    };
     let is_overtaken = |commit: &Commit| {
         let bounds = snapshot.bounds(&commit.partition);
         bounds.is_ok_and(|bounds| (0..bounds.start).contains(&commit.offset))

@@ -20,7 +20,6 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use budget::{Budget, Limits};
-pub use entries::partition_of;
 pub use members::classic_generation;
 
 use super::{

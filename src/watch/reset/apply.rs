@@ -8,7 +8,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{Changer, Entry, Error, Held, Plan, Progress, Tracker, error::refuse};
-use crate::{common::model::human::span, watch::cluster::CommitMode};
+use crate::{
+    common::model::{Snapshot, human::span},
+    watch::cluster::{CommitMode, Scope},
+};
 
 /// How often a group is looked at while a change waits for it or watches it.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -81,6 +84,25 @@ impl Changer {
                 timeout,
             } => self.apply_live(plan, force, watch, timeout, tracker).await,
         }
+    }
+
+    /// A fresh look for several plans at once, for [`Self::apply_as_seen`].
+    pub async fn look_again(&self, plans: &[&Plan]) -> Result<Snapshot, Error> {
+        let scope = Scope::union(plans.iter().map(|plan| plan.scope()));
+        Ok(self.cluster.snapshot(&scope).await?)
+    }
+
+    /// Applies a plan in [`Mode::Now`], after a look that has just been taken.
+    pub async fn apply_as_seen(
+        &self,
+        plan: &Plan,
+        consent: &Consent,
+        tracker: &Tracker,
+        seen: &Snapshot,
+    ) -> Result<Applied, Error> {
+        self.guards.allow(&plan.group, consent.typed.as_deref())?;
+        let fresh = tracker.unless_cancelled(async { plan.refreshed(seen) });
+        self.apply_now(&fresh.await??, tracker).await
     }
 
     pub(super) async fn apply_now(&self, plan: &Plan, tracker: &Tracker) -> Result<Applied, Error> {

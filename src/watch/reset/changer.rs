@@ -60,26 +60,35 @@ impl Changer {
 
     /// Works out what a request would do. It changes nothing, so guards and members do not stop it.
     pub async fn plan(&self, request: &Request) -> Result<Plan, Error> {
-        let mut plan = self.plan_with(request, true).await?;
+        let snapshot = self.look_for(request, true).await?;
+        let mut plan = self.plan_in(request, &snapshot).await?;
         probe::add_times(&*self.cluster, &mut plan).await;
         self.recall(&mut plan).await;
         Ok(plan)
     }
 
-    /// The same without record timestamps, suggested groups or the group's recent past, which cost too much for hundreds of groups.
-    pub async fn plan_briefly(&self, request: &Request) -> Result<Plan, Error> {
-        self.plan_with(request, false).await
+    /// One look for many requests, for [`Self::plan_briefly`].
+    pub async fn look_at_all(&self, requests: &[Request]) -> Result<Snapshot, Error> {
+        let scope = Scope::union(requests.iter().map(scope_of));
+        Ok(self.cluster.snapshot(&scope).await?)
     }
 
-    async fn plan_with(&self, request: &Request, suggests_groups: bool) -> Result<Plan, Error> {
+    /// A plan without record timestamps, suggested groups or the group's recent past, which cost too much for hundreds of groups.
+    pub async fn plan_briefly(&self, request: &Request, seen: &Snapshot) -> Result<Plan, Error> {
+        match (request.topics().iter()).all(|name| seen.topics.contains_key(name)) {
+            true => self.plan_in(request, seen).await,
+            false => (self.plan_in(request, &self.look_for(request, false).await?)).await,
+        }
+    }
+
+    async fn plan_in(&self, request: &Request, snapshot: &Snapshot) -> Result<Plan, Error> {
         if let Action::Undo(entry) = &request.action
             && entry.kind == Kind::Abort
         {
             refuse!("change {} is an abort, which cannot be undone", entry.id);
         }
-        let snapshot = self.look_for(request, suggests_groups).await?;
-        let lookups = self.look_up(request, &snapshot).await?;
-        let mut plan = plan::build(request, &snapshot, lookups)?;
+        let lookups = self.look_up(request, snapshot).await?;
+        let mut plan = plan::build(request, snapshot, lookups)?;
         plan.fit(self.cluster.inabilities().await?)?;
         let echo = |time| typed::echo_time(time, &jiff::tz::TimeZone::system());
         match request.action {
@@ -96,14 +105,8 @@ impl Changer {
 
     /// The groups and topics of a request; or, if one is missing, all that it may have meant.
     async fn look_for(&self, request: &Request, suggests_groups: bool) -> Result<Snapshot, Error> {
-        let mut groups = vec![request.group.clone()];
-        groups.extend(request.source().cloned());
-        let topics = request.topics();
-        let scope = Scope {
-            groups: Some(groups.clone()),
-            topics: Some(topics.clone()),
-            ..Scope::default()
-        };
+        let scope = scope_of(request);
+        let (groups, topics) = (scope.groups.clone().unwrap_or_default(), request.topics());
         let mut snapshot = self.cluster.snapshot(&scope).await?;
         let lacks_group = groups.iter().any(|id| snapshot.group(id).is_none());
         let lacks_topic = topics
@@ -214,6 +217,15 @@ impl Changer {
             ..Scope::default()
         };
         Ok(self.cluster.snapshot(&nothing).await?.cluster_id)
+    }
+}
+
+fn scope_of(request: &Request) -> Scope {
+    let groups = [&request.group].into_iter().chain(request.source());
+    Scope {
+        groups: Some(groups.cloned().collect()),
+        topics: Some(request.topics()),
+        ..Scope::default()
     }
 }
 

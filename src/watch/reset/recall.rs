@@ -8,16 +8,13 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{Changer, Plan, name_some};
 use crate::{
     common::{
-        format::offsets_topic::{Change, Entry},
+        format::offsets_topic::{Change, Entry, partition_of},
         model::{
             GroupId, GroupKind, Isolation, Member, OFFSETS_TOPIC, Timestamp, TopicPartition,
             human::span, text::printable,
         },
     },
-    watch::{
-        cluster::{Read, Scope},
-        past::partition_of,
-    },
+    watch::cluster::{Read, Scope},
 };
 
 const MAX_RECORDS: usize = 20_000;

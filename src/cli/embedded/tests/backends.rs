@@ -72,14 +72,14 @@ async fn over_the_wire(
 }
 
 /// An engine that is listening, in a folder that goes with it.
-struct OwnEngine {
-    engine: Arc<Engine>,
+pub struct OwnEngine {
+    pub engine: Arc<Engine>,
     server: Server,
     _folder: tempfile::TempDir,
 }
 
 impl OwnEngine {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut options = Options::new(folder.path().join("data"));
         options
@@ -100,7 +100,7 @@ impl OwnEngine {
         }
     }
 
-    fn address(&self) -> String {
+    pub fn address(&self) -> String {
         self.server.address().to_string()
     }
 }

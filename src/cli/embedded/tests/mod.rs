@@ -3,6 +3,7 @@ use std::time::Duration;
 mod backends;
 mod changes;
 mod contract;
+mod pace;
 
 use super::*;
 use crate::{

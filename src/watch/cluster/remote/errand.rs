@@ -127,7 +127,10 @@ impl Remote {
             if !stale && self.topology.lock().locate(destination).is_ok() {
                 continue;
             }
-            brokers = true;
+            // A coordinator is named with its address.
+            brokers |= stale
+                || !matches!(destination, Destination::Coordinator(_))
+                || self.topology.lock().brokers.is_empty();
             match destination {
                 Destination::Leader(partition) => topics.extend([partition.topic.clone()]),
                 Destination::Coordinator(group) => groups.push(group.clone()),

@@ -46,7 +46,7 @@ use self::{
 };
 use super::{
     Cluster, ClusterError, CommitMode, CommitOutcome, Fetched, Inabilities, NewOffset, NewRecord,
-    NewTopic, OpenTransaction, OpenTransactions, Read, Refusal, Scope, Standing,
+    NewTopic, OpenTransaction, OpenTransactions, Pace, Read, Refusal, Scope, Standing, Traffic,
 };
 use crate::common::{
     model::{GroupId, Isolation, Offset, Snapshot, Timestamp, TopicName, TopicPartition, Unknown},
@@ -106,7 +106,20 @@ impl Remote {
 #[async_trait]
 impl Cluster for Remote {
     async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError> {
-        self.poll(scope).await
+        self.poll(scope, &Pace::default()).await
+    }
+
+    async fn follow(&self, scope: &Scope, pace: &mut Pace) -> Result<Snapshot, ClusterError> {
+        let mut snapshot = self.poll(scope, pace).await?;
+        while pace.wake_overtaken(&snapshot) {
+            snapshot = self.poll(scope, pace).await?;
+        }
+        pace.remember(&snapshot);
+        Ok(snapshot)
+    }
+
+    fn traffic(&self) -> Option<Traffic> {
+        Some(*self.admission.traffic.lock())
     }
 
     async fn offsets_at(

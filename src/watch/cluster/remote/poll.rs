@@ -5,28 +5,28 @@ use std::{
     sync::Arc,
 };
 
-use super::{Remote, offsets::ListBounds, topology::Layout};
+use super::{
+    Remote,
+    net::Broker,
+    offsets::ListBounds,
+    topology::{Layout, Layouts},
+};
 use crate::{
     common::model::{
         GroupSnapshot, OFFSETS_TOPIC, Snapshot, Timestamp, TopicName, TopicPartition,
         TopicSnapshot, Unknown,
     },
-    watch::cluster::{ClusterError, Scope},
+    watch::cluster::{ClusterError, Pace, Scope, pace::topics_of},
 };
 
+/// One group is likely to need every broker of a cluster this small.
+const FEW_BROKERS: usize = 6;
+
 impl Remote {
-    pub(super) async fn poll(&self, scope: &Scope) -> Result<Snapshot, ClusterError> {
-        // The offsets topic tells whether there can be groups, and whether some are out of reach.
-        let offsets_topic = [TopicName::from(OFFSETS_TOPIC)];
-        let first = scope
-            .topics
-            .as_ref()
-            .map(|topics| [topics, &offsets_topic[..]].concat());
-        let mut layouts = self.refresh(first.as_deref()).await?;
-        if scope.groups.is_some() && !layouts.contains_key(OFFSETS_TOPIC) {
-            layouts.extend(self.refresh(Some(&offsets_topic)).await?);
-        }
-        let (groups, gaps) = self.groups(scope, &layouts).await?;
+    pub(super) async fn poll(&self, scope: &Scope, pace: &Pace) -> Result<Snapshot, ClusterError> {
+        let mut layouts = self.layouts(scope, pace).await?;
+        self.warm_up(scope);
+        let (groups, gaps) = self.groups(scope, &layouts, pace).await?;
 
         let mut covered = topics_of(&groups);
         match &scope.topics {
@@ -48,6 +48,7 @@ impl Remote {
             layouts.extend(self.refresh(Some(&unseen)).await?);
         }
 
+        let resting = pace.resting_topics(&groups);
         let mut snapshot = Snapshot {
             groups,
             gaps,
@@ -56,7 +57,17 @@ impl Remote {
         let mut topics = Vec::new();
         for name in covered {
             match layouts.remove(&name).unwrap_or(Err(Unknown::Missing)) {
-                Ok(layout) => topics.push((name, layout)),
+                Ok(layout) => match resting.get(&name).filter(|it| layout.still_fits(it)) {
+                    Some(&known) => {
+                        let placements = layout.placements.clone();
+                        let topic = TopicSnapshot {
+                            placements,
+                            ..known.clone()
+                        };
+                        snapshot.topics.insert(name, topic);
+                    }
+                    None => topics.push((name, layout)),
+                },
                 Err(why) => snapshot.unknown_topics.extend([(name, why)]),
             }
         }
@@ -69,6 +80,39 @@ impl Remote {
         snapshot.addresses = topology.addresses();
         snapshot.brokers = topology.brokers.len();
         Ok(snapshot)
+    }
+
+    async fn layouts(&self, scope: &Scope, pace: &Pace) -> Result<Layouts, ClusterError> {
+        // The offsets topic tells whether there can be groups, and whether some are out of reach.
+        let offsets_topic = [TopicName::from(OFFSETS_TOPIC)];
+        let due = pace.layouts_due();
+        let named = due
+            .iter()
+            .chain(&scope.topics)
+            .flatten()
+            .chain(&offsets_topic);
+        let named = Vec::from_iter(BTreeSet::from_iter(named.cloned()));
+        let is_all = due.is_none() && scope.topics.is_none();
+        let mut layouts = self.refresh((!is_all).then_some(&named)).await?;
+        if due.is_some() {
+            layouts = self.topology.lock().topics.clone();
+        }
+        if scope.groups.is_some() && !layouts.contains_key(OFFSETS_TOPIC) {
+            layouts.extend(self.refresh(Some(&offsets_topic)).await?);
+        }
+        Ok(layouts)
+    }
+
+    /// Each step of a first poll would otherwise wait for connections of its own.
+    fn warm_up(&self, scope: &Scope) {
+        let brokers = &self.topology.lock().brokers;
+        let needs_them = match &scope.groups {
+            Some(named) => !named.is_empty() && brokers.len() <= FEW_BROKERS,
+            None => true,
+        };
+        if needs_them {
+            brokers.values().for_each(Broker::warm_up);
+        }
     }
 
     async fn read_topics(
@@ -101,6 +145,7 @@ impl Remote {
                 size_bytes: offsets_topic_bytes.filter(|_| name.as_str() == OFFSETS_TOPIC),
                 partitions: bounds.by_ref().take(layout.leaders.len()).collect(),
                 placements: layout.placements.clone(),
+                read_at: None,
             };
             snapshot.topics.insert(name.clone(), topic);
         }
@@ -137,16 +182,11 @@ impl Remote {
     }
 }
 
-/// The topics that the groups have committed to or are assigned.
-fn topics_of(groups: &[GroupSnapshot]) -> BTreeSet<TopicName> {
-    let committed = groups
-        .iter()
-        .flat_map(GroupSnapshot::commits_by_topic)
-        .map(|commits| &commits[0].partition.topic);
-    let members = groups.iter().flat_map(|group| &group.members);
-    let assigned = members.flat_map(|member| member.assignment.chunk_by(|a, b| a.topic == b.topic));
-    let distinct: HashSet<_> = committed
-        .chain(assigned.map(|partitions| &partitions[0].topic))
-        .collect();
-    distinct.into_iter().cloned().collect()
+impl Layout {
+    /// Whether the bounds that were read earlier are those of this topic's logs.
+    fn still_fits(&self, known: &TopicSnapshot) -> bool {
+        self.id == known.id
+            && self.leaders.len() == known.partitions.len()
+            && self.leaders.iter().all(Option::is_some)
+    }
 }

@@ -16,7 +16,9 @@ use crate::{
     },
 };
 
-const READS_PER_CALL: usize = 32;
+const READS_PER_POLL: usize = 32;
+/// Keeps the replies of one call to about 32 MiB.
+const READS_PER_CALL: usize = 4_000;
 /// Markers come one to a producer, so a real record is usually among the first few.
 const RECORDS_PER_READ: usize = 4;
 const BYTES_PER_READ: usize = 8 << 10;
@@ -78,7 +80,26 @@ enum Reading {
 }
 
 pub(super) async fn read(cluster: &dyn Cluster, findings: &Mutex<Findings>, effort: Effort) {
-    let queue = queue(&findings.lock(), effort);
+    let mut open = queue(&findings.lock(), effort);
+    // A quota or large batches can cut a call short, so a report asks again for as long as that helps.
+    while !open.is_empty() {
+        read_places(cluster, findings, &open).await;
+        let asked = open.len();
+        open = match effort {
+            Effort::OnePoll => return,
+            Effort::UntilDone => queue(&findings.lock(), effort),
+        };
+        if open.len() == asked {
+            return;
+        }
+    }
+}
+
+async fn read_places(
+    cluster: &dyn Cluster,
+    findings: &Mutex<Findings>,
+    queue: &[(Place, Option<TopicId>)],
+) {
     for places in queue.chunks(READS_PER_CALL) {
         let to_read = |((partition, from), _): &(Place, _)| Read {
             partition: partition.clone(),
@@ -119,20 +140,21 @@ pub(super) async fn read(cluster: &dyn Cluster, findings: &Mutex<Findings>, effo
 /// The places to read in this round.
 fn queue(findings: &Findings, effort: Effort) -> Vec<(Place, Option<TopicId>)> {
     let ages = &findings.ages;
+    let is_rested = effort == Effort::UntilDone || ages.rested_at <= findings.now;
     let mut open: Vec<_> = (ages.places.iter())
         .filter_map(|(place, age)| match age.reading {
             Reading::QueuedAt(since) => Some((place, age, since)),
             Reading::Stamped(_) | Reading::NotToBeHad => None,
         })
-        .filter(|(place, ..)| ages.rested_at <= findings.now && findings.may_read(&place.0))
+        .filter(|(place, ..)| is_rested && findings.may_read(&place.0))
         .collect();
-    if effort == Effort::OnePoll && open.len() > READS_PER_CALL {
-        let half = READS_PER_CALL / 2;
+    if effort == Effort::OnePoll && open.len() > READS_PER_POLL {
+        let half = READS_PER_POLL / 2;
         open.select_nth_unstable_by_key(half, |(_, age, _)| age.rank);
         open[half..].select_nth_unstable_by_key(half, |(place, age, since)| {
             (*since, ages.last_turns.get(&place.0), age.rank)
         });
-        open.truncate(READS_PER_CALL);
+        open.truncate(READS_PER_POLL);
     }
     // A quota cuts a call short, so the longest wait goes first, and equals by lot.
     fastrand::shuffle(&mut open);

@@ -21,6 +21,8 @@ const COMPRESSION_LEVEL: i32 = 3;
 pub struct Changes {
     /// Each number minus the one in the same place before.
     pub numbers: Vec<i64>,
+    /// For each topic and then each group, how long before the poll it was read. The rest was read by it.
+    pub staleness: Vec<Option<i64>>,
     /// The probes that are new or different, and as `None` those that are gone.
     pub probes: Vec<(TopicPartition, Option<Probed>)>,
     /// All that is neither snapshot nor probes, which is stored as it is.
@@ -52,6 +54,7 @@ impl Codec {
         let probes = std::mem::take(&mut news.probes);
         let time = snapshot.taken_at;
         let numbers = numbers::take(&mut snapshot);
+        let staleness = numbers::take_staleness(&mut snapshot);
         let outline = v2::write_outline(snapshot)?;
         let new_outline = (outline != self.outline).then_some(&outline[..]);
         let changed = probes
@@ -63,6 +66,7 @@ impl Codec {
             .filter(|partition| !probes.contains_key(partition));
         let changes = Changes {
             numbers: self.relative(&numbers, i64::wrapping_sub),
+            staleness,
             probes: changed
                 .map(|(partition, probed)| (partition.clone(), Some(probed.clone())))
                 .chain(gone.map(|partition| (partition.clone(), None)))
@@ -134,6 +138,7 @@ impl Codec {
         };
         snapshot.taken_at = frame.time;
         numbers::put_back(&mut snapshot, &self.numbers)?;
+        numbers::put_back_staleness(&mut snapshot, &changes.staleness);
         Some(Entry::Seen(Box::new(Observation {
             snapshot,
             probes: self.probes.clone(),

@@ -2,7 +2,7 @@
 //!
 //! Which numbers these are, and their order, is part of every version of the format. A new one gets a field.
 
-use crate::common::model::Snapshot;
+use crate::common::model::{Snapshot, Timestamp};
 
 /// Visits each changing number once, like with like, which is what compresses best.
 fn visit(snapshot: &mut Snapshot, mut each: impl FnMut(&mut i64)) {
@@ -75,4 +75,29 @@ pub fn put_back(snapshot: &mut Snapshot, numbers: &[i64]) -> Option<()> {
     });
     flip_stable(snapshot);
     (used == numbers.len()).then_some(())
+}
+
+fn read_times(snapshot: &mut Snapshot) -> impl Iterator<Item = &mut Option<Timestamp>> {
+    let of_topics = snapshot.topics.values_mut().map(|it| &mut it.read_at);
+    of_topics.chain(snapshot.groups.iter_mut().map(|it| &mut it.read_at))
+}
+
+/// Takes out how many milliseconds before the poll each topic, and then each group, was read.
+pub fn take_staleness(snapshot: &mut Snapshot) -> Vec<Option<i64>> {
+    let now = snapshot.taken_at;
+    let ago = |time: &mut Option<Timestamp>| Some(now.0.wrapping_sub(time.take()?.0));
+    let mut all: Vec<_> = read_times(snapshot).map(ago).collect();
+    all.truncate(
+        all.iter()
+            .rposition(Option::is_some)
+            .map_or(0, |last| last + 1),
+    );
+    all
+}
+
+pub fn put_back_staleness(snapshot: &mut Snapshot, staleness: &[Option<i64>]) {
+    let now = snapshot.taken_at;
+    for (time, ago) in read_times(snapshot).zip(staleness) {
+        *time = ago.map(|ago| Timestamp(now.0.wrapping_sub(ago)));
+    }
 }

@@ -179,6 +179,15 @@ impl Page<'_> {
             "Since when the group has had neither members nor commits",
             GroupView::idle,
         )?;
+        let staleness = groups().filter_map(|group| {
+            let since = view.taken_at.since(group.read_at?);
+            Some((of_group(group), Value::Real(since.as_secs_f64())))
+        });
+        self.family(
+            "lagtop_consumergroup_staleness_seconds",
+            "How long before the latest poll its oldest figure was read, where it was not read by it",
+            staleness,
+        )?;
         let mut per_group = |name, help, value: fn(&GroupView) -> Option<Value>| {
             let samples =
                 groups().filter_map(|group| value(group).map(|value| (of_group(group), value)));

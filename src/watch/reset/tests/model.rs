@@ -102,7 +102,10 @@ impl Model {
     async fn plan(&self, requests: &[Request]) -> Vec<Plan> {
         let mut plans = Vec::new();
         for request in requests {
-            plans.extend(self.scene.changer.plan_briefly(request).await);
+            let (changer, one) = (&self.scene.changer, std::slice::from_ref(request));
+            if let Ok(seen) = changer.look_at_all(one).await {
+                plans.extend(changer.plan_briefly(request, &seen).await);
+            }
         }
         plans
     }

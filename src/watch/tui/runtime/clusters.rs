@@ -132,6 +132,7 @@ pub fn put_off_screen(session: &Session) {
     let interval = session.interval.mul_f32(OFF_SCREEN_PACE);
     session.monitor.send(Control::Interval(interval));
     session.monitor.send(Control::Focus(Vec::new()));
+    session.monitor.send(Control::TopicsInSight(Vec::new()));
 }
 
 pub fn put_on_screen(session: &Session) {

@@ -80,7 +80,9 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupVi
 }
 
 fn facts(group: &GroupView, now: Timestamp) -> Vec<String> {
-    let mut facts = vec![group.state.label().to_owned()];
+    let read_ago = |at| format!("read {} ago", whole_seconds(now.since(at)));
+    let mut facts = Vec::from_iter(group.read_at.map(read_ago));
+    facts.push(group.state.label().to_owned());
     facts.extend(
         group
             .member_count()

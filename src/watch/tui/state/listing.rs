@@ -19,6 +19,8 @@ pub struct Lists {
     /// Those of the selected group.
     pub partitions: List<TopicPartition>,
     pub topics: List<TopicName>,
+    /// The topics that the monitor was last told are on screen.
+    pub told_topics: Vec<TopicName>,
     /// Those of the selected topic.
     pub topic_partitions: List<TopicPartition>,
     pub members: List<(GroupId, MemberId)>,
@@ -34,6 +36,7 @@ impl Default for Lists {
             fold: Fold::default(),
             partitions: List::default(),
             topics: List::sorted_by(SortKey::Name),
+            told_topics: Vec::new(),
             topic_partitions: List::default(),
             members: List::sorted_by(SortKey::Name),
             rebalances: List::sorted_by(SortKey::Time),

@@ -191,14 +191,17 @@ fn reread_journal(state: &mut State) -> Option<Effect> {
     })
 }
 
-/// Fixes what each list shows, and tells the monitor when other groups have come on screen.
-fn settle(state: &mut State) -> Option<Effect> {
+/// Fixes what each list shows, and tells the monitor when other groups or topics have come on screen.
+fn settle(state: &mut State) -> impl Iterator<Item = Effect> + use<> {
+    let mut topics = Vec::new();
     let mut on_screen = Vec::from_iter(state.selected_group().cloned());
     for (pane, rows) in Layout::of(state).lists(state) {
         if let Some(cursor) = state.cursor_mut(pane).filter(|_| rows.height > 0) {
             cursor.settle(rows.height.into());
         }
-        if pane == Pane::Groups {
+        if pane == Pane::Topics {
+            topics = state.lists.topics.visible(rows.height).to_vec();
+        } else if pane == Pane::Groups {
             let selected = state.selected_group();
             let visible = state
                 .lists
@@ -209,8 +212,13 @@ fn settle(state: &mut State) -> Option<Effect> {
             on_screen.extend(visible.filter(|id| Some(*id) != selected).cloned());
         }
     }
-    (on_screen != state.watched).then(|| {
+    let topics = (topics != state.lists.told_topics).then(|| {
+        state.lists.told_topics.clone_from(&topics);
+        Control::TopicsInSight(topics)
+    });
+    let groups = (on_screen != state.watched).then(|| {
         state.watched.clone_from(&on_screen);
-        Effect::Monitor(Control::Focus(on_screen))
-    })
+        Control::Focus(on_screen)
+    });
+    topics.into_iter().chain(groups).map(Effect::Monitor)
 }

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     common::model::{GroupId, GroupKind, GroupSnapshot, GroupState, OFFSETS_TOPIC, Unknown},
-    watch::cluster::{ClusterError, Scope},
+    watch::cluster::{ClusterError, Pace, Scope},
 };
 
 /// Keeps the reply for groups of usual size within the frame limit.
@@ -35,6 +35,7 @@ impl Remote {
         &self,
         scope: &Scope,
         layouts: &Layouts,
+        pace: &Pace,
     ) -> Result<(Vec<GroupSnapshot>, Vec<String>), ClusterError> {
         let named = scope.groups.as_deref();
         let offsets_topic = layouts.get(OFFSETS_TOPIC);
@@ -57,6 +58,14 @@ impl Remote {
         wanted.sort_by(|a, b| a.id.cmp(&b.id));
         wanted.dedup_by(|a, b| a.id == b.id);
 
+        let mut groups = Vec::with_capacity(wanted.len());
+        wanted.retain(|group| {
+            let is_empty = matches!(group.listed, Some((_, GroupState::Empty)));
+            let sleeping = is_empty.then(|| pace.sleeping(&group.id)).flatten();
+            let is_due = sleeping.is_none();
+            groups.extend(sleeping);
+            is_due
+        });
         let outcomes = self.run(&ReadGroups(self), &wanted).await?;
         let mut roster = self.roster.lock();
         let row = |(wanted, outcome): (Wanted, Result<GroupSnapshot, Miss>)| match outcome
@@ -76,7 +85,8 @@ impl Remote {
                 ..wanted.outline()
             }),
         };
-        let groups: Vec<_> = wanted.into_iter().zip(outcomes).filter_map(row).collect();
+        groups.extend(wanted.into_iter().zip(outcomes).filter_map(row));
+        groups.sort_by(|a, b| a.id.cmp(&b.id));
         if named.is_none() {
             *roster = groups
                 .iter()

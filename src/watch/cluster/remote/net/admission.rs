@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::OnceLock,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -16,7 +16,7 @@ use crate::{
         wire::messages::MetadataRequestData,
     },
     watch::{
-        cluster::{ClusterError, ErrorKind},
+        cluster::{ClusterError, ErrorKind, Traffic},
         route::Address,
     },
 };
@@ -35,6 +35,7 @@ pub struct Admission {
     /// The ids of clusters that must not be changed, and why.
     pub forbidden: Mutex<HashMap<String, String>>,
     pub logins: Mutex<Logins>,
+    pub traffic: Arc<Mutex<Traffic>>,
     /// Every broker's address, by the latest metadata.
     pub advertised: Mutex<Vec<Address>>,
 }

@@ -65,6 +65,7 @@ struct State {
     node: Option<i32>,
     ever_reached: bool,
     ever_answered: bool,
+    is_warm: bool,
     lanes: [LaneState; 2],
 }
 
@@ -109,6 +110,20 @@ impl Broker {
             self.lane(Lane::Offsets).idle.push(connection);
         }
         Ok(())
+    }
+
+    /// Opens in the background, once, the connections that a poll comes to use.
+    pub fn warm_up(self: &Arc<Self>) {
+        if std::mem::replace(&mut self.state.lock().is_warm, true) {
+            return;
+        }
+        for lane in [Lane::Offsets; MAX_CONNECTIONS]
+            .into_iter()
+            .chain([Lane::Records])
+        {
+            let broker = self.clone();
+            tokio::spawn(async move { broker.lease_on(lane).await.map(drop) });
+        }
     }
 
     pub async fn lease(&self) -> Result<Lease<'_>, Miss> {
@@ -167,7 +182,8 @@ impl Broker {
     async fn open(&self) -> Result<Connection, Fault> {
         let (address, logins) = (&self.address, &self.admission.logins);
         logins.lock().ask(address, Instant::now())?;
-        let opened = Connection::open(address, &self.settings).await;
+        let opened =
+            Connection::open(address, &self.settings, self.admission.traffic.clone()).await;
         let mut connection = opened.inspect_err(|fault| {
             if fault.kind() == ErrorKind::LoginRefused {
                 let why = fault.explain(&self.name(), &self.settings);

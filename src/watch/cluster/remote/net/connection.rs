@@ -2,10 +2,11 @@
 //!
 //! A connection on which a reply is still owed is never reused, so dropping a future is always safe.
 
-use std::{io, marker::PhantomData, ops::RangeInclusive, time::Duration};
+use std::{io, marker::PhantomData, ops::RangeInclusive, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, ReadHalf, WriteHalf},
     time::{Instant, timeout},
@@ -21,7 +22,7 @@ use crate::{
         },
     },
     watch::{
-        cluster::remote::settings::Settings,
+        cluster::{Traffic, remote::settings::Settings},
         route::{Address, Stream},
     },
 };
@@ -81,12 +82,18 @@ pub struct Connection {
     answered_at: Instant,
     /// When the SASL session is to be renewed.
     renew_at: Option<Instant>,
+    /// Of all connections to the cluster.
+    traffic: Arc<Mutex<Traffic>>,
 }
 
 impl Connection {
-    pub async fn open(address: &Address, settings: &Settings) -> Result<Self, Fault> {
+    pub async fn open(
+        address: &Address,
+        settings: &Settings,
+        traffic: Arc<Mutex<Traffic>>,
+    ) -> Result<Self, Fault> {
         let is_tunnelled = settings.route.has_proxy() || settings.route.maps(address);
-        let mut connection = match Self::greet(address, settings).await {
+        let mut connection = match Self::greet(address, settings, traffic).await {
             Err(fault) if is_tunnelled => Err(fault.in_a_tunnel(settings.tls.is_some())),
             outcome => outcome,
         }?;
@@ -95,7 +102,11 @@ impl Connection {
         Ok(connection)
     }
 
-    async fn greet(address: &Address, settings: &Settings) -> Result<Self, Fault> {
+    async fn greet(
+        address: &Address,
+        settings: &Settings,
+        traffic: Arc<Mutex<Traffic>>,
+    ) -> Result<Self, Fault> {
         let began = Instant::now();
         let socket = settings.route.connect(address, settings.timeout).await;
         let socket = socket.map_err(Fault::Unreached)?;
@@ -124,6 +135,7 @@ impl Connection {
             last_answered: 0,
             answered_at: began,
             renew_at: None,
+            traffic,
         };
         connection.agree_on_versions().await?;
         Ok(connection)
@@ -235,6 +247,12 @@ impl Connection {
                 pending.bytes,
                 frame.len()
             ),
+        }
+        if R::KEY != ApiKey::SaslAuthenticate {
+            let mut traffic = self.traffic.lock();
+            traffic.requests += 1;
+            traffic.sent_bytes += pending.bytes as u64;
+            traffic.received_bytes += frame.len() as u64;
         }
         if !frame.starts_with(&pending.correlation_id.to_be_bytes()) {
             return Err(Fault::OutOfStep(stage));

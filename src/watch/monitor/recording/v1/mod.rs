@@ -47,6 +47,7 @@ pub fn read_changes(plain: &[u8]) -> Option<(Changes, Option<&[u8]>)> {
         (partition.into(), probed)
     });
     let changes = Changes {
+        staleness: Vec::new(),
         numbers: body.changes,
         probes: probes.collect(),
         news: lag::Observation {

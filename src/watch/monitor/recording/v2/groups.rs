@@ -88,6 +88,7 @@ impl From<Group> for model::GroupSnapshot {
         });
         Self {
             id: stored.id,
+            read_at: None,
             kind: match stored.kind.as_str() {
                 "classic" => GroupKind::Classic,
                 "consumer" => GroupKind::Consumer,

@@ -33,6 +33,8 @@ struct Poll {
     offsets_changed: Vec<GroupId>,
     #[serde(skip_serializing_if = "is_default")]
     past: past::Past,
+    #[serde(skip_serializing_if = "is_default")]
+    staleness: Vec<Option<i64>>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -65,6 +67,7 @@ pub fn write_changes(changes: Changes, outline: Option<&[u8]>) -> io::Result<Vec
         activity: activity.into(),
         offsets_changed,
         past: past.into(),
+        staleness: changes.staleness,
     })?);
     plain.extend_from_slice(outline.unwrap_or_default());
     Ok(plain)
@@ -76,6 +79,7 @@ pub fn read_changes(plain: &[u8]) -> Option<(Changes, Option<&[u8]>)> {
     let probes = poll.probes.into_iter();
     let changes = Changes {
         numbers,
+        staleness: poll.staleness,
         probes: (probes.map(|(at, probed)| (at.into(), probed.map(Into::into)))).collect(),
         news: lag::Observation {
             activity: poll.activity.into(),

@@ -121,6 +121,7 @@ impl From<Topic> for model::TopicSnapshot {
             retention: stored.retention,
             size_bytes: stored.has_size.then_some(0),
             partitions: partitions.collect(),
+            read_at: None,
             placements: placements.collect(),
         }
     }
