@@ -28,7 +28,9 @@ const usage = `usage: load ADDRESS fill TOPIC PARTITIONS RECORDS_EACH RECORD_BYT
        load ADDRESS scene GROUPS
        load ADDRESS crowd TOPICS PARTITIONS OFFSETS_BYTES
        load ADDRESS hide
-       load ADDRESS meter LISTEN`
+       load ADDRESS meter LISTEN
+       load ADDRESS estate TOPICS GROUPS
+       load ADDRESS link LISTEN=TARGET...`
 
 var ctx = context.Background()
 
@@ -81,6 +83,10 @@ func main() {
 		hideOffsets(kadm.NewClient(client))
 	case "meter":
 		runMeter(address, args[0])
+	case "estate":
+		playEstate(client, address, number(0), number(1))
+	case "link":
+		runLink(args)
 	default:
 		log.Fatal(usage)
 	}

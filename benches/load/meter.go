@@ -16,6 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+const lengthBytes = 4
+
 // Places in a request, after its length.
 const versionAt, correlationAt, clientAt = 2, 4, 8
 
@@ -62,19 +64,28 @@ func (m *meter) relay(client, broker net.Conn) {
 func copyFrames(from, to net.Conn, see func(frame []byte)) {
 	defer to.Close()
 	for {
-		var length [4]byte
-		if _, err := io.ReadFull(from, length[:]); err != nil {
+		frame := readFrame(from)
+		if frame == nil {
 			return
 		}
-		frame := make([]byte, binary.BigEndian.Uint32(length[:]))
-		if _, err := io.ReadFull(from, frame); err != nil {
-			return
-		}
-		see(frame)
-		if _, err := to.Write(append(length[:], frame...)); err != nil {
+		see(frame[lengthBytes:])
+		if _, err := to.Write(frame); err != nil {
 			return
 		}
 	}
+}
+
+// readFrame gives the next frame with its length in front, or nil at the end of the connection.
+func readFrame(from net.Conn) []byte {
+	frame := make([]byte, lengthBytes)
+	if _, err := io.ReadFull(from, frame); err != nil {
+		return nil
+	}
+	frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame))...)
+	if _, err := io.ReadFull(from, frame[lengthBytes:]); err != nil {
+		return nil
+	}
+	return frame
 }
 
 func lookupsByTime(frame []byte) (count int64) {

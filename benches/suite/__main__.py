@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Callable
 
-from . import dashboards, engine, past, reports, restarts, wire
+from . import dashboards, engine, far, past, reports, restarts, wire
 
 SECTIONS: dict[str, Callable[[], None]] = {
     "report": reports.report,
     "small": dashboards.small,
     "large": dashboards.large,
     "past": past.past,
+    "far": far.far,
     "start": engine.start,
     "wire": wire.wire,
     "latency": engine.latency,

@@ -38,6 +38,8 @@ class Broker:
         self.folder = Path(self.scratch.name)
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
+        # A benchmark may put a relay here, that leads to `relayed`.
+        self.relay, self.relayed = f"127.0.0.1:{free_port()}", self.address
         homes = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
         self.environment = os.environ | dict.fromkeys(homes, self.scratch.name)
 
@@ -100,19 +102,20 @@ class Engine(Broker):
 class Kafka(Broker):
     """Apache Kafka's defaults for one node, and the JVM flags of its own start script."""
 
-    def __init__(self, changed: Mapping[str, str] | None = None) -> None:
+    def __init__(self, changed: Mapping[str, str] | None = None, node: int = 0, controller: str = "") -> None:
         super().__init__()
-        controller = f"127.0.0.1:{free_port()}"
-        # A second listener sends its clients to `relay`, where a benchmark may put one that leads back to it.
-        self.relayed, self.relay = (f"127.0.0.1:{free_port()}" for _ in range(2))
+        self.controller = controller or f"127.0.0.1:{free_port()}"
+        # A second listener, which advertises the relay.
+        self.relayed = f"127.0.0.1:{free_port()}"
+        listeners = f"PLAINTEXT://{self.address},RELAYED://{self.relayed}"
         settings = {
-            "process.roles": "broker,controller",
-            "node.id": "0",
-            "listeners": f"PLAINTEXT://{self.address},RELAYED://{self.relayed},CONTROLLER://{controller}",
+            "process.roles": "broker" if controller else "broker,controller",
+            "node.id": str(node),
+            "listeners": listeners if controller else f"{listeners},CONTROLLER://{self.controller}",
             "advertised.listeners": f"PLAINTEXT://{self.address},RELAYED://{self.relay}",
             "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT",
             "controller.listener.names": "CONTROLLER",
-            "controller.quorum.voters": f"0@{controller}",
+            "controller.quorum.voters": f"0@{self.controller}",
             "log.dirs": f"{self.folder}/data",
             "offsets.topic.replication.factor": "1",
             "group.initial.rebalance.delay.ms": "0",

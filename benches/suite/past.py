@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from .brokers import LAGTOP, Kafka
+from .brokers import LAGTOP, Broker, Kafka
 from .measure import memory_mib, row, run
 from .terminal import Terminal
 
@@ -97,12 +97,12 @@ def cue(process: subprocess.Popen[str]) -> None:
     print(file=process.stdin, flush=True)
 
 
-def fresh_home(kafka: Kafka, config: str = "") -> dict[str, str]:
+def fresh_home(broker: Broker, config: str = "") -> dict[str, str]:
     """Nothing that an earlier lagtop saw may help the next."""
-    home = kafka.folder / f"home-{time.time_ns()}"
+    home = broker.folder / f"home-{time.time_ns()}"
     (home / "lagtop").mkdir(parents=True)
     (home / "lagtop/config.toml").write_text(config)
-    return kafka.environment | dict.fromkeys(
+    return broker.environment | dict.fromkeys(
         ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"), str(home)
     )
 
