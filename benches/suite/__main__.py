@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from . import dashboards, engine, far, past, reports, restarts, wire
+from . import dashboards, decoding, engine, far, past, reports, restarts, wire
 
 SECTIONS: dict[str, Callable[[], None]] = {
     "report": reports.report,
@@ -11,6 +11,7 @@ SECTIONS: dict[str, Callable[[], None]] = {
     "large": dashboards.large,
     "past": past.past,
     "far": far.far,
+    "decode": decoding.decoding,
     "start": engine.start,
     "wire": wire.wire,
     "latency": engine.latency,

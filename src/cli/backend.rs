@@ -12,6 +12,7 @@ use crate::{
             Cluster, GroupFilter,
             remote::{Properties, Remote},
         },
+        records::Decoder,
         reset::{Changer, Guards},
         route::{Address, Route},
     },
@@ -23,7 +24,7 @@ pub struct Connection {
     /// For people: the name from `config.toml`, or else the address or folder.
     pub name: String,
     pub cluster: Arc<dyn Cluster>,
-    /// Holds the guards too.
+    /// Holds the guards and the decoder too.
     pub changer: Changer,
     pub colour: Option<String>,
     /// The groups that `config.toml` chooses, where the flags do not.
@@ -78,6 +79,7 @@ impl Context {
         if self.options.cluster.iter().any(|chosen| chosen == name) {
             properties.route = self.options.route().map_err(Usage)?.or(properties.route);
         }
+        let decoder = self.decoder(Some(name), properties.clone());
         let remote = self.remote(named.bootstrap_servers.as_deref(), properties);
         let cluster = remote.await.with_context(|| format!("cluster {name}"))?;
         self.remember_id(&cluster, name, named);
@@ -90,7 +92,7 @@ impl Context {
                 matching: named.matching.clone(),
                 ignoring: named.ignore.clone(),
             },
-            ..self.connection(name.to_owned(), cluster, guards)
+            ..self.connection(name.to_owned(), cluster, guards, decoder)
         })
     }
 
@@ -117,7 +119,7 @@ impl Context {
         let addresses = properties.starting_points(Some(&name));
         let is_this = |_: &str, named: &NamedCluster| self.has_any_of(named, &addresses);
         let guards = self.guards_for(&*cluster, Some(&cluster), is_this).await;
-        Ok(self.connection(name, cluster, guards))
+        Ok(self.connection(name, cluster, guards, self.decoder(None, properties)))
     }
 
     fn properties_of(&self, named: &NamedCluster, file: Properties) -> anyhow::Result<Properties> {
@@ -160,10 +162,12 @@ impl Context {
         name: String,
         cluster: Arc<dyn Cluster>,
         guards: Guards,
+        decoder: Decoder,
     ) -> Connection {
         Connection {
             changer: Changer::new(cluster.clone(), name.clone(), guards, self.journal())
-                .within(self.config.past),
+                .within(self.config.past)
+                .decoding_with(decoder),
             name,
             cluster,
             colour: None,

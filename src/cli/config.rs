@@ -13,6 +13,7 @@ use crate::watch::{
     cluster::{Glob, remote::Properties},
     document::from_toml,
     lag::Thresholds,
+    records::SchemaFiles,
     route::{Mapping, Proxy},
 };
 
@@ -25,6 +26,11 @@ pub struct Config {
     _version: u32,
 
     pub clusters: BTreeMap<String, NamedCluster>,
+
+    /// For clusters without a name, and the engine.
+    pub schema_registry: Option<String>,
+
+    pub schemas: BTreeMap<String, SchemaFiles>,
 
     pub engine: toml::Table,
 
@@ -48,6 +54,7 @@ pub struct NamedCluster {
     pub properties: Properties,
     pub map: Vec<Mapping>,
     pub proxy: Option<Proxy>,
+    pub schema_registry: Option<String>,
     #[serde(alias = "color")]
     pub colour: Option<String>,
     pub read_only: bool,
@@ -112,5 +119,7 @@ mod tests {
         );
         assert_eq!((&shown.engine, shown.clusters.len()), (&default.engine, 0));
         assert!(example.clusters["prod"].bootstrap_servers.is_some());
+        let files = sample(include_str!("../../docs/records.md"), "[schemas.").schemas;
+        assert!(files["payments"].value.is_some());
     }
 }

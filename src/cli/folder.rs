@@ -52,7 +52,12 @@ impl Context {
                 let guards = self
                     .guards_for(&*cluster, Some(&cluster), |_, _| false)
                     .await;
-                return Ok(self.connection(name, cluster, guards));
+                return Ok(self.connection(
+                    name,
+                    cluster,
+                    guards,
+                    self.decoder(None, Default::default()),
+                ));
             }
             match self.open_engine(need) {
                 Err(error) if matches!(error.downcast_ref(), Some(OpenError::Locked(_))) => {}
@@ -76,7 +81,12 @@ impl Context {
         let guards = self.guards_for(&*cluster, None, |_, _| false).await;
         Ok(Connection {
             listening,
-            ..self.connection(name, cluster, guards)
+            ..self.connection(
+                name,
+                cluster,
+                guards,
+                self.decoder(None, Default::default()),
+            )
         })
     }
 

@@ -39,6 +39,11 @@ impl Context {
                 .as_deref()
                 .and_then(|it| it.parse::<Proxy>().ok());
             flags.push(("--proxy", proxy.map(|it| it.to_string())));
+            let registry = options.schema_registry.clone();
+            flags.push((
+                "--schema-registry",
+                registry.filter(|url| !url.contains('@')),
+            ));
         }
         let given = |(flag, value): (_, Option<String>)| Some((flag, value?));
         flags.into_iter().filter_map(given).collect()

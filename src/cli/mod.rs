@@ -6,6 +6,7 @@ mod cluster_ids;
 mod commands;
 mod config;
 mod context;
+mod decoding;
 mod demo;
 mod embedded;
 mod engine;

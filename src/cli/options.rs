@@ -27,6 +27,9 @@ pub struct Options {
     /// Reach the cluster through a socks5h://, socks5:// or http:// proxy
     #[arg(long, global = true, value_name = "URL", help_heading = CLUSTER)]
     pub proxy: Option<String>,
+    /// Decode Avro, Protobuf and JSON Schema records with the schemas of this registry
+    #[arg(long, global = true, value_name = "URL", help_heading = CLUSTER)]
+    pub schema_registry: Option<String>,
     /// How long a cluster may take to answer [default: 10s]
     #[arg(long, global = true, value_name = "SPAN", value_parser = parse_span, help_heading = CLUSTER)]
     pub request_timeout: Option<Duration>,

@@ -10,6 +10,7 @@ pub mod inquiry;
 pub mod lag;
 pub mod monitor;
 pub mod past;
+pub mod records;
 pub mod report;
 pub mod reset;
 pub mod route;

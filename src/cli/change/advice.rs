@@ -1,10 +1,17 @@
 //! What a preview says besides its table. A flag is advised only where the command would take it.
 
-use super::{ChangeFlags, show};
+use super::ChangeFlags;
 use crate::{
     cli::note,
-    watch::reset::{EVICTION_WARNING, Error, Guards, Live, Mode, Plan, name_some},
+    common::model::human::exact,
+    watch::{
+        records::Insight,
+        reset::{EVICTION_WARNING, Error, Guards, Live, Mode, Plan, name_some},
+    },
 };
+
+/// Of a skipped record's key and value.
+const SHOWN_CHARACTERS: usize = 200;
 
 pub fn describe(plans: &[Plan], flags: &ChangeFlags, is_backup: bool) {
     for plan in plans {
@@ -35,7 +42,15 @@ fn describe_one(plan: &Plan, flags: &ChangeFlags, is_one_of_many: bool) {
         false => String::new(),
     };
     for record in &plan.skipped_records {
-        note(show::skipped_record(record));
+        let insight = Insight::of(&plan.insights, record);
+        let (offset, quoted) = (
+            exact(record.offset),
+            insight.quote(record, SHOWN_CHARACTERS),
+        );
+        note(format_args!("Record {offset}: {quoted}"));
+        for clause in insight.findings().iter().chain(&insight.obstacles()) {
+            note(format_args!("  {clause}"));
+        }
     }
     note(format_args!("{group}{}", plan.consequences().join(" ")));
     for warning in &plan.warnings {

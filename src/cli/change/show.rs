@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::{
-    common::model::{Bounds, Offset, Record, human::exact, text::printable},
+    common::model::{Bounds, Offset, text::printable},
     watch::{
         cluster::Stored,
         report::Table,
@@ -12,8 +12,6 @@ use crate::{
 };
 
 const BAR_CELLS: i128 = 20;
-/// How much of a skipped record's key and value is shown.
-const SHOWN_BYTES: usize = 200;
 
 pub fn plans(plans: &[Plan]) -> String {
     let mut table = Table::new(&[
@@ -71,19 +69,6 @@ fn bar(step: &Step) -> Option<String> {
         "[{}]",
         (0..BAR_CELLS).map(cell).collect::<String>()
     ))
-}
-
-pub fn skipped_record(record: &Record) -> String {
-    let show = |bytes: &Option<bytes::Bytes>| match bytes {
-        None => "null".to_owned(),
-        Some(bytes) => {
-            let shown = String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN_BYTES)]);
-            let rest = if bytes.len() > SHOWN_BYTES { "..." } else { "" };
-            format!("{}{rest}", printable(&shown))
-        }
-    };
-    let (key, value) = (show(&record.key), show(&record.value));
-    format!("Record {}: key {key}, value {value}", exact(record.offset))
 }
 
 pub fn heading(entry: &Entry) -> String {

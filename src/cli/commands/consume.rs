@@ -1,24 +1,23 @@
 //! `lagtop consume`: a topic's records as lines. It joins no group and commits nothing.
 
 use std::{
-    io::{self, BufWriter, IsTerminal, Write},
+    io::{self, BufWriter, IsTerminal, Stdout, Write},
     process::ExitCode,
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::{anyhow, bail};
-use base64::{Engine as _, prelude::BASE64_STANDARD};
-use bytes::Bytes;
-use serde_json::{Value, json};
 
 use super::topic;
 use crate::{
-    cli::{Connection, Context},
+    cli::{Connection, Context, note},
     common::model::{
         Bounds, Isolation, Offset, Record, RecordKind, Timestamp, TopicPartition, text::printable,
     },
     watch::{
         cluster::Read,
+        records::{Decoded, Decoder, Reading, lines, one_line},
         reset::{TopicSelection, typed},
     },
 };
@@ -26,6 +25,7 @@ use crate::{
 const PARTITIONS_PER_READ: usize = 32;
 const RECORDS_PER_READ: usize = 10_000;
 const BYTES_PER_READ: usize = 1 << 20;
+const MAX_WARNINGS: usize = 10;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, clap::Args)]
@@ -52,10 +52,10 @@ pub struct Args {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 enum Format {
-    /// The record's value
+    /// The record's value: decoded for a terminal, and its exact bytes for a pipe
     #[default]
     Value,
-    /// Its partition, offset, time, key, value and headers
+    /// Its partition, offset, time, key, value and headers, and what they decode to
     Json,
 }
 
@@ -87,15 +87,21 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         true => context.connect_to_watch().await?,
         false => context.connect().await?,
     };
-    consume(&args, &connection).await?;
+    let mut printer = Printer::new(args.format, connection.changer.decoder().clone());
+    if context.options.schema_registry.is_some() && !printer.decodes() {
+        note("A pipe gets each value's exact bytes; --format json has them decoded too.");
+    }
+    consume(&args, &connection, &mut printer).await?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn consume(args: &Args, connection: &Connection) -> anyhow::Result<()> {
+async fn consume(
+    args: &Args,
+    connection: &Connection,
+    printer: &mut Printer,
+) -> anyhow::Result<()> {
     let mut cursors = cursors(args, connection).await?;
     let mut left = args.count.unwrap_or(usize::MAX);
-    let escapes = io::stdout().is_terminal();
-    let mut out = BufWriter::new(io::stdout());
     while left > 0 {
         let mut behind: Vec<_> = cursors
             .iter_mut()
@@ -116,12 +122,10 @@ async fn consume(args: &Args, connection: &Connection) -> anyhow::Result<()> {
         }
         for cursors in behind.chunks_mut(PARTITIONS_PER_READ) {
             for (partition, records) in read(connection, cursors, args.isolation(), left).await? {
-                for record in records.iter().take(left) {
-                    print(&mut out, args.format, escapes, &partition, record)?;
-                    left -= 1;
-                }
+                let records = &records[..records.len().min(left)];
+                printer.print(&partition, records).await?;
+                left -= records.len();
             }
-            out.flush()?;
             if left == 0 {
                 break;
             }
@@ -214,49 +218,77 @@ async fn read(
     Ok(found)
 }
 
-/// A pipe gets a value's exact bytes; a terminal gets control characters as escapes.
-fn print(
-    out: &mut impl Write,
+/// A pipe gets a value's exact bytes; a terminal gets it decoded, with control characters as escapes.
+struct Printer {
+    out: BufWriter<Stdout>,
     format: Format,
-    escapes: bool,
-    partition: &TopicPartition,
-    record: &Record,
-) -> io::Result<()> {
-    let json;
-    let line = match format {
-        Format::Value => record.value.as_deref().unwrap_or_default(),
-        Format::Json => {
-            json = to_json(partition, record).to_string();
-            json.as_bytes()
-        }
-    };
-    match escapes {
-        true => out.write_all(printable(&String::from_utf8_lossy(line)).as_bytes())?,
-        false => out.write_all(line)?,
-    }
-    out.write_all(b"\n")
+    is_terminal: bool,
+    decoder: Decoder,
+    /// Each reason for leaving records undecoded is given once.
+    warned_of: Vec<Arc<str>>,
 }
 
-fn to_json(partition: &TopicPartition, record: &Record) -> Value {
-    let data = |bytes: &Option<Bytes>| match bytes
-        .as_deref()
-        .map(|bytes| (bytes, str::from_utf8(bytes)))
-    {
-        None => Value::Null,
-        Some((_, Ok(text))) => text.into(),
-        Some((bytes, Err(_))) => json!({ "base64": BASE64_STANDARD.encode(bytes) }),
-    };
-    let headers = record.headers.iter();
-    let headers: Vec<_> = headers
-        .map(|header| json!({ "name": header.name, "value": data(&header.value) }))
-        .collect();
-    json!({
-        "topic": partition.topic,
-        "partition": partition.partition,
-        "offset": record.offset,
-        "timestamp": record.timestamp,
-        "key": data(&record.key),
-        "value": data(&record.value),
-        "headers": headers,
-    })
+impl Printer {
+    fn new(format: Format, decoder: Decoder) -> Self {
+        Self {
+            out: BufWriter::with_capacity(64 << 10, io::stdout()),
+            format,
+            is_terminal: io::stdout().is_terminal(),
+            decoder,
+            warned_of: Vec::new(),
+        }
+    }
+
+    fn decodes(&self) -> bool {
+        self.format == Format::Json || self.is_terminal
+    }
+
+    async fn print(&mut self, partition: &TopicPartition, records: &[Record]) -> io::Result<()> {
+        if self.decodes() {
+            self.decoder.load(&partition.topic, records).await;
+        }
+        let mut line = Vec::new();
+        for record in records {
+            let decoded = self.decode(partition, record);
+            line.clear();
+            match (self.format, &decoded.value) {
+                (Format::Json, _) => lines::write(&mut line, partition, record, &decoded),
+                (Format::Value, Some(reading)) => line.extend(for_people(record, reading).bytes()),
+                (Format::Value, None) => line.extend(record.value.as_deref().unwrap_or_default()),
+            }
+            match self.is_terminal {
+                true => write!(self.out, "{}", printable(&String::from_utf8_lossy(&line)))?,
+                false => self.out.write_all(&line)?,
+            }
+            self.out.write_all(b"\n")?;
+        }
+        self.out.flush()
+    }
+
+    fn decode(&mut self, partition: &TopicPartition, record: &Record) -> Decoded {
+        if !self.decodes() {
+            return Decoded::default();
+        }
+        let decoded = self.decoder.decode(&partition.topic, record);
+        for why in decoded.obstacles() {
+            if !self.warned_of.contains(why) && self.warned_of.len() < MAX_WARNINGS {
+                note(format_args!(
+                    "warning: some records are not decoded: {}",
+                    printable(why)
+                ));
+                self.warned_of.push(why.clone());
+            }
+        }
+        decoded
+    }
+}
+
+fn for_people(record: &Record, reading: &Reading) -> String {
+    match reading.problem() {
+        None => reading.json().unwrap_or_default().to_owned(),
+        Some(problem) => {
+            let shown = one_line(record.value.as_deref().unwrap_or_default(), Some(reading));
+            format!("{shown} ({}, {problem})", reading.label())
+        }
+    }
 }

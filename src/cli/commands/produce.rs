@@ -14,18 +14,22 @@ use tokio::sync::mpsc;
 use super::topic;
 use crate::{
     broker::client::partition_of_key,
-    cli::{Connection, Context, note},
-    common::model::{TopicPartition, human::counted},
+    cli::{Connection, Context, exit::Usage, note},
+    common::model::{
+        TopicPartition,
+        human::{counted, exact},
+    },
     watch::{
         cluster::{NewRecord, NewTopic},
+        records::lines::{self, Parsed},
         reset::{TopicSelection, typed},
     },
 };
 
 /// A record this long still fits Kafka's default limit for a batch.
 const MAX_LINE_BYTES: usize = 1_000_000;
-/// What a record adds to its batch besides its key and value, at most.
-const RECORD_OVERHEAD: usize = 24;
+/// Room for a large record with its escapes and its decoded form.
+const MAX_JSON_LINE_BYTES: usize = 64_000_000;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -35,9 +39,25 @@ pub struct Args {
     /// Take what stands before this text in each line as the record's key
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     key_separator: Option<String>,
+    /// What a line holds
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// The record's value
+    #[default]
+    Value,
+    /// A whole record, as `consume --format json` and `skip --save` write it
+    Json,
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    if args.format == Format::Json && args.key_separator.is_some() {
+        let why = "--key-separator is for plain lines; a line of JSON names its own key";
+        return Err(Usage(why.to_owned()).into());
+    }
     let connection = context.connect_to_write().await?;
     let name = &args.topic.topic;
     if context.creates_topics_on_first_use()
@@ -57,9 +77,9 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let (partitions, _) = topic::find(&connection, &args.topic).await?;
 
     let (sender, mut chunks) = mpsc::channel(2);
-    let separator = args.key_separator;
+    let (format, separator) = (args.format, args.key_separator);
     let reader = tokio::task::spawn_blocking(move || {
-        read_lines(io::stdin(), separator.as_deref(), |chunk| {
+        read_lines(io::stdin(), format, separator.as_deref(), |chunk| {
             sender.blocking_send(chunk).is_ok()
         })
     });
@@ -80,15 +100,20 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 /// Hands on records in chunks that fit one batch, and never holds one back while waiting for input.
 fn read_lines(
     input: impl Read,
+    format: Format,
     separator: Option<&str>,
-    send: impl Fn(Vec<NewRecord>) -> bool,
+    send: impl Fn(Vec<Parsed>) -> bool,
 ) -> anyhow::Result<()> {
     let mut input = BufReader::with_capacity(256 << 10, input);
+    let limit = match format {
+        Format::Value => MAX_LINE_BYTES,
+        Format::Json => MAX_JSON_LINE_BYTES,
+    };
     let (mut chunk, mut size) = (Vec::new(), 0);
     for number in 1_u64.. {
         let mut line = Vec::new();
         if (&mut input)
-            .take(MAX_LINE_BYTES as u64 + 2)
+            .take(limit as u64 + 2)
             .read_until(b'\n', &mut line)?
             == 0
         {
@@ -96,15 +121,20 @@ fn read_lines(
         }
         if number == 1 {
             strip_byte_order_mark(&mut line)?;
+            refuse_bare_carriage_returns(&line)?;
         }
-        let line_size = line.len() + RECORD_OVERHEAD;
-        let record = parse(line, separator);
-        if record.is_err() || size + line_size > MAX_LINE_BYTES {
+        let parsed = without_line_end(line, limit).and_then(|line| parse(line, format, separator));
+        let added = parsed
+            .iter()
+            .flatten()
+            .map(|it| it.record.batched_bytes())
+            .sum::<usize>();
+        if parsed.is_err() || size + added > NewRecord::MAX_BATCH_BYTES {
             size = 0;
             send(std::mem::take(&mut chunk));
         }
-        chunk.push(record.with_context(|| format!("line {number}"))?);
-        size += line_size;
+        chunk.extend(parsed.with_context(|| format!("line {number}"))?);
+        size += added;
         if !input.buffer().contains(&b'\n') {
             size = 0;
             if !send(std::mem::take(&mut chunk)) {
@@ -125,35 +155,58 @@ fn strip_byte_order_mark(first_line: &mut Vec<u8>) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn parse(mut line: Vec<u8>, separator: Option<&str>) -> anyhow::Result<NewRecord> {
+/// A first line without an end is the whole input. As text it would be one record; bytes are meant to be.
+fn refuse_bare_carriage_returns(first_line: &[u8]) -> anyhow::Result<()> {
+    let is_text = (first_line.iter()).all(|byte| *byte >= b' ' || b"\r\t".contains(byte));
+    if is_text && first_line.trim_ascii_end().contains(&b'\r') {
+        bail!("the input's lines end in CR alone; pipe it through `tr '\\r' '\\n'`");
+    }
+    Ok(())
+}
+
+fn without_line_end(mut line: Vec<u8>, limit: usize) -> anyhow::Result<Bytes> {
     if line.pop_if(|last| *last == b'\n').is_some() {
         line.pop_if(|last| *last == b'\r');
     }
-    if line.len() > MAX_LINE_BYTES {
-        bail!("it is longer than 1,000,000 bytes");
+    if line.len() > limit {
+        bail!("it is longer than {} bytes", exact(limit as u64));
     }
-    let line = Bytes::from(line);
-    let Some(separator) = separator else {
-        return Ok(NewRecord {
-            key: None,
-            value: Some(line),
-        });
-    };
-    let found = line
-        .windows(separator.len())
-        .position(|window| window == separator.as_bytes());
-    let at = found.with_context(|| format!("it has no {separator:?} after its key"))?;
-    Ok(NewRecord {
-        key: Some(line.slice(..at)),
-        value: Some(line.slice(at + separator.len()..)),
-    })
+    Ok(line.into())
 }
 
-/// A key picks its partition as in Kafka's Java client; records without one take turns.
+/// `None` for a blank line, where that cannot be a record.
+fn parse(line: Bytes, format: Format, separator: Option<&str>) -> anyhow::Result<Option<Parsed>> {
+    let is_blank = line.trim_ascii().is_empty();
+    let (key, value) = match (format, separator) {
+        (Format::Json, _) if is_blank => return Ok(None),
+        (Format::Json, _) => return lines::parse(&line).map(Some).map_err(anyhow::Error::msg),
+        (Format::Value, None) => (None, line),
+        (Format::Value, Some(separator)) => {
+            let mut windows = line.windows(separator.len());
+            match windows.position(|window| window == separator.as_bytes()) {
+                Some(at) => (Some(line.slice(..at)), line.slice(at + separator.len()..)),
+                None if is_blank => return Ok(None),
+                None => bail!("it has no {separator:?} after its key"),
+            }
+        }
+    };
+    let record = NewRecord {
+        key,
+        value: Some(value),
+        ..NewRecord::default()
+    };
+    Ok(Some(Parsed {
+        record,
+        ..Parsed::default()
+    }))
+}
+
+/// A record that came from this topic goes back to its partition. Otherwise a key picks one as in Kafka's
+/// Java client. Records without a key stay with those of their old partition, or else take turns.
 async fn write(
     connection: &Connection,
     partitions: &[TopicPartition],
-    chunk: Vec<NewRecord>,
+    chunk: Vec<Parsed>,
     written: &mut usize,
 ) -> anyhow::Result<()> {
     let count = i32::try_from(partitions.len())
@@ -161,12 +214,13 @@ async fn write(
         .filter(|count| *count > 0);
     let count = count.context("the topic has no partitions")?;
     let mut batches = vec![Vec::new(); partitions.len()];
-    for (record, turn) in chunk.into_iter().zip(*written..) {
-        let by_key = record
-            .key
-            .as_ref()
-            .map(|key| partition_of_key(key, count) as usize);
-        batches[by_key.unwrap_or(turn % partitions.len())].push(record);
+    for (parsed, turn) in chunk.into_iter().zip(*written..) {
+        let home = parsed.home_in(&partitions[0].topic);
+        let home = home.and_then(|home| partitions.iter().position(|it| it.partition == home));
+        let by_key = || Some(partition_of_key(parsed.record.key.as_ref()?, count) as usize);
+        let old = || usize::try_from(parsed.partition?).ok();
+        let index = home.or_else(by_key).or_else(old).unwrap_or(turn);
+        batches[index % partitions.len()].push(parsed.record);
     }
     let batches = partitions
         .iter()

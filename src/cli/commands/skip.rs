@@ -1,14 +1,14 @@
 //! `lagtop skip`: past records that a group cannot process.
 
-use std::{num::NonZeroUsize, process::ExitCode};
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode};
 
 use crate::{
     cli::{
         Context, change,
         change::{ChangeFlags, MetadataFlag},
     },
-    common::model::{GroupId, Offset, TopicPartition},
-    watch::reset::{Action, Request, typed},
+    common::model::{GroupId, Offset, TopicName, TopicPartition},
+    watch::reset::{Action, Request, SetAside, typed},
 };
 
 #[derive(Debug, clap::Args)]
@@ -25,6 +25,12 @@ pub struct Args {
     /// Skip up to and including this offset, unless the group has already passed it
     #[arg(long, value_name = "OFFSET", value_parser = typed::offset, conflicts_with = "count")]
     past: Option<Offset>,
+    /// First copy the skipped records to this topic, which must exist
+    #[arg(long, value_name = "TOPIC")]
+    dead_letter: Option<TopicName>,
+    /// First add the skipped records to this file, as lines for `produce --format json`
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
     #[command(flatten)]
     metadata: MetadataFlag,
     #[command(flatten)]
@@ -38,5 +44,9 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     };
     let mut request = Request::new(args.group, action);
     request.keeps_metadata = args.metadata.keep_metadata;
+    request.set_aside = SetAside {
+        topic: args.dead_letter,
+        file: args.save,
+    };
     change::run(&context.connect().await?, vec![request], &args.change).await
 }

@@ -6,7 +6,7 @@ use crate::{
         group::{CheckpointRefused, PartitionCommit},
     },
     common::{
-        format::{batch::Builder, offsets_topic::OffsetValue},
+        format::offsets_topic::OffsetValue,
         model::{GroupId, Offset, TopicName, TopicPartition, Unknown},
         wire::ErrorCode,
     },
@@ -90,11 +90,8 @@ pub fn produce(
     partition: &TopicPartition,
     records: &[NewRecord],
 ) -> Result<Offset, Refusal> {
-    let (mut batch, now) = (Builder::new(), engine.now());
-    for record in records {
-        batch.push(now, record.key.as_deref(), record.value.as_deref(), &[]);
-    }
-    let first = engine.append(partition, &batch.finish()).map_err(failure)?;
+    let batch = NewRecord::batch(records, engine.now());
+    let first = engine.append(partition, &batch).map_err(failure)?;
     engine.settle().map_err(failure)?;
     Ok(first)
 }

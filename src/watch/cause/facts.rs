@@ -13,6 +13,7 @@ use crate::{
     watch::{
         cluster::OpenTransaction,
         lag::{GroupPast, PastEnd},
+        records::Insights,
     },
 };
 
@@ -44,6 +45,8 @@ pub struct Wants {
 pub struct Facts {
     /// A few before each commit that stands still, and up to a batch from it on, as `read_committed` sees them.
     pub records: BTreeMap<TopicPartition, Vec<Record>>,
+    /// Into those records.
+    pub insights: BTreeMap<TopicPartition, Insights>,
     pub transactions: BTreeMap<TopicPartition, Vec<OpenTransaction>>,
     pub keys: BTreeMap<TopicPartition, KeySample>,
     /// Oldest first.
@@ -61,6 +64,8 @@ pub struct KeySample {
     /// Those without a key too.
     pub records: usize,
     pub counts: HashMap<Bytes, usize>,
+    /// The commonest keys as JSON, where they have a schema.
+    pub decoded: HashMap<Bytes, String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

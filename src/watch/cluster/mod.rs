@@ -6,6 +6,7 @@
 
 mod filter;
 mod pace;
+mod registry;
 pub mod remote;
 mod requests;
 mod transactions;
@@ -13,6 +14,7 @@ mod transactions;
 use async_trait::async_trait;
 pub use filter::{Glob, GroupFilter};
 pub use pace::{Pace, Rounds};
+pub use registry::Registry;
 pub use requests::*;
 pub use transactions::*;
 

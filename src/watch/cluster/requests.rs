@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, sync::Arc};
 use bytes::Bytes;
 
 use super::GroupFilter;
-use crate::common::model::{GroupId, Offset, Record, TopicName, TopicPartition, Unknown};
+use crate::common::{
+    format::batch::Builder,
+    model::{GroupId, Header, Offset, Record, Timestamp, TopicName, TopicPartition, Unknown},
+};
 
 /// Nothing could be asked, or the answer never came. The text names the cause and the next step.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -176,4 +179,31 @@ pub struct NewTopic {
 pub struct NewRecord {
     pub key: Option<Bytes>,
     pub value: Option<Bytes>,
+    pub headers: Vec<Header>,
+    /// `None` is the time of writing.
+    pub timestamp: Option<Timestamp>,
+}
+
+impl NewRecord {
+    /// Records of so many [`Self::batched_bytes`] fit Kafka's default limit for a batch.
+    pub const MAX_BATCH_BYTES: usize = 1_000_000;
+
+    /// What it adds to a batch, at most.
+    pub fn batched_bytes(&self) -> usize {
+        let size = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
+        let headers = self
+            .headers
+            .iter()
+            .map(|it| 10 + it.name.len() + size(&it.value));
+        36 + size(&self.key) + size(&self.value) + headers.sum::<usize>()
+    }
+
+    pub fn batch(records: &[Self], now: Timestamp) -> Bytes {
+        let mut batch = Builder::new();
+        for record in records {
+            let (key, value) = (record.key.as_deref(), record.value.as_deref());
+            batch.push(record.timestamp.unwrap_or(now), key, value, &record.headers);
+        }
+        batch.finish()
+    }
 }

@@ -28,7 +28,7 @@ const JOURNAL_ENTRIES: usize = 100;
 #[derive(Clone)]
 pub struct Inquirer {
     pub cluster: Arc<dyn Cluster>,
-    /// For its journal.
+    /// For its journal and its decoder.
     pub changer: Changer,
     pub thresholds: Thresholds,
     pub limits: Limits,
@@ -82,9 +82,16 @@ impl Inquirer {
         let wanting = (0..groups.len()).filter(|index| !wants[*index].is_empty());
         let wanting = Vec::from_iter(wanting);
         let (served, unserved) = wanting.split_at(wanting.len().min(MAX_GROUPS));
-        let reads = served
-            .iter()
-            .map(|&it| reads::gather(cluster, view, groups[it], &wants[it], deadline));
+        let reads = served.iter().map(|&it| {
+            reads::gather(
+                cluster,
+                self.changer.decoder(),
+                view,
+                groups[it],
+                &wants[it],
+                deadline,
+            )
+        });
         let reads = stream::iter(Vec::from_iter(reads))
             .buffered(GROUPS_AT_ONCE)
             .collect::<Vec<_>>();

@@ -1,6 +1,6 @@
 //! The records, keys, transactions and timeouts of one group.
 
-use std::{fmt::Display, time::Duration};
+use std::{cmp::Reverse, fmt::Display, time::Duration};
 
 use tokio::time::{Instant, timeout_at};
 
@@ -16,6 +16,7 @@ use crate::{
         cause::{Facts, KeySample, Timeouts, Wants},
         cluster::{Cluster, ClusterError, Read},
         lag::{GroupView, View},
+        records::{Decoder, glance},
     },
 };
 
@@ -28,17 +29,22 @@ const KEY_BYTES: usize = 4 << 20;
 /// Keys are sampled at so many places of a backlog.
 const KEY_PLACES: i64 = 4;
 const KEYS_PER_PLACE: usize = 1_000;
+const KEYS_DECODED: usize = 5;
+/// A slow registry must not use up the time of the other reads.
+const SCHEMA_PATIENCE: Duration = Duration::from_secs(2);
 /// Any record is stamped later. Zero itself means something else to Kafka.
 const DAWN: Timestamp = Timestamp(1);
 
 struct Reader<'a> {
     cluster: &'a dyn Cluster,
+    decoder: &'a Decoder,
     deadline: Instant,
     facts: Facts,
 }
 
 pub async fn gather(
     cluster: &dyn Cluster,
+    decoder: &Decoder,
     view: &View,
     group: &GroupView,
     wants: &Wants,
@@ -47,6 +53,7 @@ pub async fn gather(
     let facts = Facts::default();
     let mut reader = Reader {
         cluster,
+        decoder,
         deadline,
         facts,
     };
@@ -138,6 +145,12 @@ impl Reader<'_> {
             let last = known.last().map(|it| it.offset);
             known.extend(records.into_iter().filter(|it| Some(it.offset) > last));
         }
+        let deadline = self.deadline.min(Instant::now() + SCHEMA_PATIENCE);
+        for (partition, records) in &self.facts.records {
+            let _ = timeout_at(deadline, self.decoder.load(&partition.topic, records)).await;
+            let insights = glance(self.decoder, &partition.topic, records);
+            self.facts.insights.insert(partition.clone(), insights);
+        }
     }
 
     async fn keys(&mut self, backlogs: &[(TopicPartition, Offset, Offset)]) {
@@ -152,14 +165,29 @@ impl Reader<'_> {
                 whole_batch: false,
             }));
         }
-        for (partition, records) in self.read("keys", reads, Isolation::ReadUncommitted).await {
-            let sample: &mut KeySample = self.facts.keys.entry(partition).or_default();
-            for record in records.into_iter().filter(|it| it.kind == RecordKind::Data) {
-                sample.records += 1;
-                if let Some(key) = record.key {
-                    *sample.counts.entry(key).or_default() += 1;
-                }
+        let samples = self.read("keys", reads, Isolation::ReadUncommitted).await;
+        let deadline = self.deadline.min(Instant::now() + SCHEMA_PATIENCE);
+        for (partition, mut records) in samples {
+            let sample: &mut KeySample = self.facts.keys.entry(partition.clone()).or_default();
+            records.retain(|it| it.kind == RecordKind::Data);
+            sample.records += records.len();
+            for key in records.iter().filter_map(|it| it.key.clone()) {
+                *sample.counts.entry(key).or_default() += 1;
             }
+            records.sort_by_cached_key(|it| {
+                (
+                    Reverse(it.key.as_ref().map(|key| sample.counts[key])),
+                    it.key.clone(),
+                )
+            });
+            records.dedup_by(|a, b| a.key == b.key);
+            records.truncate(KEYS_DECODED);
+            records.iter_mut().for_each(|it| it.value = None);
+            let _ = timeout_at(deadline, self.decoder.load(&partition.topic, &records)).await;
+            sample.decoded.extend(records.iter().filter_map(|record| {
+                let reading = self.decoder.decode(&partition.topic, record).key?;
+                Some((record.key.clone()?, reading.json()?.to_owned()))
+            }));
         }
     }
 

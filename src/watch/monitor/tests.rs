@@ -52,8 +52,8 @@ impl Watch {
         };
         self.kafka.create_topic(&topic).await.unwrap().unwrap();
         let record = NewRecord {
-            key: None,
             value: Some("v".into()),
+            ..NewRecord::default()
         };
         let records = vec![record; records];
         let produced = self.kafka.produce(&self.partition, &records).await;

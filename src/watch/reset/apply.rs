@@ -1,6 +1,6 @@
-//! Applies a plan: guards, a fresh look, the journal, the commit, and the read-back.
+//! Applies a plan: guards, a fresh look, any copies, the journal, the commit, and the read-back.
 //!
-//! Nothing is sent before the old offsets are synced to the journal. From then on there is no `Err`:
+//! No offset is sent before the old offsets are synced to the journal. From then on there is no `Err`:
 //! each partition carries its own outcome.
 
 use std::time::Duration;
@@ -114,7 +114,7 @@ impl Changer {
         } else {
             CommitMode::Stopped
         };
-        let mut applied = self.begin(plan).await?;
+        let mut applied = self.begin(plan, tracker).await?;
         self.commit(&mut applied.entry, mode, tracker).await;
         self.put_back_if_passed(plan, &mut applied.entry, mode, tracker)
             .await;
@@ -130,6 +130,7 @@ impl Changer {
     ) -> Result<Applied, Error> {
         let started = Instant::now();
         let scope = plan.scope();
+        let mut copies = plan.copies.clone();
         loop {
             // A broker that is away for a moment does not disarm the change.
             let mut obstacle = format!("{} could not be read", plan.group);
@@ -138,7 +139,8 @@ impl Changer {
                 .await?;
             let is_readable = |now: &_| plan.is_readable_in(now) && plan.source_is_readable_in(now);
             if let Some(snapshot) = snapshot.ok().filter(is_readable) {
-                let fresh = plan.following_source(&snapshot)?;
+                let mut fresh = plan.following_source(&snapshot)?;
+                fresh.copies.clone_from(&copies);
                 obstacle = fresh.occupants();
                 if !fresh.members.is_empty() {
                     tracker.report(Progress::WaitingForEmpty(fresh.members));
@@ -154,6 +156,7 @@ impl Changer {
                     if !applied.entry.lost_to_members() {
                         return Ok(applied);
                     }
+                    copies = applied.entry.copies;
                 }
             }
             if let Some(timeout) = timeout.filter(|timeout| started.elapsed() >= *timeout) {
@@ -166,8 +169,9 @@ impl Changer {
         }
     }
 
-    pub(super) async fn begin(&self, plan: &Plan) -> Result<Applied, Error> {
-        let entry = Entry::of(plan, &self.name, self.batch);
+    pub(super) async fn begin(&self, plan: &Plan, tracker: &Tracker) -> Result<Applied, Error> {
+        let mut entry = Entry::of(plan, &self.name, self.batch);
+        entry.copies = self.set_aside(plan, tracker).await?;
         Ok(Applied {
             entry: self
                 .journal

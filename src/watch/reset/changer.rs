@@ -14,8 +14,12 @@ use crate::{
         cluster::{Cluster, Scope},
         lag::Rates,
         past::Limits,
+        records::{self, Decoder},
     },
 };
+
+/// How long the preview of a skip waits for the neighbours of its records, and for their schemas.
+const SCHEMA_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -26,6 +30,7 @@ pub struct Changer {
     pub(super) journal: Journal,
     pub(super) batch: Option<u32>,
     pub(super) past: Limits,
+    decoder: Decoder,
 }
 
 impl Changer {
@@ -38,12 +43,22 @@ impl Changer {
             journal,
             batch: None,
             past: Limits::default(),
+            decoder: Decoder::default(),
         }
     }
 
     /// What each plan may read of the cluster's past.
     pub fn within(self, past: Limits) -> Self {
         Self { past, ..self }
+    }
+
+    /// What the preview of a skip reads its records with.
+    pub fn decoding_with(self, decoder: Decoder) -> Self {
+        Self { decoder, ..self }
+    }
+
+    pub fn decoder(&self) -> &Decoder {
+        &self.decoder
     }
 
     pub fn guards(&self) -> &Guards {
@@ -64,6 +79,17 @@ impl Changer {
         let mut plan = self.plan_in(request, &snapshot).await?;
         probe::add_times(&*self.cluster, &mut plan).await;
         self.recall(&mut plan).await;
+        if let [step] = &plan.steps[..] {
+            let (cluster, shown) = (&*self.cluster, &plan.skipped_records);
+            plan.insights = records::inspect(
+                cluster,
+                &self.decoder,
+                &step.partition,
+                shown,
+                SCHEMA_PATIENCE,
+            )
+            .await;
+        }
         Ok(plan)
     }
 

@@ -41,7 +41,7 @@ impl Changer {
             return self.apply_now(&fresh, tracker).await;
         }
         let evicted = fresh.members.len();
-        let mut applied = self.begin(&fresh).await?;
+        let mut applied = self.begin(&fresh, tracker).await?;
         applied.entry.live = true;
         for next_attempt in 2.. {
             tracker.report(Progress::Applying);

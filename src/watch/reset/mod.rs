@@ -7,6 +7,7 @@
 mod abort;
 mod apply;
 mod as_of;
+mod aside;
 mod changer;
 mod error;
 mod guards;
@@ -26,6 +27,7 @@ pub mod typed;
 mod watch;
 
 pub use apply::{Applied, Consent, Mode};
+pub use aside::SetAside;
 pub use changer::Changer;
 pub use error::Error;
 pub use guards::Guards;

@@ -11,11 +11,11 @@ use crate::{
     common::model::{
         Isolation, Offset, Record, RecordKind, Timestamp, TopicPartition, human::exact,
     },
-    watch::cluster::{Cluster, Read},
+    watch::cluster::{Cluster, Fetched, Read},
 };
 
 /// A skip reads the records that it counts. Longer jumps are resets.
-const MAX_SKIP: usize = 100_000;
+pub(super) const MAX_SKIP: usize = 100_000;
 const SKIP_READ_BYTES: usize = 4 << 20;
 /// Timestamps are looked up for this many partitions of a plan.
 const MAX_DATED_STEPS: usize = 500;
@@ -59,23 +59,9 @@ pub(super) async fn records(
     let mut records = Vec::new();
     let mut from = range.start;
     while records.len() < count && from < range.end {
-        let read = Read {
-            partition: partition.clone(),
-            from,
-            max_records: count - records.len(),
-            max_bytes: SKIP_READ_BYTES,
-            whole_batch: true,
-        };
         // Aborted records count: for a consumer that never sees them, the skip errs on the short side.
-        let fetched = match cluster
-            .read(&[read], Isolation::ReadUncommitted)
-            .await?
-            .pop()
-        {
-            Some(Ok(fetched)) if fetched.next > from => fetched,
-            Some(Err(why)) => refuse!("cannot read {partition}: {why}"),
-            _ => refuse!("cannot read {partition} at offset {}", exact(from)),
-        };
+        let wanted = count - records.len();
+        let fetched = read(cluster, partition, from, wanted, Isolation::ReadUncommitted).await?;
         from = fetched.next;
         let is_wanted = |r: &Record| r.kind == RecordKind::Data && r.offset < range.end;
         for mut record in fetched.records.into_iter().filter(is_wanted) {
@@ -86,6 +72,28 @@ pub(super) async fn records(
         }
     }
     Ok(records)
+}
+
+/// One read, which gets past `from` or fails.
+pub(super) async fn read(
+    cluster: &dyn Cluster,
+    partition: &TopicPartition,
+    from: Offset,
+    max_records: usize,
+    isolation: Isolation,
+) -> Result<Fetched, Error> {
+    let read = Read {
+        partition: partition.clone(),
+        from,
+        max_records,
+        max_bytes: SKIP_READ_BYTES,
+        whole_batch: true,
+    };
+    match cluster.read(&[read], isolation).await?.pop() {
+        Some(Ok(fetched)) if fetched.next > from => Ok(fetched),
+        Some(Err(why)) => refuse!("cannot read {partition}: {why}"),
+        _ => refuse!("cannot read {partition} at offset {}", exact(from)),
+    }
 }
 
 /// Adds record timestamps to a plan. They are an extra: one that cannot be read stays unknown.

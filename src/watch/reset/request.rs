@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use super::Entry;
+use super::{Entry, SetAside};
 use crate::{
     common::model::{GroupId, Offset, Timestamp, TopicName, TopicPartition, human::exact},
     watch::lag::{GroupView, Rates},
@@ -15,6 +15,8 @@ pub struct Request {
     pub seen: Seen,
     /// Carries a commit's metadata over to another offset, which it may not describe.
     pub keeps_metadata: bool,
+    /// For a skip.
+    pub set_aside: SetAside,
     /// Set on an undo of the last change, whose groups may be restored in several attempts.
     pub series: Option<Series>,
 }
@@ -36,6 +38,7 @@ impl Request {
             action,
             seen: Seen::default(),
             keeps_metadata: false,
+            set_aside: SetAside::default(),
             series: None,
         }
     }
@@ -66,6 +69,7 @@ impl Request {
             Action::Import(offsets) => offsets.keys().map(|row| &row.topic).collect(),
             Action::Undo(entry) => entry.rows.iter().map(|row| &row.partition.topic).collect(),
         };
+        topics.extend(&self.set_aside.topic);
         topics.sort();
         topics.dedup();
         topics.into_iter().cloned().collect()

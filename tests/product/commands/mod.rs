@@ -1,6 +1,7 @@
 //! The commands that change offsets and move records, on the real binary.
 
 mod as_of;
+mod aside;
 mod backend;
 mod busy;
 mod causes;

@@ -91,6 +91,7 @@ impl Subject {
         let record = NewRecord {
             key: Some("key".into()),
             value: Some(Bytes::from(vec![b'v'; size])),
+            ..NewRecord::default()
         };
         self.cluster
             .produce(partition, &vec![record; count])
@@ -187,10 +188,7 @@ impl Subject {
         assert_eq!(self.append(&first, 3, 5_000).await, 0);
         assert_eq!(self.append(&first, 2, 1).await, 3);
         assert_eq!(self.append(&second, 1, 1).await, 0);
-        let record = [NewRecord {
-            key: None,
-            value: None,
-        }];
+        let record = [NewRecord::default()];
         assert_eq!(
             self.cluster.produce(&at(&topic, 2), &record).await.unwrap(),
             Err(MISSING)

@@ -73,9 +73,10 @@ fn describe(case: &Case, flow: &Flow, row: &PartitionView, sample: &KeySample) -
     let of_topic: f64 = of_topic.filter_map(rate).sum();
     let reader = flow.busy.iter().find(|it| it.rows[0].owner == row.owner)?;
     let (reads, is_beyond_one) = (per_second(reader.reads), arrives > reader.reads);
+    let told = |key: &[u8]| excerpt(sample.decoded.get(key).map_or(key, |json| json.as_bytes()));
     let top = keys.iter().take(KEYS_TOLD);
     let top =
-        Vec::from_iter(top.map(|(key, count)| format!("{} ({})", excerpt(key), percent(**count))));
+        Vec::from_iter(top.map(|(key, count)| format!("{} ({})", told(key), percent(**count))));
     let summary = format!(
         "one key makes {} of the records on {partition}",
         percent(count)
@@ -108,7 +109,13 @@ fn describe(case: &Case, flow: &Flow, row: &PartitionView, sample: &KeySample) -
         next: case.steps(row.committed.map(|at| Task::View(partition.clone(), at))),
         subject: Subject {
             partition: Some(partition.clone()),
-            key: Some(String::from_utf8_lossy(key).into_owned()),
+            key: Some(
+                sample
+                    .decoded
+                    .get(key)
+                    .cloned()
+                    .unwrap_or_else(|| String::from_utf8_lossy(key).into_owned()),
+            ),
             key_share: Some((share_of(count) * 1_000.0).round() / 1_000.0),
             ..Subject::default()
         },

@@ -11,10 +11,13 @@ use crate::{
     watch::{
         cause::{Subject, Task, case::client},
         lag::{GroupView, PartitionView},
+        records::{Insight, Insights},
     },
 };
 
 const QUOTED_CHARACTERS: usize = 120;
+/// Where more records after the commit stand out, that is how the topic is.
+const MAX_SUSPECTS: usize = 3;
 
 pub fn check(case: &Case, found: &[Cause]) -> Found {
     let mut rows = case.stuck();
@@ -43,7 +46,8 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
 }
 
 fn is_singled_out(case: &Case, row: &PartitionView) -> bool {
-    !others(case, row, |theirs, ours| theirs == ours).is_empty()
+    let is_odd = first_unread(case, row).is_some_and(|it| insight(case, row, it).stands_out());
+    is_odd || !others(case, row, |theirs, ours| theirs == ours).is_empty()
 }
 
 fn describe(case: &Case, row: &PartitionView) -> Option<Cause> {
@@ -80,7 +84,12 @@ fn describe(case: &Case, row: &PartitionView) -> Option<Cause> {
 }
 
 /// A cause that points at the record where a commit stands.
-pub fn at_commit(case: &Case, row: &PartitionView, kind: Kind, summary: String) -> Option<Cause> {
+pub fn at_commit(
+    case: &Case,
+    row: &PartitionView,
+    kind: Kind,
+    mut summary: String,
+) -> Option<Cause> {
     let (partition, record) = (&row.partition, first_unread(case, row));
     let offset = record.map(|it| it.offset).or(row.committed)?;
     let mut proof = Vec::new();
@@ -93,16 +102,33 @@ pub fn at_commit(case: &Case, row: &PartitionView, kind: Kind, summary: String) 
         true => "no other group has passed it".to_owned(),
         false => format!("other groups have passed it: {}", some_of(&passed)),
     });
-    proof.push(
-        "a consumer commits after a batch, so the culprit may lie up to a batch further on".into(),
-    );
+    let mut contents = Vec::from_iter(record.into_iter().flat_map(|it| quote(case, row, it)));
+    match record
+        .map(|it| insight(case, row, it))
+        .filter(|it| it.stands_out())
+    {
+        Some(insight) if insight.is_broken() => summary += ", a record that does not decode",
+        Some(_) => summary += ", a record unlike its neighbours",
+        None => {
+            let caveat =
+                "a consumer commits after a batch, so the culprit may lie up to a batch further on";
+            proof.push(caveat.into());
+            if let Some(suspect) = suspect_after(case, row, offset) {
+                proof.push(format!(
+                    "the next that stands out is at offset {}",
+                    suspect.offset
+                ));
+                contents.extend(quote(case, row, suspect));
+            }
+        }
+    }
     let tasks = [
         Task::View(partition.clone(), offset),
         Task::Skip(partition.clone(), offset),
     ];
     Some(Cause {
         proof,
-        contents: Vec::from_iter(record.map(quote)),
+        contents,
         advice:
             "look at the record and at the consumer's log; fix the consumer, or skip the record"
                 .into(),
@@ -133,10 +159,34 @@ fn others(case: &Case, row: &PartitionView, holds: fn(Offset, Offset) -> bool) -
     groups.map(|group| group.id.to_string()).collect()
 }
 
-fn quote(record: &Record) -> String {
-    let key = record.key.as_deref().map_or("none".into(), excerpt);
-    let value = record.value.as_deref().map_or("none".into(), excerpt);
-    format!("record {}: key {key}, value {value}", record.offset)
+fn insight<'a>(case: &Case<'a>, row: &PartitionView, record: &Record) -> &'a Insight {
+    static NONE: Insights = Insights::new();
+    Insight::of(
+        case.facts.insights.get(&row.partition).unwrap_or(&NONE),
+        record,
+    )
+}
+
+/// The first record that does not decode, or else the first of a few that differ from the rest.
+fn suspect_after<'a>(case: &Case<'a>, row: &PartitionView, offset: Offset) -> Option<&'a Record> {
+    let later = case.facts.records.get(&row.partition)?.iter();
+    let later = later.filter(|it| it.offset > offset && it.kind == RecordKind::Data);
+    let odd = Vec::from_iter(later.filter(|it| insight(case, row, it).stands_out()));
+    let broken = odd.iter().find(|it| insight(case, row, it).is_broken());
+    broken
+        .or(odd.first().filter(|_| odd.len() <= MAX_SUSPECTS))
+        .copied()
+}
+
+/// The record, and what there is to say of it. Even a field's name may be a key of a map, so all of it is contents.
+fn quote(case: &Case, row: &PartitionView, record: &Record) -> Vec<String> {
+    let insight = insight(case, row, record);
+    let quoted = format!(
+        "record {}: {}",
+        record.offset,
+        insight.quote(record, QUOTED_CHARACTERS)
+    );
+    [vec![quoted], insight.findings(), insight.obstacles()].concat()
 }
 
 /// The start of a key or a value, as text.

@@ -172,7 +172,7 @@ fn rounds<'a>(reads: &[&'a Read], room: usize) -> Vec<Round<'a>> {
         } else {
             read.max_bytes.clamp(1, room)
         };
-        let has_room = |(_, partitions, bytes): &(_, HashSet<_>, _)| {
+        let has_room = |(_, partitions, bytes): &(_, HashSet<_>, usize)| {
             bytes + wanted <= room && !partitions.contains(&read.partition)
         };
         let place = rounds.iter().position(has_room).unwrap_or_else(|| {

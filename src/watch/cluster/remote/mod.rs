@@ -14,6 +14,7 @@ mod miss;
 mod net;
 mod offsets;
 mod poll;
+mod registry;
 mod security;
 mod settings;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+pub use self::registry::RemoteRegistry;
 pub use self::settings::Properties;
 use self::{
     changes::{

@@ -10,7 +10,7 @@ use crate::{
     },
     watch::{
         cluster::{Refusal, Stored},
-        reset::{Held, Kind, Plan, Step, Watched, offsets_csv},
+        reset::{Held, Kind, Plan, Step, Watched, aside::Copies, offsets_csv},
     },
 };
 
@@ -41,6 +41,9 @@ pub struct Entry {
     /// An undo of one chosen entry, which owes nothing to the other groups of that entry's command.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) by_number: bool,
+    /// Where the skipped records were set aside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(in crate::watch::reset) copies: Option<Copies>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -182,6 +185,7 @@ impl Entry {
             group_outcome: None,
             batch: None,
             by_number: false,
+            copies: None,
         }
     }
 
@@ -283,6 +287,9 @@ impl Entry {
                 "; {} left alone, already past the target",
                 counted(passed, "partition")
             );
+        }
+        if let Some(copies) = &self.copies {
+            result += &format!("; {}", copies.made());
         }
         match &self.watched {
             Some(Watched { held, evidence }) => {

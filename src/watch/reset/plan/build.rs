@@ -48,6 +48,8 @@ pub fn build(request: &Request, snapshot: &Snapshot, lookups: Lookups) -> Result
             steps: Vec::new(),
             members: group.map(|g| g.members.clone()).unwrap_or_default(),
             skipped_records: Vec::new(),
+            insights: Default::default(),
+            copies: None,
             warnings: Vec::new(),
             source_members: Vec::new(),
             may_hide_a_job: false,
@@ -165,6 +167,10 @@ impl Builder<'_> {
             .steps
             .sort_by(|a, b| a.partition.cmp(&b.partition));
         self.mark_directions();
+        self.plan.copies = self.request.set_aside.plan(&self.plan, self.snapshot)?;
+        if self.plan.copies.is_some() {
+            self.plan.summary += ", set aside";
+        }
         self.warn_of_open_transactions();
         if self.plan.moves_without_members {
             self.warn(format!(

@@ -26,7 +26,8 @@ use crate::{
     watch::{
         cluster::{Inabilities, Stored},
         lag::Rates,
-        reset::Request,
+        records::Insights,
+        reset::{Request, aside::Copies},
     },
 };
 
@@ -59,6 +60,10 @@ pub struct Plan {
     pub members: Vec<Member>,
     /// The first few records that a skip passes over.
     pub skipped_records: Vec<Record>,
+    /// Into those records.
+    pub insights: Insights,
+    /// Where the skipped records are to be set aside.
+    pub(super) copies: Option<Copies>,
     pub warnings: Vec<String>,
     /// The members of the group whose offsets are copied.
     pub source_members: Vec<Member>,

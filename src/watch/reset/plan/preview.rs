@@ -104,6 +104,8 @@ impl Plan {
             Movement::Skips(count) => Some(count),
             _ => None,
         }));
+        let copies = self.copies.as_ref();
+        sentences.extend(copies.map(|it| format!("First copies them to {}.", it.place())));
         let partitions = |holds: fn(&Step) -> bool| {
             let count = self.steps.iter().filter(|step| holds(step)).count();
             (count > 0).then(|| counted(count, "partition"))

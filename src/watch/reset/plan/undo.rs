@@ -70,6 +70,9 @@ impl Builder<'_> {
             &ahead,
             "the old position is past the log end, so consumers will follow auto.offset.reset",
         );
+        if let Some(copies) = &entry.copies {
+            self.warn(format!("the copies remain in {}", copies.place()));
+        }
         Ok((Kind::Undo, entry.summary_of_undo()))
     }
 }

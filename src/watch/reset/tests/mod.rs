@@ -2,6 +2,7 @@
 
 mod abort;
 mod apply;
+mod aside;
 mod consent;
 mod fuzz;
 mod last_change;

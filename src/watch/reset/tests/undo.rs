@@ -51,7 +51,7 @@ proptest! {
                 scene.cluster.state().store("billing", &orders(partition), offset, metadata.map(Into::into));
             }
         }
-        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
             let mut done = Vec::new();
             scene.cluster.state().denied.extend(denied.map(orders));
             for action in actions {

@@ -5,7 +5,6 @@ use async_trait::async_trait;
 use super::{Change, submit, verdict};
 use crate::{
     common::{
-        format::batch::Builder,
         model::{Offset, Timestamp, TopicPartition},
         wire,
         wire::messages::*,
@@ -34,13 +33,9 @@ impl Change for Produce<'_> {
 
     async fn make(&self, broker: &Broker) -> Result<Result<Offset, Refusal>, Miss> {
         let Self(partition, records) = *self;
-        let (mut batch, now) = (Builder::new(), Timestamp::now());
-        for record in records {
-            batch.push(now, record.key.as_deref(), record.value.as_deref(), &[]);
-        }
         let data = PartitionProduceData::default()
             .with_index(partition.partition)
-            .with_records(Some(batch.finish()));
+            .with_records(Some(NewRecord::batch(records, Timestamp::now())));
         let topic = TopicProduceData::default()
             .with_name(wire::string(&partition.topic))
             .with_partition_data(vec![data]);

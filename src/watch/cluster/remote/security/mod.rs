@@ -12,3 +12,4 @@ mod token;
 
 pub use sasl::Sasl;
 pub use tls::Tls;
+pub use token::Tokens;

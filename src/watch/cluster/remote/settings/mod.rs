@@ -4,6 +4,7 @@ pub mod files;
 mod jaas;
 pub mod keys;
 mod properties;
+pub mod registry;
 mod slips;
 mod source;
 mod values;

@@ -9,7 +9,7 @@ use std::{
 use java_properties::{LineContent, PropertiesIter};
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{files, keys, source::Source};
+use super::{files, keys, registry, source::Source};
 use crate::{
     common::model::text,
     watch::{
@@ -121,7 +121,7 @@ impl Properties {
             Some((key, "command")) => (key, Source::Command(value)),
             _ => (key, Source::Text(value)),
         };
-        if !keys::KNOWN.contains(&keys::canonical(key)) {
+        if !keys::KNOWN.contains(&keys::canonical(key)) && !registry::is_known(key) {
             let hint = text::closest(key, keys::KNOWN.iter().copied())
                 .map(|known| format!("; did you mean {known}?"));
             return Err(format!(

@@ -1,0 +1,147 @@
+//! A closer look at a run of records: each decoded, and held against its neighbours.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use tokio::time::timeout;
+
+use super::{
+    decoder::{Decoder, is_decodable},
+    neighbours::{NEIGHBOURS, Traits, differences, shares_its_fault},
+    reading::{Decoded, Reading, one_line},
+};
+use crate::{
+    common::model::{Isolation, Offset, Record, TopicName, TopicPartition},
+    watch::cluster::{Cluster, Read},
+};
+
+const NEIGHBOUR_BYTES: usize = 1 << 20;
+
+pub type Insights = BTreeMap<Offset, Insight>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Insight {
+    pub decoded: Decoded,
+    differences: Vec<String>,
+    /// Those before it do not decode either.
+    is_fault_usual: bool,
+}
+
+impl Insight {
+    /// An empty one for a record that was not looked at, such as a marker.
+    pub fn of<'a>(insights: &'a Insights, record: &Record) -> &'a Self {
+        static NONE: Insight = Insight {
+            decoded: Decoded {
+                key: None,
+                value: None,
+            },
+            differences: Vec::new(),
+            is_fault_usual: false,
+        };
+        insights.get(&record.offset).unwrap_or(&NONE)
+    }
+
+    /// `key k, value v`, with the start of each.
+    pub fn quote(&self, record: &Record, characters: usize) -> String {
+        let start = |bytes: Option<&[u8]>, reading: &Option<Reading>| {
+            let line = bytes.map_or("null".to_owned(), |it| one_line(it, reading.as_ref()));
+            match line.char_indices().nth(characters) {
+                Some((end, _)) => format!("{}…", &line[..end]),
+                None => line,
+            }
+        };
+        let key = start(record.key.as_deref(), &self.decoded.key);
+        let value = start(record.value.as_deref(), &self.decoded.value);
+        format!("key {key}, value {value}")
+    }
+
+    /// Whether it fails its schema, unlike its neighbours.
+    pub fn is_broken(&self) -> bool {
+        self.decoded.has_fault() && !self.is_fault_usual
+    }
+
+    pub fn stands_out(&self) -> bool {
+        self.is_broken() || !self.differences.is_empty()
+    }
+
+    /// Clauses on what speaks against the record: where it fails, then how it differs.
+    pub fn findings(&self) -> Vec<String> {
+        let mut findings = self.problems(true);
+        let usual = "the records before it fail too, so the schema may be the wrong one";
+        findings.extend(self.is_fault_usual.then(|| usual.to_owned()));
+        findings.extend_from_slice(&self.differences);
+        findings
+    }
+
+    /// Clauses on why it could not be decoded, through no fault of its own.
+    pub fn obstacles(&self) -> Vec<String> {
+        self.problems(false)
+    }
+
+    fn problems(&self, is_fault: bool) -> Vec<String> {
+        let readings = (self.decoded.readings()).filter(|(_, it)| it.fault().is_some() == is_fault);
+        let clauses = readings.filter_map(|(part, reading)| {
+            let (part, label) = (part.name(), reading.label());
+            Some(format!("the {part} ({label}) {}", reading.problem()?))
+        });
+        clauses.collect()
+    }
+}
+
+/// For consecutive `records`. Their neighbours and their schemas are each waited for as long as `patience`.
+pub async fn inspect(
+    cluster: &dyn Cluster,
+    decoder: &Decoder,
+    partition: &TopicPartition,
+    records: &[Record],
+    patience: Duration,
+) -> Insights {
+    let (Some(first), Some(last)) = (records.first(), records.last()) else {
+        return Insights::new();
+    };
+    let own = first.offset..=last.offset;
+    // Twice as many offsets, since markers may take every other one.
+    let reach = 2 * NEIGHBOURS;
+    let starts = [(first.offset - reach as Offset).max(0), last.offset + 1];
+    let reads = starts.map(|from| Read {
+        partition: partition.clone(),
+        from,
+        max_records: reach,
+        max_bytes: NEIGHBOUR_BYTES,
+        whole_batch: true,
+    });
+    let answers = timeout(patience, cluster.read(&reads, Isolation::ReadUncommitted)).await;
+    let fetched = answers.into_iter().flatten().flatten().flatten();
+    let mut all: Vec<_> = records.to_vec();
+    all.extend(
+        fetched
+            .flat_map(|it| it.records)
+            .filter(|it| !own.contains(&it.offset)),
+    );
+    all.sort_by_key(|record| record.offset);
+    all.dedup_by_key(|record| record.offset);
+    let _ = timeout(patience, decoder.load(&partition.topic, &all)).await;
+    let mut insights = glance(decoder, &partition.topic, &all);
+    insights.retain(|offset, _| own.contains(offset));
+    insights
+}
+
+/// The same without waiting: with the schemas at hand, and only each other for neighbours.
+pub fn glance(decoder: &Decoder, topic: &TopicName, records: &[Record]) -> Insights {
+    let records = records.iter().filter(|record| is_decodable(topic, record));
+    let (decoded, traits): (Vec<_>, Vec<_>) = records
+        .map(|record| {
+            let decoded = decoder.decode(topic, record);
+            let traits = Traits::of(record, &decoded);
+            ((record.offset, decoded), traits)
+        })
+        .unzip();
+    let insight = |(index, (offset, decoded))| {
+        let insight = Insight {
+            decoded,
+            differences: differences(&traits, index),
+            is_fault_usual: shares_its_fault(&traits, index),
+        };
+        (offset, insight)
+    };
+    decoded.into_iter().enumerate().map(insight).collect()
+}

@@ -1,0 +1,21 @@
+//! What is inside a record: its framing, its schema, its fields, and how it differs from its neighbours.
+//!
+//! Every view of a record goes through one [`Decoder`]. Decoding is an extra: when a schema cannot be had,
+//! the bytes are still there, with the reason. Sentences about a record name fields and never quote values.
+
+mod decoder;
+mod framing;
+mod insight;
+pub mod lines;
+mod neighbours;
+mod reading;
+mod registry;
+mod schema;
+mod search;
+#[cfg(test)]
+mod tests;
+
+pub use decoder::{Decoder, SchemaFiles};
+pub use insight::{Insight, Insights, glance, inspect};
+pub use reading::{Decoded, Reading, as_text, one_line};
+pub use search::{Searched, search};
