@@ -25,7 +25,7 @@ const usage = `usage: load ADDRESS fill TOPIC PARTITIONS RECORDS_EACH RECORD_BYT
        load ADDRESS pull TOPIC RECORDS
        load ADDRESS commits TOPIC CONSUMERS SECONDS
        load ADDRESS latency TOPIC RECORDS_PER_SECOND SECONDS
-       load ADDRESS scene GROUPS
+       load ADDRESS scene GROUPS [PARTITIONS]
        load ADDRESS crowd TOPICS PARTITIONS OFFSETS_BYTES
        load ADDRESS hide
        load ADDRESS meter LISTEN
@@ -76,6 +76,9 @@ func main() {
 	case "latency":
 		printLatency(client, args[0], number(1), number(2))
 	case "scene":
+		if len(args) > 1 {
+			scenePartitions = number(1)
+		}
 		playScene(client, address, number(0))
 	case "crowd":
 		crowd(client, address, number(0), number(1), number(2))

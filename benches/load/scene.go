@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	sceneTopics, scenePartitions = 10, 6
-	stuckPartition               = 3
+	sceneTopics    = 10
+	stuckPartition = 3
 	// Each partition gets 50 records a second, on average.
 	arrivalPace, recordsPerArrival = 200 * time.Millisecond, 10
 	commitInterval                 = 5 * time.Second
@@ -32,11 +32,13 @@ const (
 	sessionMillis = 1_800_000
 )
 
+var scenePartitions = 6
+
 var troubles = []string{"stuck", "frozen", "slowed", "departed", "storming"}
 
 type sceneTopic struct {
 	name string
-	ends [scenePartitions]atomic.Int64
+	ends []atomic.Int64
 }
 
 // A member that owns all of a topic.
@@ -105,6 +107,7 @@ func playScene(client *kgo.Client, address string, groups int) {
 	var topics [sceneTopics]sceneTopic
 	for index := range topics {
 		topics[index].name = fmt.Sprintf("topic-%d", index)
+		topics[index].ends = make([]atomic.Int64, scenePartitions)
 		fill(client, topics[index].name, scenePartitions, 0, 0)
 	}
 	go arrive(client, topics[:])

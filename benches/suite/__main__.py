@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from . import dashboards, decoding, engine, far, past, reports, restarts, wire
+from . import dashboards, decoding, engine, far, past, reports, restarts, watching, wire
 
 SECTIONS: dict[str, Callable[[], None]] = {
     "report": reports.report,
@@ -12,6 +12,7 @@ SECTIONS: dict[str, Callable[[], None]] = {
     "past": past.past,
     "far": far.far,
     "decode": decoding.decoding,
+    "watching": watching.watching,
     "start": engine.start,
     "wire": wire.wire,
     "latency": engine.latency,

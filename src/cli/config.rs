@@ -38,6 +38,10 @@ pub struct Config {
 
     pub past: crate::watch::past::Limits,
 
+    pub history: crate::watch::monitor::Retention,
+
+    pub routes: Vec<crate::watch::notify::Route>,
+
     pub dashboard: crate::watch::tui::Config,
 
     pub keys: crate::watch::tui::Keys,

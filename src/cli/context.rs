@@ -5,7 +5,10 @@ use std::{collections::HashSet, ops::Deref, sync::Arc};
 use parking_lot::Mutex;
 
 use super::{config::Config, exit::Usage, folder::Opened, options::Options, paths::Paths};
-use crate::watch::reset::{Guards, Journal};
+use crate::watch::{
+    monitor::Chronicle,
+    reset::{Guards, Journal},
+};
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -15,6 +18,7 @@ pub struct Setup {
     pub options: Options,
     pub paths: Paths,
     pub config: Config,
+    pub(super) chronicles: Mutex<Vec<Chronicle>>,
     pub(super) opened: Mutex<Option<Opened>>,
 }
 
@@ -27,6 +31,7 @@ impl Context {
             options,
             paths,
             config,
+            chronicles: Mutex::default(),
             opened: Mutex::default(),
         })))
     }

@@ -112,7 +112,7 @@ impl Context {
     }
 
     /// Stops the engine that this process opened, if any, and syncs what it holds.
-    pub(super) fn close(&self) -> anyhow::Result<()> {
+    pub(super) fn close_engine(&self) -> anyhow::Result<()> {
         if let Some(Opened { engine, server }) = self.opened.lock().take() {
             drop(server);
             engine.close()?;

@@ -14,6 +14,7 @@ pub mod exit;
 mod folder;
 mod guarding;
 mod inquiry;
+mod keeping;
 mod logging;
 mod options;
 mod paths;

@@ -18,7 +18,7 @@ pub struct Options {
     /// A client.properties file with the cluster's TLS and SASL settings
     #[arg(long, global = true, value_name = "FILE", help_heading = CLUSTER)]
     pub command_config: Option<PathBuf>,
-    /// Use a cluster named in config.toml; the dashboard and why take several
+    /// Use a cluster named in config.toml; the dashboard, why and watch take several
     #[arg(long, global = true, value_name = "NAME", help_heading = CLUSTER)]
     pub cluster: Vec<String>,
     /// Dial another address for one that a broker advertises, like kafka-1:9092=localhost:19092; may be repeated
@@ -39,6 +39,9 @@ pub struct Options {
     /// Log each connection and request to standard error, or to a file under the dashboard
     #[arg(long, global = true, help_heading = CLUSTER)]
     pub verbose: bool,
+    /// Neither read nor add to the history that lagtop keeps on disk
+    #[arg(long, global = true, help_heading = CLUSTER)]
+    pub no_history: bool,
 
     /// The engine's folder [default: ~/.local/share/lagtop]
     #[arg(long, global = true, value_name = "DIR", help_heading = ENGINE)]

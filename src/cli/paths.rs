@@ -13,6 +13,10 @@ pub struct Paths {
     /// The embedded engine's folder.
     pub data: PathBuf,
     pub journal: PathBuf,
+    /// What was seen of each cluster.
+    pub history: PathBuf,
+    /// What each `watch` has announced, and has yet to deliver.
+    pub outboxes: PathBuf,
     /// The ids that named clusters have answered with.
     pub cluster_ids: PathBuf,
     /// Where `--verbose` writes under the dashboard.
@@ -30,6 +34,8 @@ impl Paths {
             themes: config.join("themes"),
             data: data_dir.unwrap_or_else(|| xdg.data_dir().join("lagtop")),
             journal: state.join("lagtop/journal"),
+            history: state.join("lagtop/history"),
+            outboxes: state.join("lagtop/watch"),
             cluster_ids: state.join("lagtop/clusters.json"),
             log: state.join("lagtop/verbose.log"),
             home: xdg.home_dir().to_owned(),

@@ -9,6 +9,7 @@ pub mod http;
 pub mod inquiry;
 pub mod lag;
 pub mod monitor;
+pub mod notify;
 pub mod past;
 pub mod records;
 pub mod report;

@@ -9,3 +9,4 @@ mod repository;
 #[path = "../support/mod.rs"]
 mod support;
 mod unattended;
+mod watching;

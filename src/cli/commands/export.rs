@@ -12,7 +12,7 @@ use crate::{
     watch::{
         cluster::Cluster,
         monitor::{Monitor, Settings},
-        report::serve_metrics,
+        report::{Exported, serve_metrics},
     },
 };
 
@@ -43,7 +43,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 
 pub struct Exporter {
     listener: TcpListener,
-    address: SocketAddr,
+    pub address: SocketAddr,
 }
 
 impl Exporter {
@@ -72,6 +72,15 @@ impl Exporter {
                 "lagtop: polling has stopped on an internal error, so lagtop_up stays 0; restart lagtop",
             );
         };
-        tokio::join!(serve_metrics(self.listener, monitor.clone()), reporting);
+        let exported = Exported {
+            name: String::new(),
+            monitor: monitor.clone(),
+            watchfulness: None,
+        };
+        tokio::join!(self.serve(vec![exported]), reporting);
+    }
+
+    pub async fn serve(self, clusters: Vec<Exported>) {
+        serve_metrics(self.listener, clusters.into()).await;
     }
 }

@@ -1,4 +1,4 @@
-//! `lagtop history`: lag over time, rebuilt from what the cluster remembers.
+//! `lagtop history`: lag and incidents over time, from what the cluster remembers and what was kept.
 
 use std::{
     io::{BufWriter, IsTerminal, Write},
@@ -18,12 +18,14 @@ use crate::{
         human::{counted, exact, parse_span, span},
     },
     watch::{
-        monitor::{MAX_GROUPS, MAX_POINTS, Period, retrace},
+        monitor::{MAX_GROUPS, MAX_POINTS, Period, Store, retrace},
         report::history,
     },
 };
 
 const USUAL_SPAN: Duration = Duration::from_hours(1);
+/// Asked nothing in particular, it lists the kept incidents of this long.
+const LAST_NIGHT: Duration = Duration::from_hours(24);
 const SHORTEST_STEP: Duration = Duration::from_secs(1);
 const USUAL_COLUMNS: u16 = 80;
 
@@ -47,7 +49,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 enum Format {
-    /// Charts on a terminal, and rows when piped
+    /// Charts and incidents on a terminal; when piped, the incidents, or the points of the chosen groups
     #[default]
     Table,
     Csv,
@@ -84,7 +86,14 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let period = args.period(Timestamp::now())?;
     let connection = context.connect().await?;
     let settings = Watching::default().settings(args.groups.scope(&connection), &context);
-    let timeline = retrace(&*connection.cluster, &settings, period).await?;
+    let mut timeline = retrace(&*connection.cluster, &settings, period).await?;
+    let is_survey = args.groups.named.is_empty() && args.groups.matching.is_empty();
+    let listed_since = match is_survey && args.since.is_none() {
+        true => timeline.until - LAST_NIGHT,
+        false => timeline.since,
+    };
+    let add = |store: Store| store.add_to_timeline(&mut timeline, &settings.scope, listed_since);
+    let earlier = context.store().map_or(0, add);
     let was_found =
         |id: &GroupId| timeline.left_out > 0 || timeline.lines.iter().any(|line| line.group == *id);
     check_names(&args.groups.named, was_found, &*connection.cluster).await?;
@@ -94,14 +103,24 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     match args.format {
         Format::Json => history::write_json(&timeline, &mut out)?,
         Format::Csv => history::write_csv(&timeline, &mut out)?,
-        Format::Table if timeline.lines.is_empty() => note("no groups found"),
+        Format::Table if timeline.lines.is_empty() && timeline.incidents.is_empty() => {
+            note("no groups found")
+        }
         Format::Table if out.get_ref().is_terminal() => {
             let columns = crossterm::terminal::size().map_or(USUAL_COLUMNS, |(it, _)| it);
             history::write_charts(&timeline, columns.into(), &mut out)?;
         }
+        Format::Table if is_survey => history::write_incidents(&timeline, &mut out)?,
         Format::Table => history::write_rows(&timeline, &mut out)?,
     }
     out.flush()?;
+    if earlier > 0 && args.since.is_none() && matches!(args.format, Format::Table) {
+        let (incidents, days) = (
+            counted(earlier, "earlier incident"),
+            context.config.history.keep_days,
+        );
+        note(format_args!("{incidents} kept; --since {days}d lists all."));
+    }
     for gap in &timeline.gaps {
         note(format_args!("lagtop: groups may be missing: {gap}"));
     }

@@ -27,6 +27,7 @@ mod topic;
 mod undo;
 mod verify;
 mod wait;
+mod watch;
 mod watching;
 mod why;
 
@@ -44,7 +45,7 @@ pub enum Command {
     Lag(lag::Args),
     /// Say which groups are in trouble, since when, and on what evidence
     Why(why::Args),
-    /// Show lag over time, rebuilt from what the cluster remembers
+    /// List incidents, and show lag over time
     History(history::Args),
     /// Move a group's offsets; a dry run unless --execute
     Reset(reset::Args),
@@ -72,6 +73,8 @@ pub enum Command {
     Check(check::Args),
     /// Wait until a group is within its limits
     Wait(wait::Args),
+    /// Announce incidents and keep history, without a screen
+    Watch(watch::Args),
     /// Serve Prometheus metrics
     Export(export::Args),
     /// Record what the dashboard would show to a file
@@ -111,6 +114,7 @@ impl Command {
             Self::Consume(args) => consume::run(args, context).await,
             Self::Check(args) => check::run(args, context).await,
             Self::Wait(args) => wait::run(args, context).await,
+            Self::Watch(args) => watch::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,
             Self::Record(args) => record::run(args, context).await,
             Self::Replay(args) => replay::run(args, context).await,

@@ -120,7 +120,8 @@ async fn answer(
     let settings = Watching::default().settings(args.groups.scope(&connection), context);
     let (view, blanks) = match at {
         Some(at) => {
-            let (view, blanks) = look_at(&**cluster, &settings, at).await?;
+            let (view, blanks) =
+                look_at(&**cluster, &settings, context.store().as_ref(), at).await?;
             (Arc::new(view), Some(blanks))
         }
         None => (Arc::new(look_back(cluster, &settings).await?), None),

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::{Cause, Kind};
+use super::{Cause, Diagnosis, Kind};
 use crate::common::model::{BrokerId, Offset};
 
 #[derive(Serialize)]
@@ -35,6 +35,14 @@ struct Fields<'a> {
     client_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     broker: Option<BrokerId>,
+}
+
+impl Diagnosis {
+    /// Its causes, for an incident.
+    pub fn to_keep(&self) -> Vec<serde_json::Value> {
+        let causes = self.causes.iter().cloned().map(Cause::without_contents);
+        causes.flat_map(serde_json::to_value).collect()
+    }
 }
 
 impl Serialize for Cause {

@@ -31,7 +31,7 @@ impl Step {
             let place = format!("{}:{}", it.topic.as_str(), it.partition);
             ("--topic", place)
         };
-        let (mut command, options) = match &task {
+        let (words, options) = match &task {
             Task::View(partition, from) => (
                 "consume --count 10 --format json".to_owned(),
                 vec![topic(partition), ("--from", from.to_string())],
@@ -49,13 +49,22 @@ impl Step {
             Task::Lag => ("lag".to_owned(), vec![of_group]),
             Task::History => ("history".to_owned(), vec![of_group]),
         };
+        let command = Self::command_line(&words, &options, flags)?;
+        Some(Self { task, command })
+    }
+
+    pub fn command_line(
+        words: &str,
+        options: &[(&str, String)],
+        flags: &[(&str, String)],
+    ) -> Option<String> {
+        let mut command = format!("lagtop {words}");
         for (flag, value) in options.iter().chain(flags) {
             // Apart, such a value would read as a flag.
             let joint = if value.starts_with('-') { '=' } else { ' ' };
             command += &format!(" {flag}{joint}{}", quote(value)?);
         }
-        let command = format!("lagtop {command}");
-        Some(Self { task, command })
+        Some(command)
     }
 }
 

@@ -15,6 +15,7 @@ use async_trait::async_trait;
 pub use filter::{Glob, GroupFilter};
 pub use pace::{Pace, Rounds};
 pub use registry::Registry;
+pub use remote::{Source, Tls};
 pub use requests::*;
 pub use transactions::*;
 

@@ -293,7 +293,9 @@ impl Analyzer {
             .filter_map(|(id, track)| Some((id, track.commit_rate.per_second()?)));
         View {
             taken_at: snapshot.taken_at,
+            cluster_id: snapshot.cluster_id.clone(),
             brokers: snapshot.brokers,
+            addresses: snapshot.addresses.clone(),
             outside_clients: snapshot.outside_clients,
             gaps: snapshot.gaps.clone(),
             offsets_topic: topics::offsets_topic_health(&topics, commit_rates),

@@ -103,6 +103,12 @@ pub struct Thresholds {
     /// How long a group may be without members or commits before it is taken to be junk.
     #[serde(with = "span_text")]
     pub abandoned_after: Duration,
+    /// How long a group must be well before its incident is over.
+    #[serde(with = "span_text")]
+    pub resolved_after: Duration,
+    /// How long the cluster may be unreadable before that is an incident.
+    #[serde(with = "span_text")]
+    pub out_of_sight_after: Duration,
 }
 
 impl Default for Thresholds {
@@ -118,6 +124,8 @@ impl Default for Thresholds {
             retention_warning: Duration::from_secs(3_600),
             // Spares a nightly job.
             abandoned_after: Duration::from_hours(26),
+            resolved_after: Duration::from_secs(60),
+            out_of_sight_after: Duration::from_secs(20),
         }
     }
 }

@@ -2,18 +2,21 @@
 //!
 //! `None` always means "not known". Sentences are safe for a terminal; names and client ids are not.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use super::{History, Lag, Rebuilt, Series, Severity, Verdict};
 use crate::common::model::{
-    Bounds, Certainty, GroupId, GroupKind, GroupState, Member, MemberRef, Offset, Rebalance,
-    Timestamp, TopicName, TopicPartition, TopicSnapshot, Unknown, human,
+    Bounds, BrokerId, Certainty, GroupId, GroupKind, GroupState, Member, MemberRef, Offset,
+    Rebalance, Timestamp, TopicName, TopicPartition, TopicSnapshot, Unknown, human,
 };
 
 #[derive(Debug, Default)]
 pub struct View {
     pub taken_at: Timestamp,
+    pub cluster_id: Option<String>,
     pub brokers: usize,
+    /// Each broker's advertised `host:port`.
+    pub addresses: BTreeMap<BrokerId, String>,
     pub outside_clients: Option<usize>,
     /// Why groups may be absent from this view.
     pub gaps: Vec<String>,

@@ -83,6 +83,7 @@ pub enum PlaybackControl {
     Slower,
     Forward(Duration),
     Back(Duration),
+    PauseAt(Timestamp),
     NextIncident,
     PreviousIncident,
 }

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
 
 use super::{
-    Settings,
+    Settings, Store,
     probe::{AgeBudget, probe_all},
 };
 use crate::{
@@ -141,6 +141,7 @@ pub(super) fn judge(moment: &Moment, thresholds: &Thresholds) -> GroupView {
 pub async fn look_at(
     cluster: &dyn Cluster,
     settings: &Settings,
+    store: Option<&Store>,
     at: Timestamp,
 ) -> Result<(View, BTreeMap<GroupId, Blank>), ClusterError> {
     let present = Present::take(cluster, settings).await?;
@@ -165,11 +166,15 @@ pub async fn look_at(
         }
     }
     groups.sort_by(|a, b| a.id.cmp(&b.id));
-    let view = View {
+    let mut view = View {
         taken_at: at,
+        cluster_id: present.snapshot.cluster_id,
         gaps: present.snapshot.gaps,
         groups,
         ..View::default()
     };
+    if let Some(store) = store {
+        store.add_to_moment(&mut view, &mut blanks, &settings.scope);
+    }
     Ok((view, blanks))
 }

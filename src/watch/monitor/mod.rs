@@ -1,21 +1,29 @@
 //! Polls a cluster, or plays a recording, and publishes immutable views.
 
 mod activity;
+mod chronicle;
 mod extra;
 mod handle;
 mod hindsight;
 mod incidents;
+mod kept;
 mod live;
 mod playback;
 mod poller;
 mod probe;
 mod recaller;
 pub mod recording;
+mod store;
 mod timeline;
 
+pub use chronicle::Chronicle;
 pub use handle::{Control, Feed, Monitor, Playback, PlaybackControl, Settings};
 pub use hindsight::look_at;
+#[cfg(test)]
+pub use incidents::End;
+pub use incidents::{Ending, Incident, OUT_OF_SIGHT, Origin};
 pub use poller::{Poller, look, look_back, look_back_probing};
+pub use store::{Block, Grid, Retention, Store, file_name};
 pub use timeline::{Line, MAX_GROUPS, MAX_POINTS, Period, Point, Timeline, retrace};
 
 #[cfg(test)]

@@ -12,11 +12,12 @@ use tokio::{
 use super::{
     Control, Feed, Monitor, Playback, PlaybackControl,
     handle::{Message, Source},
+    incidents::{Incidents, Origin},
     recording::{Cursor, Recording},
 };
 use crate::{
     common::model::Timestamp,
-    watch::lag::{Analyzer, Severity, View},
+    watch::lag::{Analyzer, View},
 };
 
 const TICK: Duration = Duration::from_millis(200);
@@ -31,7 +32,7 @@ struct Player {
     feed: Feed,
     /// Oldest first. The first is the beginning.
     bookmarks: Vec<Place>,
-    /// When a group's verdict became a problem, in the part that has been played.
+    /// When an incident opened, in the part that has been played.
     incidents: BTreeSet<Timestamp>,
     at: Timestamp,
     playing: bool,
@@ -42,6 +43,7 @@ struct Player {
 struct Place {
     cursor: Cursor,
     analyzer: Analyzer,
+    incidents: Incidents,
     polls: usize,
     time: Timestamp,
 }
@@ -90,6 +92,7 @@ impl Player {
         let place = Place {
             cursor: Cursor::default(),
             analyzer: Analyzer::new(recording.thresholds.clone()),
+            incidents: Incidents::new(&recording.thresholds, Origin::Observed),
             polls: 0,
             time: Timestamp(i64::MIN),
         };
@@ -136,6 +139,7 @@ impl Player {
             PlaybackControl::Slower => self.speed = (self.speed / 2).max(1),
             PlaybackControl::Forward(span) => self.seek(self.at + span),
             PlaybackControl::Back(span) => self.seek(self.at - span),
+            PlaybackControl::PauseAt(time) => self.pause_at(time),
             PlaybackControl::NextIncident => {
                 let later = self.at + Duration::from_millis(1);
                 while self.incidents.range(later..).next().is_none()
@@ -194,6 +198,14 @@ impl Player {
         };
         let outcome = entry.view(&mut self.place.analyzer);
         (self.place.polls, self.place.time) = (self.place.polls + 1, entry.time());
+        if self.place.incidents.follow(
+            entry.time(),
+            outcome.as_ref().map_err(String::as_str),
+            false,
+        ) {
+            self.incidents.insert(entry.time());
+        }
+        self.place.incidents.ended.clear();
         if let Ok(view) = &outcome {
             self.take_note(view);
         }
@@ -202,11 +214,6 @@ impl Player {
     }
 
     fn take_note(&mut self, view: &View) {
-        if view.groups.iter().any(|group| {
-            group.since == view.taken_at && group.verdict.severity() >= Severity::Warning
-        }) {
-            self.incidents.insert(view.taken_at);
-        }
         let rows: usize = view.groups.iter().map(|group| group.partitions.len()).sum();
         let affordable = (MAX_BOOKMARKED_ROWS / rows.max(1)).clamp(1, MAX_BOOKMARKS);
         let last_marked = self.bookmarks.last().map_or(0, |bookmark| bookmark.polls);

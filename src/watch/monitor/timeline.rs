@@ -5,13 +5,13 @@ use std::{collections::BTreeSet, time::Duration};
 use super::{
     Settings,
     hindsight::{Present, judge, looks_before, probe},
-    incidents::{Incident, Incidents},
+    incidents::{Incident, Incidents, Origin, join},
 };
 use crate::{
     common::model::{GroupId, Timestamp},
     watch::{
         cluster::{Cluster, ClusterError},
-        lag::{Precision, Thresholds, USUAL_LOOKS},
+        lag::{Bound, Precision, Thresholds, USUAL_LOOKS},
         past::moment::{Blank, Memory},
     },
 };
@@ -42,32 +42,24 @@ pub struct Timeline {
     pub since: Timestamp,
     pub until: Timestamp,
     pub step: Duration,
+    /// Of every line's points.
+    pub(super) times: Vec<Timestamp>,
+    pub(super) cluster_id: Option<String>,
     /// Sorted by group.
     pub lines: Vec<Line>,
+    /// In the order in which they began.
+    pub incidents: Vec<Incident>,
     /// Groups beyond [`MAX_GROUPS`]: the least behind.
     pub left_out: usize,
     /// Why groups may be absent.
     pub gaps: Vec<String>,
 }
 
-impl Timeline {
-    /// Every group's, in the order in which they began.
-    pub fn incidents(&self) -> Vec<(&GroupId, &Incident)> {
-        let lines = self.lines.iter();
-        let mut all: Vec<_> = lines
-            .flat_map(|line| line.incidents.iter().map(move |it| (&line.group, it)))
-            .collect();
-        all.sort_by_key(|(_, incident)| incident.began.at);
-        all
-    }
-}
-
 #[derive(Debug)]
 pub struct Line {
     pub group: GroupId,
-    /// Oldest first, as are the incidents.
+    /// Oldest first.
     pub points: Vec<Point>,
-    pub incidents: Vec<Incident>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -105,17 +97,22 @@ pub async fn retrace(
     let looks = around.chain(times.iter().copied().filter(|at| *at < now));
     let past = present.recall(cluster, settings, looks.collect()).await;
 
-    let (mut lines, mut probes_left) = (Vec::new(), MAX_PROBES);
+    let (mut lines, mut incidents, mut probes_left) = (Vec::new(), Vec::new(), MAX_PROBES);
     for memory in present.memories(&past) {
         let thresholds = &settings.thresholds;
-        lines.push(follow(cluster, memory, &times, thresholds, &mut probes_left).await);
+        let (line, found) = follow(cluster, memory, &times, thresholds, &mut probes_left).await;
+        lines.push(line);
+        incidents.extend(found);
     }
     lines.sort_by(|a, b| a.group.cmp(&b.group));
     Ok(Timeline {
         since,
         until,
         step,
+        times,
+        cluster_id: present.snapshot.cluster_id,
         lines,
+        incidents: join(incidents),
         left_out,
         gaps: present.snapshot.gaps,
     })
@@ -127,8 +124,9 @@ async fn follow(
     times: &[Timestamp],
     thresholds: &Thresholds,
     probes_left: &mut usize,
-) -> Line {
-    let (mut points, mut incidents) = (Vec::new(), Incidents::default());
+) -> (Line, Vec<Incident>) {
+    let (mut points, mut incidents) = (Vec::new(), Incidents::new(thresholds, Origin::Rebuilt));
+    let key = Some(memory.group.id.clone());
     // They hold for as long as neither the commits nor the log ends move.
     let mut last_probed = None;
     for &at in times {
@@ -144,7 +142,11 @@ async fn follow(
                 }
                 last_probed = probed;
                 let mut group = judge(&moment, thresholds);
-                let is_due = last_probed.is_none() && incidents.would_open(&group);
+                let goes_on = |it: &Incident| it.end.is_none() && it.verdict >= group.verdict;
+                let is_due = last_probed.is_none()
+                    && group.trouble_began().is_some()
+                    && !group.abandoned
+                    && !incidents.open.get(&key).is_some_and(goes_on);
                 // The end gets all the care that `why` would give it, so that the two agree.
                 let is_end = times.last() == Some(&at) && group.total.lag != Some(0);
                 if is_end || (is_due && *probes_left > 0) {
@@ -161,18 +163,29 @@ async fn follow(
             }
             Err(blank) => Err(blank),
         };
-        incidents.add(at, judged.as_ref());
+        // Unlike polls, points can lie so far apart that one trouble has ended and another begun.
+        let began = judged.as_ref().and_then(|group| group.trouble_began());
+        let began = began.filter(|began| began.bound == Bound::Exact);
+        let is_over = |it: &Incident| {
+            began.is_some_and(|began| began.at > it.last_seen + thresholds.resolved_after)
+        };
+        if judged.is_none() || incidents.open.get(&key).is_some_and(is_over) {
+            incidents.close(&key);
+        }
+        if let Some(group) = &judged {
+            incidents.add(at, group);
+        }
         points.push(Point {
             at,
             lag,
             is_observed,
         });
     }
-    Line {
-        group: memory.group.id.clone(),
-        incidents: incidents.finish(&points),
-        points,
+    if (incidents.open.get(&key)).is_some_and(|it| times.last() != Some(&it.last_seen)) {
+        incidents.close(&key);
     }
+    let group = memory.group.id.clone();
+    (Line { group, points }, incidents.all().cloned().collect())
 }
 
 fn affordable_steps(present: &Present, lookups: usize) -> usize {

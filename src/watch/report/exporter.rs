@@ -1,4 +1,4 @@
-//! Serves `/metrics`. A scrape reads the latest view and never causes a poll.
+//! Serves `/metrics` and `/healthz`. A scrape reads the latest view and never causes a poll.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -14,7 +14,7 @@ use hyper::{
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{net::TcpListener, sync::Semaphore, task::spawn_blocking, time};
 
-use super::metrics;
+use super::metrics::{self, Reading, Watchfulness};
 use crate::watch::monitor::{Feed, Monitor};
 
 const MAX_CONNECTIONS: usize = 64;
@@ -25,17 +25,25 @@ const SCRAPE_TIMEOUT: Duration = Duration::from_secs(60);
 /// After a failed accept, which usually means that descriptors ran out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// One cluster.
+pub struct Exported {
+    /// A label, where there are several.
+    pub name: String,
+    pub monitor: Monitor,
+    pub watchfulness: Option<Box<dyn Fn() -> Watchfulness + Send + Sync>>,
+}
+
 /// Runs until it is dropped.
-pub async fn serve_metrics(listener: TcpListener, monitor: Monitor) {
+pub async fn serve_metrics(listener: TcpListener, clusters: Arc<[Exported]>) {
     let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(permit) = connections.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let monitor = monitor.clone();
+        let clusters = clusters.clone();
         tokio::spawn(async move {
-            let service = service_fn(|request| respond(request, &monitor));
+            let service = service_fn(|request| respond(request, &clusters));
             let connection = http1::Builder::new()
                 .keep_alive(false)
                 .timer(TokioTimer::new())
@@ -49,7 +57,7 @@ pub async fn serve_metrics(listener: TcpListener, monitor: Monitor) {
 
 async fn respond(
     request: Request<Incoming>,
-    monitor: &Monitor,
+    clusters: &[Exported],
 ) -> Result<Response<Full<Bytes>>, Infallible> {
     let reply = |status, content_type, body: String| {
         let mut response = Response::new(Full::from(body));
@@ -59,23 +67,34 @@ async fn respond(
             .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
         Ok(response)
     };
-    if request.uri().path() != "/metrics"
-        || !matches!(*request.method(), Method::GET | Method::HEAD)
-    {
-        return reply(
-            StatusCode::NOT_FOUND,
-            "text/plain",
-            "lagtop serves GET /metrics\n".into(),
-        );
+    let say = |status, words: &str| reply(status, "text/plain", words.to_owned());
+    let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
+    // A restart mends a dead monitor, but not a cluster that is down.
+    let has_died = |it: &Exported| it.monitor.feed().has_changed().is_err();
+    match request.uri().path() {
+        "/metrics" if is_read => {}
+        "/healthz" if is_read && clusters.iter().any(has_died) => {
+            return say(StatusCode::SERVICE_UNAVAILABLE, "polling has stopped\n");
+        }
+        "/healthz" if is_read => return say(StatusCode::OK, "ok"),
+        _ => {
+            return say(
+                StatusCode::NOT_FOUND,
+                "lagtop serves GET /metrics and /healthz\n",
+            );
+        }
     }
     let _turn = RENDERING.acquire().await;
-    let feed = latest(monitor);
-    match spawn_blocking(|| metrics::render(feed)).await {
+    let readings = Vec::from_iter(clusters.iter().map(|it| Reading {
+        cluster: (clusters.len() > 1).then(|| it.name.clone()),
+        feed: latest(&it.monitor),
+        watchfulness: it.watchfulness.as_ref().map(|ask| ask()),
+    }));
+    match spawn_blocking(|| metrics::render_all(readings)).await {
         Ok(Ok(page)) => reply(StatusCode::OK, metrics::CONTENT_TYPE, page),
-        _ => reply(
+        _ => say(
             StatusCode::INTERNAL_SERVER_ERROR,
-            "text/plain",
-            "the metrics could not be written\n".into(),
+            "the metrics could not be written\n",
         ),
     }
 }

@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-pub use super::machine::history::{write_csv, write_json};
+pub use super::machine::history::{Incident as IncidentJson, json_line, write_csv, write_json};
 
 const CHART_ROWS: u16 = 9;
 const MAX_CHARTS: usize = 10;
@@ -35,8 +35,9 @@ pub fn write_charts(timeline: &Timeline, columns: usize, out: &mut impl Write) -
         span(timeline.step)
     )?;
     let mut lines: Vec<_> = timeline.lines.iter().collect();
-    lines.sort_by_key(|line| {
-        let worst = line.incidents.iter().map(|it| it.verdict).max();
+    lines.sort_by_cached_key(|line| {
+        let own = (timeline.incidents.iter()).filter(|it| it.group.as_ref() == Some(&line.group));
+        let worst = own.map(|it| it.verdict).max();
         Reverse((worst, peak(line).and_then(Point::records)))
     });
     for line in lines.iter().take(MAX_CHARTS) {
@@ -77,9 +78,8 @@ fn title(line: &Line, clock: Clock) -> String {
     title.trim_end().to_owned()
 }
 
-fn write_incidents(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> {
-    let incidents = timeline.incidents();
-    if incidents.is_empty() {
+pub fn write_incidents(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> {
+    if timeline.incidents.is_empty() {
         let mut points = timeline.lines.iter().flat_map(|line| &line.points);
         return match points.any(|point| point.lag.is_err()) {
             true => writeln!(out, "No incidents found outside the gaps."),
@@ -87,19 +87,31 @@ fn write_incidents(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> 
         };
     }
     let clock = Clock(timeline.until);
-    let mut table = Table::new(&["GROUP", "INCIDENT", "SINCE (UTC)", "UNTIL", ">PEAK LAG"]);
-    for (group, incident) in incidents {
+    let mut table = Table::new(&[
+        "GROUP",
+        "INCIDENT",
+        "SINCE (UTC)",
+        "UNTIL",
+        ">PEAK LAG",
+        "CAUSE",
+    ]);
+    for incident in &timeline.incidents {
         let time = |(at, bound), beyond| match bound {
             Bound::Exact => clock.at(at),
             Bound::About => format!("about {}", clock.at(at)),
             Bound::AtLeast => format!("{} or {beyond}", clock.at(at)),
         };
         table.row([
-            group.as_str(),
-            incident.verdict.label(),
+            incident.group.as_deref().unwrap_or("(the cluster)"),
+            incident.label(),
             &time((incident.began.at, incident.began.bound), "earlier"),
-            &(incident.until).map_or("not over".to_owned(), |it| time(it, "later")),
-            &incident.peak_lag.map_or("-".to_owned(), exact),
+            &(incident.end).map_or("not over".to_owned(), |it| {
+                time((it.at, it.bound()), "later")
+            }),
+            &incident.peak_lag.map_or("-".to_owned(), |lag| {
+                format!("{}{}", incident.peak_precision.words(), exact(lag))
+            }),
+            incident.summary().unwrap_or_default(),
         ]);
     }
     table.write(out)

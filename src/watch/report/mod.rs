@@ -15,7 +15,9 @@ pub mod why;
 
 use std::io::{self, Write};
 
-pub use exporter::serve_metrics;
+pub use clock::Clock;
+pub use exporter::{Exported, serve_metrics};
+pub use metrics::{Deliveries, Watchfulness};
 pub use table::Table;
 
 use crate::{

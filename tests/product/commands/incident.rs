@@ -45,7 +45,7 @@ fn seconds(time: &Value) -> i64 {
 
 impl Incident {
     pub fn begin(home: Home, address: &str, topic: &str, group: &str, protocol: &str) -> Self {
-        home.write_config("[verdicts]\nstalled_after = \"3s\"\nno_consumers_after = \"1s\"\n");
+        home.write_config("[verdicts]\nstalled_after = \"3s\"\nno_consumers_after = \"1s\"\nresolved_after = \"0s\"\n");
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", address);
         let mut incident = Self {

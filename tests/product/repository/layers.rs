@@ -38,12 +38,13 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("watch::reset", &["watch::past", "watch::records"]),
     ("watch::cause", &["watch::records", "watch::lag"]),
     ("watch::inquiry", &["watch::cause", "watch::reset"]),
+    ("watch::notify", &["watch::report"]),
     ("watch::report", &["watch::tui"]),
     (
         "watch::tui",
         &["watch::monitor", "watch::inquiry", "watch::document"],
     ),
-    ("cli", &["broker::client", "watch::report", "watch::tui"]),
+    ("cli", &["broker::client", "watch::notify"]),
 ];
 const PURE: &[&str] = &[
     "common::format",

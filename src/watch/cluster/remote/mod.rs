@@ -28,7 +28,6 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 pub use self::registry::RemoteRegistry;
-pub use self::settings::Properties;
 use self::{
     changes::{
         abort::{Fence, Mark},
@@ -45,6 +44,10 @@ use self::{
     offsets::OffsetsAt,
     settings::Settings,
     topology::Topology,
+};
+pub use self::{
+    security::Tls,
+    settings::{Properties, Source},
 };
 use super::{
     Cluster, ClusterError, CommitMode, CommitOutcome, Fetched, Inabilities, NewOffset, NewRecord,

@@ -15,6 +15,7 @@ use crate::{
     watch::lag::Thresholds,
 };
 
+#[derive(Clone)]
 pub struct Recording {
     file: Arc<dyn File>,
     version: Version,

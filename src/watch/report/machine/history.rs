@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{TerminalSafe, spreadsheet_text};
-use crate::watch::monitor::{self, Timeline};
+use crate::watch::monitor::{self, Ending, Origin, Timeline};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -33,17 +33,51 @@ struct Point {
 
 const CSV_HEADINGS: [&str; 6] = ["group", "at", "lag", "source", "lag_bound", "gap"];
 
+/// Also the body of a notification.
 #[derive(Serialize)]
-struct Incident<'a> {
-    id: String,
-    group: &'a str,
-    verdict: &'static str,
-    since: String,
-    since_bound: &'static str,
-    until: Option<String>,
-    until_bound: Option<&'static str>,
-    peak_lag: Option<u64>,
-    evidence: &'a str,
+pub struct Incident<'a> {
+    pub id: &'a str,
+    pub group: Option<&'a str>,
+    pub verdict: &'static str,
+    pub since: String,
+    pub since_bound: &'static str,
+    pub until: Option<String>,
+    pub until_bound: Option<&'static str>,
+    pub ending: Option<&'static str>,
+    pub peak_lag: Option<u64>,
+    pub peak_lag_bound: Option<&'static str>,
+    pub evidence: &'a str,
+    pub causes: &'a [serde_json::Value],
+    pub source: &'static str,
+}
+
+impl<'a> From<&'a monitor::Incident> for Incident<'a> {
+    fn from(it: &'a monitor::Incident) -> Self {
+        Self {
+            id: &it.id,
+            group: it.group.as_deref(),
+            verdict: it.name(),
+            since: it.began.at.to_string(),
+            since_bound: it.began.bound.name(),
+            until: it.end.map(|end| end.at.to_string()),
+            until_bound: it.end.map(|end| end.bound().name()),
+            ending: it.end.and_then(|end| match end.how {
+                Ending::Recovered => Some("recovered"),
+                Ending::Abandoned => Some("abandoned"),
+                Ending::Gone => Some("gone"),
+                Ending::Unseen => None,
+            }),
+            peak_lag: it.peak_lag,
+            peak_lag_bound: it.peak_lag.map(|_| it.peak_precision.name()),
+            evidence: &it.evidence,
+            causes: &it.causes,
+            source: source(it.origin != Origin::Rebuilt),
+        }
+    }
+}
+
+fn source(is_observed: bool) -> &'static str {
+    if is_observed { "observed" } else { "rebuilt" }
 }
 
 impl From<&monitor::Point> for Point {
@@ -51,11 +85,7 @@ impl From<&monitor::Point> for Point {
         Self {
             at: point.at.to_string(),
             lag: point.records(),
-            source: if point.is_observed {
-                "observed"
-            } else {
-                "rebuilt"
-            },
+            source: source(point.is_observed),
             lag_bound: point.lag.ok().map(|(_, precision)| precision.name()),
             gap: point.lag.err().map(|blank| blank.name()),
         }
@@ -67,32 +97,23 @@ pub fn write_json(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> {
         group: &line.group,
         points: line.points.iter().map(Point::from).collect(),
     });
-    let incidents = timeline
-        .incidents()
-        .into_iter()
-        .map(|(group, it)| Incident {
-            id: format!("{}/{}/{}", group.as_str(), it.verdict.name(), it.began.at),
-            group,
-            verdict: it.verdict.name(),
-            since: it.began.at.to_string(),
-            since_bound: it.began.bound.name(),
-            until: it.until.map(|(at, _)| at.to_string()),
-            until_bound: it.until.map(|(_, bound)| bound.name()),
-            peak_lag: it.peak_lag,
-            evidence: &it.evidence,
-        });
     let document = Document {
         since: timeline.since.to_string(),
         until: timeline.until.to_string(),
         step_seconds: timeline.step.as_secs_f64(),
         groups: groups.collect(),
-        incidents: incidents.collect(),
+        incidents: timeline.incidents.iter().map(Incident::from).collect(),
     };
-    document.serialize(&mut serde_json::Serializer::with_formatter(
-        &mut *out,
-        TerminalSafe,
-    ))?;
-    writeln!(out)
+    out.write_all(&json_line(&document))
+}
+
+/// Safe for a terminal.
+pub fn json_line(document: &impl Serialize) -> Vec<u8> {
+    let mut line = Vec::new();
+    let mut serializer = serde_json::Serializer::with_formatter(&mut line, TerminalSafe);
+    (document.serialize(&mut serializer)).expect("its keys are text, and memory takes any write");
+    line.push(b'\n');
+    line
 }
 
 pub fn write_csv(timeline: &Timeline, out: &mut impl Write) -> io::Result<()> {

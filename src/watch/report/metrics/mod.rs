@@ -1,8 +1,10 @@
 //! The Prometheus metrics. The `kafka_` names and labels are kafka_exporter's, so its dashboards work.
 
 mod groups;
+mod placement;
+mod watching;
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use prometheus_client::{
     collector::Collector,
@@ -11,6 +13,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
+pub use self::watching::{Deliveries, Watchfulness};
 use crate::{
     common::model::{Bounds, Timestamp, text::printable},
     watch::{lag::View, monitor::Feed},
@@ -20,25 +23,65 @@ pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; cha
 
 type Labels<'a> = Vec<(&'static str, Cow<'a, str>)>;
 
-pub fn render(feed: Feed) -> Result<String, fmt::Error> {
+/// One cluster, at the time of a scrape.
+#[derive(Debug, Default)]
+pub struct Reading {
+    /// A label for all its samples.
+    pub cluster: Option<String>,
+    pub feed: Feed,
+    pub watchfulness: Option<Watchfulness>,
+}
+
+impl From<Feed> for Reading {
+    fn from(feed: Feed) -> Self {
+        Self {
+            feed,
+            ..Self::default()
+        }
+    }
+}
+
+/// The format wants each family once, with all its samples together.
+pub fn render_all(readings: Vec<Reading>) -> Result<String, fmt::Error> {
+    const END: &str = "# EOF\n";
+    let mut pages: Vec<_> = readings.into_iter().map(render).collect::<Result<_, _>>()?;
+    if pages.len() == 1 {
+        return Ok(pages.remove(0));
+    }
+    let mut families = BTreeMap::<&str, Vec<&str>>::new();
+    for page in &pages {
+        let mut help = "";
+        for line in page.split_inclusive('\n').filter(|line| *line != END) {
+            if line.starts_with("# HELP ") {
+                help = line;
+            }
+            let lines = families.entry(help).or_default();
+            if !(line.starts_with('#') && lines.contains(&line)) {
+                lines.push(line);
+            }
+        }
+    }
+    Ok(families.into_values().flatten().chain([END]).collect())
+}
+
+pub fn render(reading: impl Into<Reading>) -> Result<String, fmt::Error> {
     let mut registry = Registry::default();
-    registry.register_collector(Box::new(Scrape(feed)));
+    registry.register_collector(Box::new(reading.into()));
     let mut page = String::new();
     text::encode(&mut page, &registry)?;
     Ok(page)
 }
 
-#[derive(Debug)]
-struct Scrape(Feed);
-
-impl Collector for Scrape {
+impl Collector for Reading {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
-        let mut page = Page(encoder);
+        let mut page = Page(encoder, self.cluster.as_deref().map(|it| label(it).into()));
         // After a failed poll the last figures are no longer known, so they go.
-        let view = self.0.view.as_ref().filter(|_| self.0.error.is_none());
-        page.poll_health(&self.0, view.is_some())?;
+        let view = (self.feed.view.as_ref()).filter(|_| self.feed.error.is_none());
+        page.poll_health(&self.feed, view.is_some())?;
+        (self.watchfulness.iter()).try_for_each(|it| page.watchfulness(it))?;
         view.map_or(Ok(()), |view| {
             page.topics(view)?;
+            page.placement(view)?;
             page.partitions(view)?;
             page.sums(view)?;
             page.groups(view)
@@ -46,7 +89,8 @@ impl Collector for Scrape {
     }
 }
 
-struct Page<'a>(DescriptorEncoder<'a>);
+/// With the name of the cluster, if that is a label.
+struct Page<'a>(DescriptorEncoder<'a>, Option<String>);
 
 /// Offsets stay integers: a float would round those above 2^53.
 enum Value {
@@ -83,7 +127,8 @@ impl Page<'_> {
             Some(_) => MetricType::Gauge,
         };
         let mut family = self.0.encode_descriptor(name, help, None, kind)?;
-        for (labels, value) in samples {
+        for (mut labels, value) in samples {
+            labels.extend(self.1.clone().map(|name| ("cluster", name.into())));
             if labels.is_empty() {
                 value.encode(&mut family)?;
             } else {

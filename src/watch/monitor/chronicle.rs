@@ -1,0 +1,247 @@
+//! Follows a monitor's polls: tracks their incidents, and has both written to the store.
+//!
+//! Polling and drawing never wait for it, and it holds no more than the last minute of lag.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use tokio::task::spawn_blocking;
+
+use super::{
+    Feed, Monitor, Settings,
+    incidents::{Incident, Incidents, Origin, join},
+    recording::{Cursor, Recording},
+    store::{Block, Grid, Store, Tier},
+};
+use crate::{
+    common::model::{Timestamp, text::printable},
+    watch::lag::{Analyzer, View},
+};
+
+const WRITE_EVERY: Duration = Duration::from_secs(20);
+/// An incident that opens or ends is written sooner.
+const WRITE_NEWS_AFTER: Duration = Duration::from_secs(2);
+/// After a longer pause, a poll says nothing of the time before it.
+const LONGEST_PAUSE: Duration = Duration::from_secs(65);
+/// While the disk hangs, so many minutes wait for it.
+const MAX_UNWRITTEN: usize = 5;
+/// Ended incidents stay in memory too, for where there is no store.
+const MAX_ENDED: usize = 1_000;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Chronicle(Arc<Shared>);
+
+struct Shared {
+    settings: Settings,
+    store: Option<Store>,
+    writer: u64,
+    notes: Mutex<Notes>,
+    /// Held while writing. The minute in which the store was last tidied.
+    tidied: Mutex<Option<Grid>>,
+}
+
+struct Notes {
+    incidents: Incidents,
+    ended: VecDeque<Incident>,
+    cluster_id: Option<String>,
+    /// Oldest first; the last is the present one.
+    minutes: VecDeque<Minute>,
+    last_poll: Option<Timestamp>,
+    written_at: Option<Timestamp>,
+    has_news: bool,
+    is_writing: bool,
+    is_failing: bool,
+    /// How far a recording has been read, until all of it has.
+    read_until: Option<Timestamp>,
+}
+
+#[derive(Clone)]
+struct Minute {
+    lag: Block,
+    ended: Vec<Incident>,
+}
+
+impl Chronicle {
+    pub fn new(settings: &Settings, store: Option<Store>, origin: Origin) -> Self {
+        Self(Arc::new(Shared {
+            settings: settings.clone(),
+            store,
+            writer: fastrand::u64(..),
+            notes: Mutex::new(Notes {
+                incidents: Incidents::new(&settings.thresholds, origin),
+                ended: VecDeque::new(),
+                cluster_id: None,
+                minutes: VecDeque::new(),
+                last_poll: None,
+                written_at: None,
+                has_news: false,
+                is_writing: false,
+                is_failing: false,
+                read_until: None,
+            }),
+            tidied: Mutex::default(),
+        }))
+    }
+
+    /// Reads all of it beside whatever plays it, on the current runtime.
+    pub fn of_recording(recording: Recording) -> Self {
+        let settings = Settings {
+            thresholds: recording.thresholds.clone(),
+            ..Settings::default()
+        };
+        let chronicle = Self::new(&settings, None, Origin::Observed);
+        chronicle.0.notes.lock().read_until = Some(recording.start);
+        let reader = chronicle.clone();
+        spawn_blocking(move || {
+            let (mut cursor, mut analyzer) =
+                (Cursor::default(), Analyzer::new(settings.thresholds));
+            let mut feed = Feed::default();
+            // The player tells of damage when it gets there.
+            while let Ok(Some(entry)) = recording.next(&mut cursor, recording.end) {
+                feed.take_poll(entry.view(&mut analyzer), Duration::ZERO);
+                reader.take(&feed, entry.time());
+                reader.0.notes.lock().read_until = Some(entry.time());
+            }
+            reader.0.notes.lock().read_until = None;
+        });
+        chronicle
+    }
+
+    pub fn read_until(&self) -> Option<Timestamp> {
+        self.0.notes.lock().read_until
+    }
+
+    /// Takes every poll, on the current runtime, for as long as the monitor runs.
+    pub fn following(self, monitor: &Monitor) -> Self {
+        let (chronicle, mut feed) = (self.clone(), monitor.feed());
+        tokio::spawn(async move {
+            while feed.changed().await.is_ok() {
+                let latest = feed.borrow_and_update().clone();
+                chronicle.take(&latest, Timestamp::now());
+            }
+        });
+        self
+    }
+
+    /// Takes one poll, and returns the incidents that it has ended.
+    pub fn take(&self, feed: &Feed, now: Timestamp) -> Vec<Incident> {
+        let poll = match (&feed.error, &feed.view) {
+            (Some(error), _) => Err(error.as_str()),
+            (None, Some(view)) => Ok(&**view),
+            (None, None) => return Vec::new(),
+        };
+        let at = poll.map_or(now, |view| view.taken_at);
+        let notes = &mut *self.0.notes.lock();
+        notes.has_news |= notes.incidents.follow(at, poll, feed.reading_past);
+        let ended = std::mem::take(&mut notes.incidents.ended);
+        notes.has_news |= !ended.is_empty();
+        notes.ended.extend(ended.iter().cloned());
+        (notes.ended).drain(..notes.ended.len().saturating_sub(MAX_ENDED));
+        if self.0.store.is_some() {
+            notes.add(at, poll.ok(), &ended);
+            if notes.is_due(at) {
+                (notes.written_at, notes.is_writing) = (Some(at), true);
+                let chronicle = self.clone();
+                spawn_blocking(move || chronicle.write());
+            }
+        }
+        ended
+    }
+
+    /// Blocks until what has been taken is in the store, or a warning has said why not.
+    pub fn write(&self) {
+        let Some(store) = &self.0.store else { return };
+        let mut tidied = self.0.tidied.lock();
+        let Some((cluster, minutes)) = self.0.notes.lock().unwritten() else {
+            return;
+        };
+        // The newest first: the open incidents are in it before they leave the one before.
+        let written = (minutes.iter().rev())
+            .try_for_each(|it| store.write(&cluster, self.0.writer, &it.lag, &it.ended));
+        let present = minutes[minutes.len() - 1].lag.grid;
+        drop(minutes);
+        let tidy = match tidied.replace(present) == Some(present) {
+            true => Ok(()),
+            false => store.tidy(present.start),
+        };
+        let (outcome, mut notes) = (written.and(tidy), self.0.notes.lock());
+        notes.is_writing = false;
+        let was_failing = std::mem::replace(&mut notes.is_failing, outcome.is_err());
+        drop(notes);
+        if let (Err(error), false) = (outcome, was_failing) {
+            let folder = store.root().display().to_string();
+            tracing::warn!(
+                "history is not being kept, and watching goes on: cannot write to {}: {error}",
+                printable(&folder)
+            );
+        }
+    }
+
+    /// `None` where no history is wanted.
+    pub fn is_kept(&self) -> Option<bool> {
+        (self.0.store.as_ref()).map(|_| !self.0.notes.lock().is_failing)
+    }
+
+    pub fn tracked(&self) -> MappedMutexGuard<'_, Incidents> {
+        MutexGuard::map(self.0.notes.lock(), |notes| &mut notes.incidents)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// The store, and the id of the cluster in it, once a poll has told that.
+    fn store(&self) -> Option<(&Store, String)> {
+        let store = self.0.store.as_ref()?;
+        Some((store, self.0.notes.lock().cluster_id.clone()?))
+    }
+
+    /// Its own and the store's, in the order in which they began. It blocks.
+    pub fn incidents(&self, now: Timestamp) -> Vec<Incident> {
+        let kept = |(store, id): (&Store, String)| store.incidents(&id, Timestamp::default(), now);
+        let mut all = self.store().map(kept).unwrap_or_default();
+        all.retain(|it| (it.group.iter()).all(|id| self.0.settings.scope.covers(id)));
+        let notes = self.0.notes.lock();
+        all.extend(notes.ended.iter().chain(notes.incidents.all()).cloned());
+        drop(notes);
+        join(all)
+    }
+}
+
+impl Notes {
+    fn add(&mut self, at: Timestamp, view: Option<&View>, ended: &[Incident]) {
+        let last_poll = std::mem::replace(&mut self.last_poll, view.map(|_| at));
+        let from = last_poll.filter(|last| *last < at && at.since(*last) <= LONGEST_PAUSE);
+        let grid = Tier::Minute.grid(at);
+        // If the clock is set back, that minute's file must not be replaced by an emptier one.
+        if self.minutes.back().is_none_or(|it| it.lag.grid < grid) {
+            let (lag, ended) = (Block::new(grid), Vec::new());
+            self.minutes.push_back(Minute { lag, ended });
+            (self.minutes).drain(..self.minutes.len().saturating_sub(MAX_UNWRITTEN));
+        }
+        if let Some(view) = view {
+            self.cluster_id.clone_from(&view.cluster_id);
+            (self.minutes.iter_mut()).for_each(|it| it.lag.add_view(view, from.unwrap_or(at)));
+        }
+        if let Some(minute) = self.minutes.back_mut() {
+            minute.ended.extend_from_slice(ended);
+        }
+    }
+
+    fn is_due(&mut self, at: Timestamp) -> bool {
+        let pause = [WRITE_EVERY, WRITE_NEWS_AFTER][usize::from(self.has_news)];
+        // Not at the first poll, when a dashboard has better things to do.
+        let waited = at.since(*self.written_at.get_or_insert(at));
+        waited >= pause && self.cluster_id.is_some() && !self.is_writing
+    }
+
+    /// The present minute, which also holds the open incidents, after those that are over.
+    fn unwritten(&mut self) -> Option<(String, Vec<Minute>)> {
+        let (cluster, mut present) = (self.cluster_id.clone()?, self.minutes.back()?.clone());
+        present.ended.extend(self.incidents.all().cloned());
+        self.has_news = false;
+        let over = self.minutes.drain(..self.minutes.len() - 1);
+        Some((cluster, over.chain([present]).collect()))
+    }
+}

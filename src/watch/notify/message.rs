@@ -1,0 +1,120 @@
+//! A notice, and the JSON that carries one or many.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::words;
+use crate::{
+    common::model::Timestamp,
+    watch::{
+        lag::{Began, Verdict},
+        monitor::{Incident, Origin},
+        report::history::{IncidentJson, json_line},
+    },
+};
+
+const SAMPLE_ID: &str = "lagtop-test";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Opened,
+    Resolved,
+}
+
+impl Event {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Opened => "opened",
+            Self::Resolved => "resolved",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notice {
+    pub event: Event,
+    pub at: Timestamp,
+    /// The verdict with which this receiver was first told of it.
+    pub opened_as: String,
+    pub incident: Incident,
+}
+
+impl Notice {
+    pub fn opening(incident: Incident, at: Timestamp) -> Self {
+        Self {
+            event: Event::Opened,
+            at,
+            opened_as: incident.name().to_owned(),
+            incident,
+        }
+    }
+
+    pub fn is_sample(&self) -> bool {
+        self.incident.id == SAMPLE_ID
+    }
+}
+
+/// For `watch --test`.
+pub fn sample(now: Timestamp) -> Notice {
+    let incident = Incident {
+        id: SAMPLE_ID.to_owned(),
+        group: Some(SAMPLE_ID.into()),
+        verdict: Verdict::Stalled,
+        began: Began::exactly(now),
+        evidence: "this is a sample from lagtop watch --test, and nothing is wrong".to_owned(),
+        origin: Origin::Announced,
+        ..Incident::default()
+    };
+    Notice::opening(incident, now)
+}
+
+/// The cluster that notices are about.
+#[derive(Clone, Default)]
+pub struct Sender {
+    pub cluster: String,
+    /// Those that choose it on a command line.
+    pub flags: Arc<[(&'static str, String)]>,
+}
+
+#[derive(Serialize)]
+struct Body<'a> {
+    event: Event,
+    cluster: &'a str,
+    #[serde(flatten)]
+    incident: IncidentJson<'a>,
+    text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    incidents: Vec<IncidentJson<'a>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    test: bool,
+}
+
+impl Sender {
+    /// One line. Of many notices, the worst stands for all, so that whatever reads one incident can read this.
+    pub(super) fn body(&self, notices: &[Notice]) -> Vec<u8> {
+        let mut notices = Vec::from_iter(notices);
+        notices.sort_by_key(|it| {
+            let it = &it.incident;
+            std::cmp::Reverse((it.group.is_none(), it.verdict, it.peak_lag))
+        });
+        let all = notices.iter().enumerate().filter(|_| notices.len() > 1);
+        let all = all.map(|(place, it)| match IncidentJson::from(&it.incident) {
+            whole if place < words::MAX_NAMED => whole,
+            // Chat servers refuse a large body.
+            whole => IncidentJson {
+                causes: &[],
+                ..whole
+            },
+        });
+        json_line(&Body {
+            event: notices[0].event,
+            cluster: &self.cluster,
+            incident: (&notices[0].incident).into(),
+            text: words::chat(self, &notices),
+            incidents: all.collect(),
+            test: notices[0].is_sample(),
+        })
+    }
+}

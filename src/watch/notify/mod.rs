@@ -1,0 +1,24 @@
+//! Tells others of incidents: each receiver gets one `opened` and one `resolved`.
+//!
+//! A notice is on disk before it is sent, and leaves the disk after. So a crash can repeat one, and never loses one.
+//! Each receiver has a queue and a courier of its own, and polls wait for neither.
+
+mod alertmanager;
+mod courier;
+mod mailbox;
+mod message;
+mod outbox;
+mod receiver;
+mod routes;
+mod target;
+#[cfg(test)]
+mod tests;
+mod vigil;
+mod words;
+
+pub use message::{Sender, sample};
+pub use outbox::Outbox;
+pub use receiver::{Receiver, receivers};
+pub use routes::Route;
+pub use target::Lines;
+pub use vigil::Vigil;

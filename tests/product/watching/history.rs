@@ -1,0 +1,58 @@
+//! What a watch has kept, in `history`, `why --at` and the dashboard.
+
+use super::*;
+
+/// As on a service that hides `__consumer_offsets`.
+const NO_PAST: &str = "[past]\nmax_fetch_mib = 0\nmax_lookups = 0\n";
+
+#[test]
+fn the_night_is_told_in_the_morning_without_the_clusters_memory() {
+    let scene = Scene::new(NO_PAST);
+    scene.commit("billing", 40);
+    let watch = scene.watch(&["--format=json", METRICS]);
+    watch.prints("opened");
+    watch.polls(20);
+    let night = jiff::Timestamp::now().as_millisecond().to_string();
+    watch.polls(5);
+    scene.commit("billing", 100);
+    watch.prints("resolved");
+    let told: Value = serde_json::from_str(watch.out().lines().last().unwrap()).unwrap();
+
+    // The watch is still writing.
+    let history = wait_for("the end of the incident", || {
+        let history = scene
+            .home
+            .run(&["history", "--format=json", "--since=1m"])
+            .json();
+        history["incidents"][0]["until"]
+            .is_string()
+            .then_some(history)
+    });
+    assert_eq!(history["incidents"].as_array().unwrap().len(), 1);
+    for field in ["id", "verdict", "since", "until", "peak_lag", "causes"] {
+        assert_eq!(history["incidents"][0][field], told[field], "{field}");
+    }
+    let mut points = history["groups"][0]["points"].as_array().unwrap().iter();
+    assert!(
+        points.any(|it| it["lag"] == 60 && it["source"] == "observed"),
+        "{history:#}"
+    );
+    drop(watch);
+
+    let list = scene.home.run(&["history"]).ok();
+    assert!(
+        list.lines()
+            .nth(1)
+            .unwrap()
+            .starts_with("billing  no consumers"),
+        "{list}"
+    );
+    let why = ["why", "--format=json", "--at", &night];
+    let then = &scene.home.run(&why).json()["groups"][0];
+    assert_eq!(
+        json!([then["verdict"], then["lag"]]),
+        json!(["no_consumers", 60]),
+        "{then:#}"
+    );
+    (scene.home.run(&[&why[..], &["--no-history"]].concat())).fails_with(1, "nothing is known");
+}
