@@ -166,6 +166,9 @@ impl Tally {
         match self.moved[..] {
             [] => {}
             _ if !plans.iter().all(Plan::can_be_undone) => {}
+            [id] if plans.iter().all(Plan::is_share) => note(format_args!(
+                "`lagtop undo {id} {flags}` on the same cluster restores the start offsets."
+            )),
             [id] => note(format_args!(
                 "`lagtop undo {id} {flags}` on the same cluster takes it back."
             )),

@@ -60,7 +60,10 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     ));
     plan.preview(Timestamp::now()).iter().for_each(note);
     if !args.execute {
-        note("Dry run: nothing was changed. Add --execute to abort it.");
+        match changer.guards().allow_writing() {
+            Ok(()) => note("Dry run: nothing was changed. Add --execute to abort it."),
+            Err(refusal) => note(format_args!("Dry run: nothing was changed, and {refusal}.")),
+        }
         return Ok(ExitCode::SUCCESS);
     }
     let typed = change::confirm(changer.guards(), &partition.topic, args.confirm.as_slice())?;

@@ -35,6 +35,7 @@ pub fn commit(
                 .reset(group, &offsets, mode == CommitMode::Evicting);
             outcomes(synced(engine, exchanges)?, refusal)
         }
+        CommitMode::Share => return Err(ClusterError::settings("the engine has no share groups")),
         CommitMode::Checkpoint => {
             let exchanges = engine.groups().checkpoint(group, &offsets);
             outcomes(synced(engine, exchanges)?, |refused| match refused {

@@ -1,6 +1,6 @@
 //! A group as an observer sees it.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{GroupId, MemberId, Offset, Timestamp, TopicName, TopicPartition, Unknown};
 
@@ -127,8 +127,10 @@ pub struct GroupSnapshot {
     /// The classic generation or the KIP-848 group epoch, where the backend tells.
     pub epoch: Option<i32>,
     pub members: Vec<Member>,
-    /// Sorted by partition.
+    /// Sorted by partition. Those of a share group are its start offsets: all before them is done.
     pub commits: Vec<Commit>,
+    /// A share group's lag as the broker counts it, where it does: later records may be done too.
+    pub share_lags: BTreeMap<TopicPartition, u64>,
     /// When offset retention first removes one of the commits, where the backend tells.
     pub expires_at: Option<Timestamp>,
     /// Set when the members or the commits could not be read; neither is then to be trusted as whole.

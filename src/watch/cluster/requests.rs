@@ -146,6 +146,9 @@ pub enum CommitMode {
     Evicting,
     /// On behalf of the in-process consumer that owns the partition, up to its position at most.
     Checkpoint,
+    /// Sets a share group's start offsets, and discards its acknowledgements. Refused while it has members.
+    /// A negative offset leaves the partition without one.
+    Share,
 }
 
 /// A commit as the coordinator holds it.

@@ -92,9 +92,6 @@ pub fn sentence(group: &GroupView, track: &GroupTrack, moment: Moment) -> String
                 row.partition
             )
         }
-        None if group.kind == GroupKind::Share => {
-            "a share group keeps no consumer offsets".to_owned()
-        }
         _ => "watching for its next commits".to_owned(),
     }
 }

@@ -293,9 +293,7 @@ impl GroupTrack {
         if let Some(worst) = worst.filter(|worst| worst.severity() == Severity::Warning) {
             return worst;
         }
-        // A share group has a lag, but not one that commits tell.
-        let is_unread = view.unknown.is_some() || self.kind == GroupKind::Share;
-        if is_unread || read().any(|row| matches!(row.lag, Lag::Unknown(_))) {
+        if view.unknown.is_some() || read().any(|row| matches!(row.lag, Lag::Unknown(_))) {
             return Verdict::Unknown;
         }
         if self.trend.growth().is_some() {

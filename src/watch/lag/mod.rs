@@ -22,6 +22,7 @@ mod retention;
 mod rows;
 mod rules;
 mod sample;
+mod share;
 mod slots;
 mod status;
 mod storm;

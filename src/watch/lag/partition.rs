@@ -51,6 +51,8 @@ pub struct Moment<'a> {
 /// What the poll says about the partition.
 pub struct Sighting<'a> {
     pub committed: Option<Offset>,
+    /// Set for a share group: the broker's count, if it gave one.
+    pub share_lag: Option<Option<u64>>,
     pub bounds: Result<Bounds, Unknown>,
     pub probed: Option<&'a Probed>,
     pub log: Option<&'a mut Log>,
@@ -93,6 +95,10 @@ impl PartitionTrack {
         let lag = Lag::of(committed, sighting.bounds.clone(), markers_from);
         let is_unchecked = committed < probed.and_then(|probed| probed.unchecked_below);
         let lag = if is_unchecked { lag.unchecked() } else { lag };
+        let lag = match sighting.share_lag {
+            Some(counted) => lag.of_share_group(counted),
+            None => lag,
+        };
         let bounds = sighting.bounds.ok();
         let produced = log.as_ref().and_then(|log| log.produced_per_second());
         let age = match (lag.records(), committed.zip(bounds)) {

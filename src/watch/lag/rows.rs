@@ -55,6 +55,13 @@ pub fn measure(
     let wanted = partitions(tracks, group, &owners, subscribed.as_ref(), snapshot);
     align(tracks, wanted, slots, moment.now);
 
+    let is_share = group.kind == GroupKind::Share;
+    if is_share {
+        let by_partition = owners.chunk_by(|a, b| a.0 == b.0);
+        owners = (by_partition.filter(|all| all.len() == 1))
+            .map(|all| all[0])
+            .collect();
+    }
     let moved_by_hand = observation.offsets_changed.contains(&group.id);
     let mut commits = group.commits.iter().peekable();
     let mut measured = Measured {
@@ -107,6 +114,7 @@ pub fn measure(
             });
             let sighting = Sighting {
                 committed: commit.map(|commit| commit.offset),
+                share_lag: is_share.then(|| group.share_lags.get(partition).copied()),
                 bounds: match (&group.unknown, topic) {
                     // Without the group's commits, an absent one is unknown and not "no commit".
                     (Some(why), _) if commit.is_none() => Err(why.clone()),

@@ -55,9 +55,13 @@ impl Storm {
         kind: &GroupKind,
         thresholds: &Thresholds,
     ) {
-        // Connect's workers rebalance for every connector that is deployed.
-        let counts =
-            |rebalance: &Rebalance| *kind != GroupKind::Connect || changes_members(rebalance);
+        let counts = |rebalance: &Rebalance| match kind {
+            // Its workers rebalance for every connector that is deployed.
+            GroupKind::Connect => changes_members(rebalance),
+            // Its members read on while others come and go.
+            GroupKind::Share => false,
+            _ => true,
+        };
         self.recent
             .retain(|it| now.since(it.finished_at) <= thresholds.rebalance_window && counts(it));
         let rounds = self.first_rounds();

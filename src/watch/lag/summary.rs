@@ -1,7 +1,7 @@
 //! A group's figures, from its rows.
 
 use super::{Age, CatchUp, GroupView, Lag, MemberView, PartitionView, Rates, Total, evidence};
-use crate::common::model::GroupSnapshot;
+use crate::common::model::{GroupKind, GroupSnapshot};
 
 pub fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> GroupView {
     let mut members: Vec<_> = group
@@ -17,6 +17,17 @@ pub fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> Group
         total.add(&row.lag);
         if let Some(owner) = row.owner {
             members[owner as usize].total.add(&row.lag);
+        }
+    }
+    if group.kind == GroupKind::Share {
+        for view in &mut members {
+            let is_assigned =
+                |row: &&PartitionView| view.member.assignment.binary_search(&row.partition).is_ok();
+            view.total = partitions
+                .iter()
+                .filter(is_assigned)
+                .map(|row| &row.lag)
+                .collect();
         }
     }
     let read = || partitions.iter().filter(|row| !row.no_longer_read);

@@ -27,7 +27,7 @@ use super::{
     lag::{Past, PastEnd},
 };
 use crate::common::model::{
-    GroupId, Snapshot, Timestamp, TopicName, TopicPartition, TopicSnapshot,
+    GroupId, GroupKind, Snapshot, Timestamp, TopicName, TopicPartition, TopicSnapshot,
 };
 
 /// What to find out.
@@ -53,6 +53,7 @@ pub struct Ask {
 
 /// The `snapshot` must cover the groups, and `__consumer_offsets` if that is to be read.
 pub async fn read(cluster: &dyn Cluster, snapshot: &Snapshot, ask: &Ask, budget: &Budget) -> Past {
+    let ask = &without_share_groups(ask, snapshot);
     let mut times = ask.looks.clone();
     times.extend(ask.looks.first().map(|_| doubts::future(snapshot)));
     let (groups, ends) = tokio::join!(
@@ -62,6 +63,19 @@ pub async fn read(cluster: &dyn Cluster, snapshot: &Snapshot, ask: &Ask, budget:
     let mut past = Past { groups, ends };
     doubts::drop_the_untrue(&mut past, snapshot, ask);
     past
+}
+
+/// The offsets topic does not have their start offsets, so they would seem never to have moved.
+fn without_share_groups(ask: &Ask, snapshot: &Snapshot) -> Ask {
+    let commits = |id: &GroupId| {
+        snapshot
+            .group(id)
+            .is_none_or(|it| it.kind != GroupKind::Share)
+    };
+    let mut ask = ask.clone();
+    ask.groups.retain(commits);
+    ask.undated.retain(|(group, _)| commits(group));
+    ask
 }
 
 /// The log ends alone, which need only the right to describe.

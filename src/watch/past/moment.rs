@@ -7,8 +7,8 @@ use std::{collections::BTreeSet, time::Duration};
 use super::roll::{self, Roll};
 use crate::{
     common::model::{
-        Bounds, Commit, GroupSnapshot, GroupState, Offset, Snapshot, Timestamp, TopicPartition,
-        TopicSnapshot, Unknown,
+        Bounds, Commit, GroupKind, GroupSnapshot, GroupState, Offset, Snapshot, Timestamp,
+        TopicPartition, TopicSnapshot, Unknown,
     },
     watch::lag::{Began, Gap, GroupPast, Observation, Past, PastEnd, USUAL_LOOKS},
 };
@@ -25,6 +25,7 @@ pub enum Blank {
     NoCommits,
     /// The group or its log cannot be read now.
     Unavailable,
+    ShareGroup,
 }
 
 impl Blank {
@@ -34,6 +35,7 @@ impl Blank {
             Self::Gap(gap) => gap.name(),
             Self::NoCommits => "no_commits",
             Self::Unavailable => "unavailable",
+            Self::ShareGroup => "share_group",
         }
     }
 
@@ -44,6 +46,7 @@ impl Blank {
             Self::Gap(gap) => gap.reason(),
             Self::NoCommits => "the group had no commits",
             Self::Unavailable => "the group or its log cannot be read",
+            Self::ShareGroup => "the cluster does not tell a share group's past",
         }
     }
 }
@@ -69,6 +72,12 @@ impl Memory<'_> {
     /// `at` is a time whose log ends were looked up, or else the snapshot's own.
     /// The moment remembers up to `max_commits` for each partition.
     pub fn moment(self, at: Timestamp, max_commits: usize) -> Result<Moment, Blank> {
+        if self.group.kind == GroupKind::Share {
+            return self
+                .is_present(at)
+                .then(|| self.as_polled())
+                .ok_or(Blank::ShareGroup);
+        }
         let known = self.past.groups.get(&self.group.id);
         let known = known
             .filter(|_| self.group.unknown.is_none())
@@ -133,6 +142,24 @@ impl Memory<'_> {
             partly,
             doubts_members: !is_certain,
         })
+    }
+
+    fn as_polled(self) -> Moment {
+        let mut observation = Observation::default();
+        let names = self
+            .group
+            .commits_by_topic()
+            .map(|it| &it[0].partition.topic);
+        let topics =
+            names.filter_map(|name| Some((name.clone(), self.snapshot.topics.get(name)?.clone())));
+        observation.snapshot.topics = topics.collect();
+        observation.snapshot.taken_at = self.snapshot.taken_at;
+        observation.snapshot.groups = vec![self.group.clone()];
+        Moment {
+            observation,
+            partly: None,
+            doubts_members: false,
+        }
     }
 
     fn is_present(self, at: Timestamp) -> bool {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::{Report, Section, Table};
 use crate::{
     common::model::{
-        Timestamp,
+        GroupKind, Timestamp,
         human::{counted, exact},
     },
     watch::lag::{Precision, lag_no_longer_read},
@@ -40,6 +40,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
                     .map(|age| age.to_string()),
                 row.remark(),
             );
+            let reader = group.reader(row);
             let cells = [
                 group.id.as_str(),
                 row.partition.topic.as_str(),
@@ -49,7 +50,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
                 number(d, row.bounds.map(|bounds| bounds.end)),
                 number(e, row.lag.records()),
                 age.as_deref().unwrap_or(UNKNOWN),
-                group.owner(row).map_or(UNKNOWN, |member| &member.client_id),
+                reader.as_deref().unwrap_or(UNKNOWN),
                 remark.as_deref().unwrap_or_default(),
             ];
             let skipped = usize::from(!report.with_ages);
@@ -96,6 +97,9 @@ fn note(section @ Section { group, rows, total }: &Section, now: Timestamp) -> S
     }
     if let left @ 1.. = lag_no_longer_read(rows.iter().copied()) {
         notes.push(format!("{} on topics no longer read", exact(left)));
+    }
+    if group.kind == GroupKind::Share {
+        notes.push("COMMITTED is its start offset".to_owned());
     }
     notes.extend(group.abandoned.then(|| "abandoned".to_owned()));
     notes.extend((group.idle()).map(|idle| format!("idle for {}", idle.age(now))));

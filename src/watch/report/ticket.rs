@@ -91,7 +91,7 @@ fn offsets(group: &GroupView) -> io::Result<String> {
             &number(row.committed.map(Into::into)),
             &number(row.bounds.map(|bounds| bounds.end.into())),
             &row.lag.records().map_or("-".to_owned(), exact),
-            group.owner(row).map_or("-", |member| &member.client_id),
+            &group.reader(row).unwrap_or("-".into()),
             &row.remark().unwrap_or_default(),
         ]);
     }

@@ -11,7 +11,9 @@ use super::{
     typed::echo_time,
 };
 use crate::{
-    common::model::{GroupId, OFFSETS_TOPIC, Offset, Timestamp, TopicPartition, human::exact},
+    common::model::{
+        GroupId, GroupKind, OFFSETS_TOPIC, Offset, Timestamp, TopicPartition, human::exact,
+    },
     watch::{
         cluster::Scope,
         lag::Gap,
@@ -41,7 +43,12 @@ impl Changer {
         if time > snapshot.taken_at {
             refuse!("{when} is in the future; a time is today's, in UTC, unless it says otherwise");
         }
-        super::plan::readable_group(group, &snapshot)?;
+        let found = super::plan::readable_group(group, &snapshot)?;
+        if found.is_some_and(|found| found.kind == GroupKind::Share) {
+            refuse!(
+                "{group} is a share group, whose past the cluster does not tell; reset it to a time instead"
+            );
+        }
         // Times near 1970 have other meanings in Kafka's request.
         let time = time.max(Timestamp(i32::MAX.into()));
         let found = standing::read(

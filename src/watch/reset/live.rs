@@ -37,7 +37,10 @@ impl Changer {
         let timeout = timeout.unwrap_or(DEFAULT_STABLE_TIMEOUT);
         let mut fresh = self.stable(plan, 1, 0, timeout, tracker).await?;
         check_live(&fresh, force)?;
-        if fresh.kind == Kind::DeleteGroup || fresh.steps.iter().any(|step| step.new.is_none()) {
+        if fresh.kind == Kind::DeleteGroup
+            || fresh.is_share()
+            || fresh.steps.iter().any(|step| step.new.is_none())
+        {
             return self.apply_now(&fresh, tracker).await;
         }
         let evicted = fresh.members.len();

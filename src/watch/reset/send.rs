@@ -3,18 +3,27 @@
 use super::{Changer, Entry, Kind, Outcome, Plan, Row, Tracker};
 use crate::{
     common::model::Unknown,
-    watch::cluster::{ClusterError, CommitMode, NewOffset, Refusal, Stored},
+    watch::{
+        cluster::{ClusterError, CommitMode, NewOffset, Refusal, Stored},
+        past::moment::NO_COMMIT,
+    },
 };
 
 impl Changer {
-    /// Stores the rows that have a new offset.
+    /// Stores the rows that have a new offset. A share group's others lose theirs in the same request.
     pub(super) async fn commit(&self, entry: &mut Entry, mode: CommitMode, tracker: &Tracker) {
+        let mode = if entry.is_share {
+            CommitMode::Share
+        } else {
+            mode
+        };
+        let clears = entry.is_share && entry.kind != Kind::DeleteGroup;
         let rows: Vec<_> = entry
             .rows
             .iter_mut()
-            .filter(|row| row.new.is_some() && row.passed.is_none())
+            .filter(|row| (row.new.is_some() || clears) && row.passed.is_none())
             .collect();
-        let offsets: Vec<_> = rows.iter().filter_map(|row| new_offset(row)).collect();
+        let offsets: Vec<_> = rows.iter().map(|row| new_offset(row)).collect();
         if offsets.is_empty() {
             return;
         }
@@ -85,7 +94,7 @@ impl Changer {
                 Err(error) => Outcome::Unconfirmed(error.to_string()),
             });
             result.map(|result| vec![result; rows.len()])
-        } else if partitions.is_empty() {
+        } else if partitions.is_empty() || plan.is_share() {
             return;
         } else {
             tracker
@@ -113,13 +122,12 @@ impl Changer {
     }
 }
 
-fn new_offset(row: &Row) -> Option<NewOffset> {
-    let Stored { offset, metadata } = row.new.clone()?;
-    Some(NewOffset {
+fn new_offset(row: &Row) -> NewOffset {
+    NewOffset {
         partition: row.partition.clone(),
-        offset,
-        metadata,
-    })
+        offset: row.new.as_ref().map_or(NO_COMMIT, |new| new.offset),
+        metadata: row.new.as_ref().and_then(|new| new.metadata.clone()),
+    }
 }
 
 /// A request without an answer may still have been carried out.

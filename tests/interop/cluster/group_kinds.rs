@@ -99,23 +99,6 @@ fn connect_and_unheard_of_protocols_are_labelled() {
 }
 
 #[test]
-fn a_share_group_is_labelled_and_has_no_lag_rows() {
-    let (scene, topic, group) = scene();
-    let join = ShareGroupHeartbeatRequestData::default()
-        .with_group_id(text(&group))
-        .with_member_id(text("member"))
-        .with_subscribed_topic_names(Some(vec![text(&topic)]));
-    let reply = ShareGroupHeartbeatResponseData::read(
-        &mut ask(&scene, ApiKey::ShareGroupHeartbeat, 1, |body, version| {
-            join.write(body, version)
-        }),
-        1,
-    );
-    assert_eq!(reply.unwrap().error_code, 0);
-    assert_eq!(labelled(&scene, &group, "share")["partitions"], json!([]));
-}
-
-#[test]
 fn a_streams_group_owns_the_source_partitions_of_its_tasks() {
     use streams_group_heartbeat_request::{Subtopology, Topology};
     let (scene, topic, group) = scene();

@@ -10,3 +10,4 @@ mod quotas;
 mod reach;
 mod scene;
 mod secured;
+mod share_groups;

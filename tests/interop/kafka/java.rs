@@ -19,6 +19,7 @@ pub struct Tool(pub &'static str);
 impl Tool {
     pub const CONSUMER_GROUPS: Self =
         Self("org.apache.kafka.tools.consumer.group.ConsumerGroupCommand");
+    pub const SHARE_GROUPS: Self = Self("org.apache.kafka.tools.consumer.group.ShareGroupCommand");
     pub const TOPICS: Self = Self("org.apache.kafka.tools.TopicCommand");
     pub const TRANSACTIONS: Self = Self("org.apache.kafka.tools.TransactionsCommand");
     pub const CONSOLE_PRODUCER: Self = Self("org.apache.kafka.tools.ConsoleProducer");

@@ -11,7 +11,7 @@ use rdkafka::{
 use super::Lagtop;
 use crate::{
     kafka::{Kafka, Setup, unique},
-    support::{Home, PATIENCE, Process, Ran, wait_until},
+    support::{Home, PATIENCE, Ran, wait_until},
 };
 
 /// A topic of 100 records, and a group at offset 40.
@@ -189,34 +189,6 @@ fn a_skip_is_refused_while_an_open_transaction_holds_the_partition() {
     wait_until("the marker", || {
         scene.change("skip --execute").code == Some(0)
     });
-}
-
-#[test]
-fn deleting_a_share_group_is_called_final_and_undo_reaches_nothing_older() {
-    let scene = Scene::at(Kafka::Latest.address());
-    let share = unique("share");
-    let mut java = Kafka::Latest.program("resets/Share.java");
-    java.args([&scene.lagtop.address, &scene.topic, &share]);
-    let mut consumer = Process(java.spawn().unwrap());
-    // A share group starts from the log end.
-    wait_until("the share consumer to read and leave", || {
-        scene.produce(1);
-        consumer.0.try_wait().unwrap().is_some()
-    });
-    let deleted = scene.lagtop.run(&format!(
-        "delete-group --group {share} --when-empty --execute"
-    ));
-    assert!(
-        deleted.stderr.contains("share group: its position")
-            && !deleted.stderr.contains("lagtop undo"),
-        "{deleted:#?}"
-    );
-    deleted.ok();
-    scene
-        .lagtop
-        .run("undo --execute")
-        .fails_with(1, "has no offset to restore");
-    assert_eq!(scene.report()["partitions"][0]["committed"], 40);
 }
 
 #[test]

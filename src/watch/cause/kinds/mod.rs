@@ -8,6 +8,7 @@ mod losing_data;
 mod no_consumers;
 mod offsets_moved;
 mod rebalancing;
+mod share_group;
 mod slower_consumers;
 mod stuck_member;
 mod stuck_record;
@@ -18,7 +19,7 @@ mod unread_partitions;
 pub(super) use rebalancing::last_join;
 
 use super::{Case, Cause, Diagnosis, flow::Flow};
-use crate::watch::lag::Verdict;
+use crate::{common::model::GroupKind, watch::lag::Verdict};
 
 /// Of two causes that both hold, the earlier explains more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,6 +94,16 @@ const CHECKS: [(Check, bool); 14] = [
     (too_few_consumers::check, false),
 ];
 
+/// The other checks take it that a partition has one consumer, which reads it in order.
+const SHARE_GROUP_CHECKS: [(Check, bool); 6] = [
+    (broker::check, false),
+    (losing_data::check, false),
+    (transaction::check, false),
+    (share_group::starts_moved, true),
+    (no_consumers::check, false),
+    (share_group::check, false),
+];
+
 /// Of one kind, so many are told for a group.
 const MAX_OF_A_KIND: usize = 3;
 
@@ -101,7 +112,11 @@ pub(super) fn check_all(case: &Case) -> Diagnosis {
         unchecked: case.facts.lacks.clone(),
         ..Diagnosis::default()
     };
-    let applying = CHECKS
+    let checks = match case.group.kind {
+        GroupKind::Share => &SHARE_GROUP_CHECKS[..],
+        _ => &CHECKS,
+    };
+    let applying = checks
         .iter()
         .filter(|(_, always)| *always || case.is_troubled());
     for (check, _) in applying {

@@ -212,3 +212,52 @@ fn a_partition_is_stalled_once_its_overloaded_owner_reads_newer_records() {
     assert_eq!(watch.after(50).verdict, Verdict::Growing);
     assert_eq!(watch.after(20).verdict, Verdict::Stalled);
 }
+
+/// The same traffic as a share group's, with two members on every partition and half of what follows each start done.
+fn as_share_group(observation: &mut Observation) {
+    let mut group = observation.snapshot.groups.remove(0);
+    group.kind = GroupKind::Share;
+    for commit in &group.commits {
+        let end = observation.snapshot.bounds(&commit.partition).unwrap().end;
+        let lag = end.abs_diff(commit.offset).div_ceil(2);
+        group.share_lags.insert(commit.partition.clone(), lag);
+    }
+    group.members.truncate(1);
+    group.members[0].assignment = group.share_lags.keys().cloned().collect();
+    group.members.push(group.members[0].clone());
+    observation.snapshot.groups.push(group);
+}
+
+#[test]
+fn a_share_group_has_the_brokers_lag_and_the_verdicts_of_its_start_offsets() {
+    let mut watch = Watch::of("jobs");
+    let well = watch.after_altered(30, as_share_group);
+    assert_eq!(well.verdict, Verdict::CaughtUp);
+    assert!((140.0..160.0).contains(&well.rates.consumed.unwrap()));
+    watch.workload().partitions[1].capacity = 0.0;
+    let stuck = watch.after_altered(40, as_share_group);
+    let row = &stuck.partitions[1];
+    let offsets = row.bounds.unwrap().end.abs_diff(row.committed.unwrap());
+    assert_eq!(
+        (stuck.verdict, row.lag.records()),
+        (Verdict::Stalled, Some(offsets.div_ceil(2)))
+    );
+    assert_eq!(stuck.reader(row).unwrap(), "2 members");
+    assert!(stuck.members.iter().all(|it| it.total == stuck.total));
+
+    let uncounted = watch.after_altered(1, |observation| {
+        as_share_group(observation);
+        observation.snapshot.groups[0].share_lags.clear();
+    });
+    assert_eq!(uncounted.partitions[1].lag.records(), None);
+}
+
+#[test]
+fn retention_costs_a_share_group_only_what_it_certainly_had_not_done() {
+    let (start, stable, end) = (50, 100, 100);
+    let lag = |counted| {
+        Lag::of(Some(0), Ok(Bounds { start, stable, end }), None).of_share_group(Some(counted))
+    };
+    let left_and_lost = [100, 70, 1, 0].map(|it| lag(it).records().zip(lag(it).lost()).unwrap());
+    assert_eq!(left_and_lost, [(50, 50), (50, 20), (0, 1), (0, 0)]);
+}

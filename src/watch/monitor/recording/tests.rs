@@ -30,6 +30,7 @@ fn entries() -> Vec<Entry> {
         .probes
         .insert(TopicPartition::new("orders", 1), probed);
     let snapshot = &mut observations[5].snapshot;
+    (snapshot.groups[0].share_lags).insert(TopicPartition::new("orders", 1), 609);
     snapshot.addresses.insert(1, "kafka-1:9092".into());
     let placement = Placement {
         leader: Some(2),

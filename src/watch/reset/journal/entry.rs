@@ -28,6 +28,9 @@ pub struct Entry {
     pub cluster: String,
     pub cluster_id: Option<String>,
     pub group: GroupId,
+    /// The rows hold a share group's start offsets.
+    #[serde(rename = "share", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_share: bool,
     pub kind: Kind,
     pub summary: String,
     pub rows: Vec<Row>,
@@ -149,6 +152,7 @@ impl Entry {
         let batch = series.map(|series| series.batch).or(batch);
         Self {
             group: plan.group.clone(),
+            is_share: plan.is_share(),
             rows: plan.steps.iter().map(Row::of).collect(),
             group_outcome: (plan.kind == Kind::Undo && plan.steps.is_empty())
                 .then_some(Outcome::Done),
@@ -177,6 +181,7 @@ impl Entry {
             cluster: cluster.to_owned(),
             cluster_id,
             group: GroupId::default(),
+            is_share: false,
             kind,
             summary,
             rows: Vec::new(),

@@ -9,14 +9,18 @@ use super::Entry;
 use crate::{common::format, watch::reset::Kind};
 
 const MAGIC: &str = "lagtop journal ";
-/// Version 2 added aborts. Other entries are still written as version 1, which older releases read.
+/// Version 2 added aborts and share groups. Other entries are still written as version 1, which older releases read.
 const VERSION: u32 = 2;
 
 pub(super) fn encode(entry: &Entry) -> Vec<u8> {
     let json =
         serde_json::to_string(entry).expect("an entry holds only strings and numbers") + "\n";
     let checksum = format::checksum(&[json.as_bytes()]);
-    let version = if entry.kind == Kind::Abort { 2 } else { 1 };
+    let version = if entry.kind == Kind::Abort || entry.is_share {
+        2
+    } else {
+        1
+    };
     format!("{MAGIC}{version} {checksum:08x}\n{json}").into_bytes()
 }
 

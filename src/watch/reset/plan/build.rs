@@ -120,11 +120,19 @@ impl Builder<'_> {
         let id = &self.request.group;
         let missing = || missing_group(id, self.snapshot);
         match (self.group.map(|group| &group.kind), &self.request.action) {
-            (Some(GroupKind::Share), Action::DeleteGroup) => self.warn(format!(
-                "{id} is a share group: its position in every topic is destroyed with it, \
-                 and that cannot be undone"
-            )),
-            (Some(_), Action::DeleteGroup) | (None, Action::Undo(_)) => {}
+            (Some(kind), Action::Undo(entry)) if entry.is_share != (*kind == GroupKind::Share) => {
+                refuse!(
+                    "{id} has become a {:?} group since change {}",
+                    kind.label(),
+                    entry.id
+                )
+            }
+            (None, Action::Undo(entry)) if entry.is_share => {
+                self.plan.group_kind = GroupKind::Share
+            }
+            (Some(GroupKind::Share), _)
+            | (Some(_), Action::DeleteGroup)
+            | (None, Action::Undo(_)) => {}
             // The group named "" is restored like any other, but not made by an unset shell variable.
             (None, action) if id.is_empty() && !matches!(action, Action::Import(_)) => {
                 refuse!("the group's name is empty")
@@ -172,6 +180,12 @@ impl Builder<'_> {
             self.plan.summary += ", set aside";
         }
         self.warn_of_open_transactions();
+        if self.plan.is_share() {
+            self.warn(format!(
+                "{group} is a share group: this discards its acknowledgements, so even records that are done \
+                 come again from the start offset on; undo restores only the start offset"
+            ));
+        }
         if self.plan.moves_without_members {
             self.warn(format!(
                 "the offsets of {group} move although it has no members; stop the job that commits them, or it will overwrite this"
@@ -185,7 +199,7 @@ impl Builder<'_> {
         }
         self.plan.may_hide_a_job = is_unwatched
             && self.plan.members.is_empty()
-            && self.plan.group_kind != GroupKind::Simple
+            && !matches!(self.plan.group_kind, GroupKind::Simple | GroupKind::Share)
             && self.group.is_some_and(|group| !group.commits.is_empty());
         // A commit does not restart the retention clock of an empty classic group.
         let expires_at = self.group.and_then(|group| group.expires_at);

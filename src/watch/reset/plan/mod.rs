@@ -161,6 +161,11 @@ impl Plan {
         self.request.keeps_metadata
     }
 
+    /// Whether the offsets are a share group's start offsets.
+    pub fn is_share(&self) -> bool {
+        self.group_kind == GroupKind::Share
+    }
+
     /// Whether the group's members are in the way: the plan must wait for them to stop, or evict them.
     pub fn is_blocked(&self) -> bool {
         !self.members.is_empty() && !self.is_checkpoint() && !self.deletes_only_unread_topics()
@@ -185,7 +190,7 @@ impl Plan {
 
     fn deletes_only_unread_topics(&self) -> bool {
         let is_allowed = |step: &Step| step.new.is_none() && !self.is_read(&step.partition.topic);
-        self.kind != Kind::DeleteGroup && self.steps.iter().all(is_allowed)
+        self.kind != Kind::DeleteGroup && !self.is_share() && self.steps.iter().all(is_allowed)
     }
 
     /// A member whose subscription is not known may read anything.
@@ -232,7 +237,11 @@ impl Plan {
         let has_left = |member: &Member| self.departed.contains(&member.id);
         let all_have_left = !self.members.is_empty() && self.members.iter().all(has_left);
         let deletes = self.kind == Kind::DeleteGroup || self.steps.iter().any(|s| s.new.is_none());
-        if self.moves_without_members {
+        if is_running && self.is_share() {
+            Live::Impossible(format!(
+                "{group} is a share group, whose members cannot be evicted"
+            ))
+        } else if self.moves_without_members {
             Live::NeedsForce(format!(
                 "{group} has no members, yet its offsets move: a job that uses assign() commits \
                  under this name, cannot be evicted, and will overwrite the change unless it is stopped"

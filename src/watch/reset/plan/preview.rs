@@ -110,12 +110,16 @@ impl Plan {
             let count = self.steps.iter().filter(|step| holds(step)).count();
             (count > 0).then(|| counted(count, "partition"))
         };
+        let (commit, setting) = match self.is_share() {
+            true => ("start offset", "share.auto.offset.reset"),
+            false => ("commit", "auto.offset.reset"),
+        };
         if let Some(partitions) = partitions(|step| step.movement() == Movement::Starts) {
-            sentences.push(format!("Sets a first commit on {partitions}."));
+            sentences.push(format!("Sets a first {commit} on {partitions}."));
         }
         if let Some(partitions) = partitions(|step| step.new.is_none()) {
             sentences.push(format!(
-                "Deletes the commit on {partitions}; a consumer then follows auto.offset.reset."
+                "Deletes the {commit} on {partitions}; a consumer then follows {setting}."
             ));
         }
         if sentences.is_empty() {

@@ -43,6 +43,12 @@ impl Plan {
         if let Some(group) = group {
             plan.group_kind = group.kind.clone();
         }
+        if plan.is_share() != self.is_share() {
+            return Err(Error::Stale(format!(
+                "{} has become another kind of group",
+                self.group
+            )));
+        }
         plan.members = group.map(|g| g.members.clone()).unwrap_or_default();
 
         // Only a group that was running is expected to have moved.

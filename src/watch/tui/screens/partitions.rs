@@ -196,6 +196,10 @@ pub fn draw_for_member(
 
 fn columns<'a>(state: &'a State, group: &'a GroupView) -> Vec<Column<'a, Row<'a>>> {
     let (theme, now) = (state.themes.current(), state.view.taken_at);
+    let position = match group.kind {
+        GroupKind::Share => "DONE UP TO",
+        _ => "COMMITTED",
+    };
     vec![
         Column::name("PARTITION", 0, 10, |row: &Row| {
             theme.partition(&row.partition)
@@ -206,7 +210,7 @@ fn columns<'a>(state: &'a State, group: &'a GroupView) -> Vec<Column<'a, Row<'a>
             Some(bounds) => theme.muted(human::exact(bounds.start)),
             None => theme.unknown(),
         }),
-        Column::number("COMMITTED", 1, 7, |row: &Row| theme.exact(row.committed)),
+        Column::number(position, 1, 7, |row: &Row| theme.exact(row.committed)),
         Column::number("LOG END", 1, 7, |row: &Row| {
             theme.exact(row.bounds.map(|bounds| bounds.end))
         }),
@@ -229,7 +233,9 @@ fn columns<'a>(state: &'a State, group: &'a GroupView) -> Vec<Column<'a, Row<'a>
         Column::number("OUT/s", 8, 5, |row: &Row| theme.rate(row.rates.consumed)),
         Column::name("OWNER", 3, 10, |row: &Row| match group.owner(row) {
             Some(owner) => theme.text(members::name(group, owner)),
-            None => theme.unknown(),
+            None => {
+                (group.reader(row)).map_or(theme.unknown(), |them| theme.text(them.into_owned()))
+            }
         }),
         Column::words("NOTE", 7, 28, move |row: &Row| {
             theme.muted(note(row, now).unwrap_or_default())

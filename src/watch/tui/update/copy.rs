@@ -69,7 +69,7 @@ fn describe(state: &State) -> Option<String> {
                 known(row.committed),
                 known(row.bounds.map(|bounds| bounds.end)),
                 figure("lag", row.lag.records(), row.precision()),
-                group.owner(row).map_or("none", |owner| &owner.client_id),
+                &group.reader(row).unwrap_or("none".into()),
                 row.remark()
                     .map(|remark| format!(" ({remark})"))
                     .unwrap_or_default(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::Instant;
 
-use super::{Change, DISK_FAILED, partition_verdict};
+use super::{Change, DISK_FAILED, partition_verdict, share::AlterStarts};
 use crate::{
     common::{
         model::{Commit, GroupId, GroupKind, Member, TopicPartition, Unknown, human},
@@ -53,6 +53,7 @@ impl Change for CommitOffsets<'_> {
 
     async fn make(&self, broker: &Broker) -> Result<Result<Self::Answer, Refusal>, Miss> {
         let members = match self.mode {
+            CommitMode::Share => return AlterStarts(self.group, self.offsets).make(broker).await,
             CommitMode::Stopped => Ok(Vec::new()),
             CommitMode::Evicting => self.members_to_evict(broker).await?,
             CommitMode::Checkpoint => Err(Refusal::Other(
@@ -230,7 +231,7 @@ impl CommitOffsets<'_> {
     }
 }
 
-fn stored(
+pub fn stored(
     commits: &Result<Vec<Commit>, Miss>,
     partition: &TopicPartition,
 ) -> Result<Option<Stored>, Unknown> {

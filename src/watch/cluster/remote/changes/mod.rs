@@ -7,6 +7,7 @@ pub mod abort;
 pub mod commit;
 pub mod deletions;
 pub mod produce;
+pub mod share;
 pub mod topics;
 
 use std::marker::PhantomData;

@@ -159,10 +159,14 @@ pub fn streams(group: &streams::DescribedGroup) -> Described {
     )
 }
 
-/// Members of a share group own no partition and commit no offset, so they get no assignment.
+/// Several members may be assigned one partition.
 pub fn share(group: &share::DescribedGroup) -> Described {
     let members = group.members.iter().map(|entry| Member {
         subscription: Some(names(&entry.subscribed_topic_names)),
+        assignment: sorted(
+            (entry.assignment.topic_partitions.iter())
+                .flat_map(|topic| partitions(&topic.topic_name, &topic.partitions)),
+        ),
         ..member(
             &entry.member_id,
             &None,

@@ -4,6 +4,7 @@ pub mod commits;
 pub mod describe;
 mod listing;
 mod members;
+pub mod share;
 
 use std::collections::HashMap;
 
@@ -193,6 +194,26 @@ impl Errand for ReadGroups<'_> {
             };
             Ok(GroupSnapshot { commits, ..group })
         };
-        Ok(answers.map(assemble).collect())
+        let mut groups: Outcomes<_> = answers.map(assemble).collect();
+        add_share_offsets(broker, &mut groups).await?;
+        Ok(groups)
     }
+}
+
+/// Only its description shows for certain that a group is a share group.
+async fn add_share_offsets(
+    broker: &Broker,
+    groups: &mut Outcomes<GroupSnapshot>,
+) -> Result<(), Miss> {
+    let is_share = |it: &&mut GroupSnapshot| it.kind == GroupKind::Share && it.unknown.is_none();
+    let shares: Vec<_> = groups.iter_mut().flatten().filter(is_share).collect();
+    let ids: Vec<_> = shares.iter().map(|group| &group.id).collect();
+    let found = shrinking(ids.len(), |most| share::fetch(broker, &ids, most)).await?;
+    for (group, standing) in shares.into_iter().zip(found) {
+        match standing {
+            Ok(standing) => (group.commits, group.share_lags) = (standing.starts, standing.lags),
+            Err(miss) => group.unknown = Some(miss.why),
+        }
+    }
+    Ok(())
 }

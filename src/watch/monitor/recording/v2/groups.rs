@@ -20,6 +20,8 @@ pub struct Group {
     epoch: Option<i32>,
     members: Vec<Member>,
     commits: Vec<Commits>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    share_lags: Vec<(Partition, u64)>,
     expires: bool,
     unknown: Option<Unknown>,
 }
@@ -70,6 +72,9 @@ impl From<model::GroupSnapshot> for Group {
             epoch: live.epoch,
             members: each(live.members),
             commits: commits.collect(),
+            share_lags: (live.share_lags.into_iter())
+                .map(|(at, lag)| (at.into(), lag))
+                .collect(),
             expires: live.expires_at.is_some(),
             unknown: live.unknown.map(Into::into),
         }
@@ -103,6 +108,9 @@ impl From<Group> for model::GroupSnapshot {
             epoch: stored.epoch,
             members: each(stored.members),
             commits: commits.collect(),
+            share_lags: (stored.share_lags.into_iter())
+                .map(|(at, lag)| (at.into(), lag))
+                .collect(),
             expires_at: stored.expires.then(Timestamp::default),
             unknown: stored.unknown.map(Into::into),
         }
