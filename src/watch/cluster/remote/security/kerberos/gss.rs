@@ -66,7 +66,6 @@ macro_rules! function {
 }
 
 #[rustfmt::skip]
-#[expect(clippy::type_complexity, reason = "the signatures are the RFC's")]
 struct Functions {
     import_name: function!(*const Buffer, *const Oid, *mut Handle),
     acquire_cred: function!(Handle, u32, *const OidSet, c_int, *mut Handle, *mut Handle, *mut u32),
