@@ -10,6 +10,7 @@ use crate::{
     cli::{Connection, Context},
     watch::{
         monitor::{Monitor, Settings},
+        report::why::ticket,
         tui::{ClusterOpener, Config, Dashboard, Session, parse_color},
     },
 };
@@ -41,6 +42,7 @@ pub fn prepare(args: &Args, context: &Context) -> anyhow::Result<Dashboard> {
         &config,
         &context.config.keys,
         &context.paths.themes,
+        ticket,
     )?)
 }
 
@@ -66,6 +68,7 @@ pub fn session(
     let is_narrowed = scope.groups.is_some() || !scope.filter.keeps_all();
     Session {
         chosen_groups: is_narrowed.then(|| scope.filter.to_string()),
+        inquirer: Some(context.inquirer(&connection)),
         name: connection.name,
         colour: connection.colour,
         monitor: Monitor::watch_with_tape(Arc::clone(&connection.cluster), settings),

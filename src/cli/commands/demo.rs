@@ -18,9 +18,10 @@ use crate::{
     common::model::GroupId,
     watch::{
         cluster::Cluster,
+        inquiry::Inquirer,
         lag::Thresholds,
         monitor::{Monitor, Settings},
-        reset::{Changer, Journal},
+        reset::{Changer, Guards, Journal},
         tui::{DemoAction, DemoControls, Session},
     },
 };
@@ -63,17 +64,19 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let shown = async {
         let address = demo.engine().listen(0)?;
         let interval = args.dashboard.interval.unwrap_or(INTERVAL);
-        let (cluster, monitor) = watch(&demo, interval, Some(address.to_string()));
         let journal = Journal::at(folder.path().join("journal"));
+        let (inquirer, monitor) = watch(
+            &demo,
+            interval,
+            Some(address.to_string()),
+            context.guards(),
+            journal,
+        );
         let session = Session {
             interval,
-            changer: Some(Changer::new(
-                cluster.clone(),
-                NAME.to_owned(),
-                context.guards(),
-                journal,
-            )),
-            cluster: Some(cluster),
+            changer: Some(inquirer.changer.clone()),
+            cluster: Some(inquirer.cluster.clone()),
+            inquirer: Some(inquirer),
             listening: Some(address.to_string()),
             ..Session::new(NAME.to_owned(), monitor)
         };
@@ -94,7 +97,13 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 }
 
 /// Verdicts come in seconds here, where a real cluster needs minutes to rule out a false alarm.
-fn watch(demo: &Demo, interval: Duration, address: Option<String>) -> (Arc<dyn Cluster>, Monitor) {
+fn watch(
+    demo: &Demo,
+    interval: Duration,
+    address: Option<String>,
+    guards: Guards,
+    journal: Journal,
+) -> (Inquirer, Monitor) {
     let thresholds = Thresholds {
         stalled_after: Duration::from_secs(3),
         group_stalled_after: Duration::from_secs(6),
@@ -104,6 +113,7 @@ fn watch(demo: &Demo, interval: Duration, address: Option<String>) -> (Arc<dyn C
         retention_warning: Duration::from_secs(60),
         ..Thresholds::default()
     };
+    let flags = address.iter().map(|it| ("-b", it.clone())).collect();
     let cluster: Arc<dyn Cluster> =
         Arc::new(Embedded::new(demo.engine().core().clone()).advertising(address));
     let settings = Settings {
@@ -111,7 +121,14 @@ fn watch(demo: &Demo, interval: Duration, address: Option<String>) -> (Arc<dyn C
         thresholds,
         ..Settings::default()
     };
-    (cluster.clone(), Monitor::watch_with_tape(cluster, settings))
+    let inquirer = Inquirer {
+        changer: Changer::new(cluster.clone(), NAME.to_owned(), guards, journal),
+        cluster: cluster.clone(),
+        thresholds: settings.thresholds.clone(),
+        limits: settings.past,
+        flags,
+    };
+    (inquirer, Monitor::watch_with_tape(cluster, settings))
 }
 
 #[async_trait]

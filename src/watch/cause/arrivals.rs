@@ -47,16 +47,21 @@ impl Arrivals {
         self.points.iter().map(|(time, _)| *time)
     }
 
-    /// The time between two of them.
-    pub fn step(&self) -> Duration {
-        let steps = self.points.windows(2).map(|it| it[1].0.since(it[0].0));
-        steps.max().unwrap_or_default()
+    /// The two of them that `time` lies between.
+    fn around(&self, time: Timestamp) -> [(Timestamp, f64); 2] {
+        let next = self.points.partition_point(|(at, _)| *at < time);
+        let next = next.clamp(1, self.points.len() - 1);
+        [self.points[next - 1], self.points[next]]
+    }
+
+    /// How far apart they are about then.
+    pub fn step_at(&self, time: Timestamp) -> Duration {
+        let [(from, _), (to, _)] = self.around(time);
+        to.since(from)
     }
 
     pub fn end_at(&self, time: Timestamp) -> f64 {
-        let next = self.points.partition_point(|(at, _)| *at < time);
-        let next = next.clamp(1, self.points.len() - 1);
-        let [(from, before), (to, after)] = [self.points[next - 1], self.points[next]];
+        let [(from, before), (to, after)] = self.around(time);
         let share = time.since(from).div_duration_f64(to.since(from)).min(1.0);
         before + (after - before) * share
     }

@@ -14,7 +14,7 @@ const LATE: Duration = Duration::from_secs(60);
 const MAX_READ: usize = 8;
 const MAX_SAMPLED: usize = 2;
 /// Log ends are looked up over twice the time that the trouble may have lasted, within these limits.
-const FLOW_SPANS: (Duration, Duration) = (Duration::from_mins(2), Duration::from_hours(24));
+const FLOW_SPANS: (Duration, Duration) = (Duration::from_mins(10), Duration::from_hours(24));
 
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
@@ -62,7 +62,8 @@ impl<'a> Case<'a> {
 
     /// Call it before there are facts.
     pub fn wants(&self) -> Wants {
-        let still = self.still();
+        let mut still = self.still();
+        still.retain(|row| is_behind_a_transaction(row) || !self.awaits_its_turn(row));
         let held = still.iter().filter(|row| is_behind_a_transaction(row));
         let at_commit = |row: &&PartitionView| Some((row.partition.clone(), row.committed?));
         let uncommitted = self.rows().filter(|row| lacks_a_commit(row));
@@ -155,12 +156,13 @@ impl<'a> Case<'a> {
             self.rows()
                 .filter(|it| it.owner == row.owner && it.partition != row.partition)
         };
-        let is_at_work = |it: &PartitionView| {
-            let lately = self.now() - self.thresholds.stalled_after;
-            self.has_backlog(it) && it.last_commit > Some(lately)
-        };
-        siblings().any(is_at_work)
-            && siblings().any(|it| !self.is_held(it) && age(it) >= age(row) / 2)
+        let lately = Some(self.now() - self.thresholds.stalled_after);
+        let at_work = || siblings().filter(|it| it.last_commit > lately);
+        let all_wait_alike = at_work().any(|it| self.has_backlog(it))
+            && siblings().any(|it| !self.is_held(it) && age(it) >= age(row) / 2);
+        // For most of the time that its next record has waited, it was being read.
+        let was_behind_before = row.last_commit > Some(self.now() - age(row) / 2);
+        all_wait_alike || (was_behind_before && at_work().next().is_some())
     }
 
     /// The rows that stand still because their consumer does.
@@ -211,9 +213,14 @@ impl<'a> Case<'a> {
 
     /// `11:49:21 UTC, 10m39s ago`
     pub(super) fn when(&self, time: Timestamp) -> String {
-        let clock = time.to_jiff().map(|it| it.strftime("%H:%M:%S").to_string());
-        let ago = span(self.now().since(time));
-        format!("{} UTC, {ago} ago", clock.unwrap_or_default())
+        let ago = self.now().since(time);
+        let shape = if ago < Duration::from_hours(12) {
+            "%T"
+        } else {
+            "%F %T"
+        };
+        let clock = time.to_jiff().map(|it| it.strftime(shape).to_string());
+        format!("{} UTC, {} ago", clock.unwrap_or_default(), span(ago))
     }
 
     /// Whether its past commits and rebalances could be read.

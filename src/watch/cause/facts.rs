@@ -25,6 +25,13 @@ pub const PACE_WINDOWS: [Duration; 4] = [
     Duration::from_secs(15),
 ];
 
+/// How long ago the log ends are wanted, to cover `span`: the further back, the further apart.
+pub fn looks_over(span: Duration) -> Vec<Duration> {
+    const CLOSEST: Duration = Duration::from_secs(10);
+    let next = |ago: &Duration| (*ago < span).then(|| *ago + CLOSEST.max(*ago / 10));
+    std::iter::successors(Some(CLOSEST), next).collect()
+}
+
 /// What is worth reading for one group.
 #[derive(Debug, Default)]
 pub struct Wants {

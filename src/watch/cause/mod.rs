@@ -10,12 +10,14 @@ mod flow;
 mod json;
 mod kinds;
 mod step;
+#[cfg(test)]
+mod tests;
 mod turn;
 
 use std::collections::BTreeMap;
 
 pub use case::{Case, is_worth_a_case};
-pub use facts::{Facts, Journalled, KeySample, PACE_WINDOWS, Timeouts, Wants};
+pub use facts::{Facts, Journalled, KeySample, PACE_WINDOWS, Timeouts, Wants, looks_over};
 pub use kinds::Kind;
 pub use step::{Step, Task};
 

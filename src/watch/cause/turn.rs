@@ -36,7 +36,7 @@ impl Turn {
             false => last_caught_up(case, flow, &arrivals)?,
         };
         let lasted = case.now().since(at);
-        let calm_until = at - arrivals.step().max(lasted / 10);
+        let calm_until = at - arrivals.step_at(at).max(lasted / 10);
         let calm_from = (calm_until - CALM.max(lasted / 2)).max(arrivals.start());
         let blur = at.since(calm_until) + case.thresholds.stalled_after / 2;
         let members_before = members_at(case, at - blur);

@@ -1,74 +1,58 @@
 //! Past log ends and the latest commits of the groups that read too slowly.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
-use futures_util::{StreamExt, stream};
-
-use super::{GROUPS_AT_ONCE, PATIENCE};
+use super::PATIENCE;
 use crate::{
-    common::model::{GroupId, OFFSETS_TOPIC, TopicPartition},
+    common::model::OFFSETS_TOPIC,
     watch::{
-        cause::PACE_WINDOWS,
+        cause::{PACE_WINDOWS, looks_over},
         cluster::{Cluster, Scope},
-        lag::{GroupPast, PastEnd},
+        lag::{GroupView, Past},
         past::{self, Ask, Budget, Limits},
     },
 };
 
-const LOOKS: u32 = 32;
 /// Of the `[past]` limits, an inquiry takes one part in this many.
-const SHARE: usize = 4;
+const SHARE: usize = 2;
+/// Where lookups are short, the times are thinned to one in so many; after that, groups are left out.
+const THINNEST: usize = 3;
 /// A window begins at a commit, which may come this long before it.
 const LEAD: Duration = Duration::from_secs(15);
 
-type Flow = (GroupPast, BTreeMap<TopicPartition, Vec<PastEnd>>);
-
-/// Each group comes with the time over which its log ends are wanted.
+/// Each group comes with the time over which its log ends are wanted. They share the requests.
 pub async fn gather(
     cluster: &dyn Cluster,
-    groups: &[(&GroupId, Duration)],
+    groups: &[(&GroupView, Duration)],
     limits: Limits,
-) -> HashMap<GroupId, Flow> {
-    let ids = Vec::from_iter(groups.iter().map(|(id, _)| (*id).clone()));
-    if ids.is_empty() {
-        return HashMap::new();
-    }
+) -> Option<Past> {
+    let looks = looks_over(groups.iter().map(|(_, span)| *span).max()?);
+    let ids = Vec::from_iter(groups.iter().map(|(group, _)| group.id.clone()));
     let scope = Scope {
         groups: Some(ids.clone()),
         topics: Some(vec![OFFSETS_TOPIC.into()]),
         ..Scope::default()
     };
-    let Ok(snapshot) = cluster.snapshot(&scope).await else {
-        return HashMap::new();
-    };
-    let (snapshot, now) = (&snapshot, snapshot.taken_at);
-    let lookups = limits.max_lookups / SHARE / (groups.len() + 1);
-    let commits = Ask {
+    let snapshot = &cluster.snapshot(&scope).await.ok()?;
+    let (now, lookups) = (snapshot.taken_at, limits.max_lookups / SHARE);
+    let rows = groups.iter().flat_map(|(group, _)| &group.partitions);
+    let partitions = BTreeSet::from_iter(rows.map(|row| &row.partition)).len();
+    let one_in = (looks.len() * partitions).div_ceil(lookups.max(1));
+    let looks = looks.into_iter().step_by(one_in.clamp(1, THINNEST));
+    let ends = Ask {
         groups: ids.clone(),
+        looks: looks.map(|ago| now - ago).collect(),
+        ..Ask::default()
+    };
+    let commits = Ask {
+        groups: ids,
         since: now - PACE_WINDOWS[0] - LEAD,
         ..Ask::default()
     };
-    let ends = groups.iter().map(|(id, span)| {
-        let ask = Ask {
-            groups: vec![(*id).clone()],
-            looks: (1..=LOOKS).map(|it| now - *span / LOOKS * it).collect(),
-            ..Ask::default()
-        };
-        let budget = Budget::new(0, lookups, PATIENCE);
-        async move { past::read_ends(cluster, snapshot, &ask, &budget).await }
-    });
-    let ends = stream::iter(Vec::from_iter(ends)).buffered(GROUPS_AT_ONCE);
     let budget = Budget::new(limits.bytes() / SHARE, lookups, PATIENCE);
-    let (mut past, ends) = tokio::join!(
+    let (past, ends) = tokio::join!(
         past::read(cluster, snapshot, &commits, &budget),
-        ends.collect::<Vec<_>>()
+        past::read_ends(cluster, snapshot, &ends, &budget)
     );
-    let flow = |(id, ends)| {
-        let commits = past.groups.remove(&id).unwrap_or_default();
-        (id, (commits, ends))
-    };
-    ids.into_iter().zip(ends).map(flow).collect()
+    Some(Past { ends, ..past })
 }

@@ -20,8 +20,8 @@ use super::{
 
 /// So many groups are read for at a time. The others are diagnosed from the view alone.
 const MAX_GROUPS: usize = 50;
-const GROUPS_AT_ONCE: usize = 4;
-const PATIENCE: Duration = Duration::from_secs(10);
+const GROUPS_AT_ONCE: usize = 8;
+const PATIENCE: Duration = Duration::from_secs(20);
 const JOURNAL_ENTRIES: usize = 100;
 
 /// Cheap to clone.
@@ -97,12 +97,17 @@ impl Inquirer {
             .collect::<Vec<_>>();
         let flowing = served
             .iter()
-            .filter_map(|&it| Some((&groups[it].id, wants[it].flow?)));
+            .filter_map(|&it| Some((groups[it], wants[it].flow?)));
         let flowing = Vec::from_iter(flowing);
-        let (read, mut flows) = tokio::join!(reads, flows::gather(cluster, &flowing, self.limits));
+        let (read, past) = tokio::join!(reads, flows::gather(cluster, &flowing, self.limits));
+        let mut past = past.unwrap_or_default();
         let mut all = Vec::from_iter(groups.iter().map(|_| Facts::default()));
         for (&index, mut facts) in served.iter().zip(read) {
-            (facts.commits, facts.ends) = flows.remove(&groups[index].id).unwrap_or_default();
+            facts.commits = past.groups.remove(&groups[index].id).unwrap_or_default();
+            let partitions = groups[index].partitions.iter().map(|row| &row.partition);
+            facts.ends = partitions
+                .map(|it| (it.clone(), past.ends_of(it).to_vec()))
+                .collect();
             all[index] = facts;
         }
         for &index in unserved {

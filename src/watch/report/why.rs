@@ -203,6 +203,27 @@ impl<'a> Why<'a> {
     }
 }
 
+/// One group alone, in Markdown.
+pub fn ticket(
+    cluster: &str,
+    view: &View,
+    group: &GroupView,
+    diagnosis: Option<&Diagnosis>,
+) -> String {
+    let diagnoses = Diagnoses::from_iter(diagnosis.map(|it| (group.id.clone(), it.clone())));
+    let why = Why {
+        listed: vec![group],
+        unjudged: Vec::new(),
+        healthy: 0,
+        abandoned: 0,
+        ..Why::new(cluster, view, None, &[], &diagnoses)
+    };
+    let mut text = Vec::new();
+    // Writing to memory does not fail.
+    let _ = write_markdown(&why, None, &mut text);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
 fn write_diagnosis(diagnosis: &Diagnosis, out: &mut impl Write) -> io::Result<()> {
     for cause in &diagnosis.causes {
         write_cause(cause, out)?;

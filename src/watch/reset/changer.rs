@@ -222,6 +222,15 @@ impl Changer {
             .await
     }
 
+    /// The undo of one entry of the journal.
+    pub async fn plan_undo(&self, id: u64) -> Result<Plan, Error> {
+        let entry = self
+            .journal
+            .blocking(move |journal| journal.entry(id))
+            .await?;
+        self.plan(&Request::undo(entry)).await
+    }
+
     /// The undo of the last change, for a caller that shows one plan at a time.
     pub async fn plan_last_undo(&self) -> Result<Plan, Error> {
         let LastChange { requests, remark } = self.last_change().await?;

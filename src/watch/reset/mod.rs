@@ -26,6 +26,7 @@ mod tracker;
 pub mod typed;
 mod watch;
 
+pub use abort::Abort;
 pub use apply::{Applied, Consent, Mode};
 pub use aside::SetAside;
 pub use changer::Changer;
@@ -38,4 +39,4 @@ pub use request::{Action, Request, Seen, Selection, Series, Target, TopicSelecti
 pub use tracker::{Progress, Tracker};
 pub use watch::{Held, Watched};
 #[cfg(test)]
-pub use {abort::Abort, plan::stored, tests::plan_for};
+pub use {plan::stored, tests::plan_for};

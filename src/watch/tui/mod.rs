@@ -31,6 +31,14 @@ pub use theme::parse_color;
 use theme::{ColorSupport, Themes};
 pub use widgets::still;
 
+use super::{
+    cause::Diagnosis,
+    lag::{GroupView, View},
+};
+
+/// Writes one group's trouble on the named cluster as Markdown. Reports use the dashboard's chart, so it cannot name them.
+pub type Ticket = fn(&str, &View, &GroupView, Option<&Diagnosis>) -> String;
+
 /// Why the dashboard could not start or go on. The text names the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -43,6 +51,7 @@ pub struct Dashboard {
     colors: ColorSupport,
     ascii: bool,
     mouse: bool,
+    ticket: Ticket,
     warnings: tokio::sync::mpsc::Receiver<String>,
     opener: Option<Arc<dyn ClusterOpener>>,
     demo: Option<Arc<dyn DemoControls>>,
@@ -50,7 +59,12 @@ pub struct Dashboard {
 
 impl Dashboard {
     /// Call this before starting an engine, so that a broken theme costs nothing.
-    pub fn new(config: &Config, keys: &Keys, theme_folder: &Path) -> Result<Self, Error> {
+    pub fn new(
+        config: &Config,
+        keys: &Keys,
+        theme_folder: &Path,
+        ticket: Ticket,
+    ) -> Result<Self, Error> {
         let colors = ColorSupport::detect(variable);
         let themes =
             Themes::load(config.theme.as_deref(), Some(theme_folder), colors).map_err(Error)?;
@@ -67,6 +81,7 @@ impl Dashboard {
             colors,
             ascii: config.ascii.unwrap_or_else(lacks_unicode),
             mouse: config.mouse,
+            ticket,
             warnings: runtime::warnings::capture(),
             opener: None,
             demo: None,

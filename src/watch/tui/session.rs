@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use crate::{
     common::model::GroupId,
-    watch::{cluster::Cluster, monitor::Monitor, reset::Changer},
+    watch::{cluster::Cluster, inquiry::Inquirer, monitor::Monitor, reset::Changer},
 };
 
 /// One cluster, or one recording, as the dashboard sees it.
@@ -25,6 +25,8 @@ pub struct Session {
     pub cluster: Option<Arc<dyn Cluster>>,
     /// Absent in a replay. It holds the guards too.
     pub changer: Option<Changer>,
+    /// Absent in a replay.
+    pub inquirer: Option<Inquirer>,
     /// Where clients can connect, when the engine runs in this process.
     pub listening: Option<String>,
 }
@@ -40,6 +42,7 @@ impl Session {
             interval: crate::watch::monitor::Settings::default().interval,
             cluster: None,
             changer: None,
+            inquirer: None,
             listening: None,
         }
     }

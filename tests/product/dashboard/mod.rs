@@ -1,5 +1,6 @@
 //! The dashboard as a person meets it: the real binary, a terminal, and keys.
 
+mod causes;
 mod offsets;
 mod start_and_stop;
 mod transactions;

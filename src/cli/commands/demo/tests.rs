@@ -8,18 +8,19 @@ use super::*;
 use crate::{
     common::model::TopicPartition,
     watch::{
+        cause::{Cause, Kind},
         lag::{GroupView, Verdict, View},
-        reset::{Action, Consent, Guards, Mode, Request, Tracker},
+        reset::{Action, Consent, Mode, Request, Tracker},
     },
 };
 
 const PATIENCE: Duration = Duration::from_secs(90);
 
 struct Drill {
-    cluster: Arc<dyn Cluster>,
+    inquirer: Inquirer,
     monitor: Monitor,
     demo: Demo,
-    folder: tempfile::TempDir,
+    _folder: tempfile::TempDir,
     /// The evidence of each problem shown while the test was waiting.
     alarms: Mutex<BTreeSet<(GroupId, String)>>,
 }
@@ -29,12 +30,13 @@ impl Drill {
         let folder = tempfile::tempdir().unwrap();
         let engine = folder.path().join("engine");
         let demo = Demo::start(Scenario::named(scenario).unwrap(), &engine).unwrap();
-        let (cluster, monitor) = watch(&demo, INTERVAL, None);
+        let journal = Journal::at(folder.path().join("journal"));
+        let (inquirer, monitor) = watch(&demo, INTERVAL, None, Guards::default(), journal);
         Self {
-            cluster,
+            inquirer,
             monitor,
             demo,
-            folder,
+            _folder: folder,
             alarms: Mutex::default(),
         }
     }
@@ -58,14 +60,29 @@ impl Drill {
         self.until(group, |group| group.verdict == verdict).await;
     }
 
+    /// Until that is the first cause of the group's trouble.
+    async fn until_blamed(&self, id: &str, kind: Kind) -> Cause {
+        let deadline = tokio::time::Instant::now() + PATIENCE;
+        loop {
+            let view = self.until(id, GroupView::needs_a_look).await;
+            let mut found = self
+                .inquirer
+                .explain(&view, Vec::from_iter(view.group(id)))
+                .await;
+            let mut diagnosis = found.remove(id).unwrap();
+            if diagnosis.causes.first().is_some_and(|it| it.kind == kind) {
+                return diagnosis.causes.remove(0);
+            }
+            assert!(
+                tokio::time::Instant::now() < deadline,
+                "{id}: {diagnosis:#?}"
+            );
+            tokio::time::sleep(INTERVAL).await;
+        }
+    }
+
     async fn change(&self, group: &str, action: Action, mode: Mode) {
-        let journal = Journal::at(self.folder.path().join("journal"));
-        let changer = Changer::new(
-            self.cluster.clone(),
-            NAME.to_owned(),
-            Guards::default(),
-            journal,
-        );
+        let changer = &self.inquirer.changer;
         let plan = changer.plan(&Request::new(group.into(), action)).await;
         let consent = Consent { mode, typed: None };
         changer
@@ -92,6 +109,15 @@ async fn the_tour_shows_each_problem_and_a_skip_cures_the_poison() {
     let view = drill.until("checkout", |group| !group.is_problem()).await;
     let flapping = view.group("search-index").unwrap().flapping.as_ref();
     assert_eq!(flapping.unwrap().name(), "search-index-3");
+    for (group, kind) in [
+        ("billing", Kind::StuckRecord),
+        ("archive", Kind::NoConsumers),
+        ("analytics", Kind::TooFewConsumers),
+        ("audit", Kind::UnreadPartitions),
+        ("search-index", Kind::Rebalancing),
+    ] {
+        drill.until_blamed(group, kind).await;
+    }
 
     let stuck = TopicPartition::new("payments", 3);
     let live = Mode::Live {
@@ -110,6 +136,8 @@ async fn a_hot_partition_is_called_skew() {
     let drill = Drill::start("hot-partition");
     let names_it = |group: &GroupView| group.notes.iter().any(|note| note.contains("page-views/5"));
     drill.until("analytics", names_it).await;
+    let hot = drill.until_blamed("analytics", Kind::HotKey).await;
+    assert!(hot.subject.key_share > Some(0.8), "{hot:#?}");
     drill.finish();
 }
 
@@ -120,6 +148,12 @@ async fn an_open_transaction_is_not_blamed_on_the_consumer() {
     let view = drill.until("billing", names_it).await;
     let held = &view.group("billing").unwrap().partitions[1];
     assert_eq!(held.lag.status(), "open_transaction");
+    assert!(
+        drill
+            .until_blamed("billing", Kind::OpenTransaction)
+            .await
+            .is_proven
+    );
     drill.finish();
 }
 
@@ -146,6 +180,7 @@ async fn data_loss_is_counted_down() {
         .await;
     if std::env::var_os("LAGTOP_LONG").is_some() {
         drill.until_called("archive", Verdict::LosingData).await;
+        drill.until_blamed("archive", Kind::LosingData).await;
     }
     drill.finish();
 }

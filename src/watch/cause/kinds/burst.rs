@@ -14,15 +14,20 @@ const RISEN: f64 = 1.3;
 pub fn check(case: &Case, found: &[Cause]) -> Found {
     let flow = flow(case, found)?;
     let is_explained = has(found, Kind::HotKey) || has(found, Kind::OffsetsMoved);
-    let turn = Turn::of(case, &flow)
-        .filter(|_| !is_explained)
-        .ok_or(Miss::Moot)?;
+    let turn = match Turn::of(case, &flow) {
+        Some(turn) if !is_explained => turn,
+        None if !is_explained && !flow.falls_behind() => {
+            let why = "a burst: it gains on its backlog, but when that arose is not known";
+            return Err(Miss::Unchecked(why.into()));
+        }
+        _ => return Err(Miss::Moot),
+    };
     let (now, arrivals, before) = (case.now(), &turn.arrivals, turn.before);
     let (excess, reads) = (turn.excess(now), flow.reads());
     let times = Vec::from_iter(
         arrivals
             .times()
-            .filter(|it| *it >= turn.at - arrivals.step() * 2),
+            .filter(|it| *it >= turn.at - arrivals.step_at(turn.at) * 2),
     );
     let steps = times
         .windows(2)
@@ -51,7 +56,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
         ));
     };
     let since = arrivals
-        .rate(to + arrivals.step(), now)
+        .rate(to + arrivals.step_at(to), now)
         .or(arrivals.rate(to, now));
     let since = since.filter(|rate| *rate < reads);
     let (summary, outlook, advice) = match since {

@@ -71,7 +71,7 @@ fn describe(case: &Case, row: &PartitionView) -> Option<Cause> {
     };
     // Of a wait whose start is hidden, only the end has been seen.
     let is_glimpsed = since >= case.group.known_since && !case.has_past();
-    if times.len() < DEPARTURES - usize::from(is_glimpsed) || stayed >= times.len() {
+    if times.len() < DEPARTURES - usize::from(is_glimpsed) || stayed * 2 >= times.len() {
         return None;
     }
     let (first, last) = (*times.first()?, *times.last()?);

@@ -33,8 +33,14 @@ pub fn check(case: &Case, _: &[Cause]) -> Found {
         )],
     };
     sentences.extend(soonest.map(|(left, row)| {
-        let (partition, left) = (&row.partition, span(left));
-        format!("retention reaches the unread records of {partition} in about {left}")
+        let when = match left.as_secs() {
+            0 => "at any moment".to_owned(),
+            _ => format!("in about {}", span(left)),
+        };
+        format!(
+            "retention reaches the unread records of {} {when}",
+            row.partition
+        )
     }));
     if let Some((commit, log)) = row.committed.zip(row.bounds) {
         let (partition, start) = (&row.partition, log.start);

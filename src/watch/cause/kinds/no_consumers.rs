@@ -48,7 +48,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
         advice: "start it; if it is retired, delete the group".into(),
         next: case.steps([Task::History]),
         subject: Subject {
-            client_id: last.map(|it| it.left[0].client_id.clone()),
+            client_id: (last.map(|it| it.left[0].client_id.clone())).filter(|it| !it.is_empty()),
             ..Subject::default()
         },
         ..Cause::likely(Kind::NoConsumers, "none of its consumers is running".into())

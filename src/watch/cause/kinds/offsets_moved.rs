@@ -20,9 +20,20 @@ const SAME_CHANGE: Duration = Duration::from_secs(30);
 const JUMP_TOLD_FOR: Duration = Duration::from_hours(1);
 /// A smaller change is a skip, or as good as none.
 const FEWEST_OFFSETS: u64 = 11;
+/// A jump that is smaller, or on few partitions, may be a consumer that caught up at once.
+const SURE_JUMP: i64 = 1_000;
+/// One part in so many counts for nothing: of a lag, or of a rewind.
+const SMALL_SHARE: u64 = 10;
 
 pub fn check(case: &Case, _: &[Cause]) -> Found {
-    let (group, seen) = (case.group, case.group.leaps.last().copied());
+    let group = case.group;
+    let is_sure = |leap: &&Leap| {
+        // A rebalance, too, can take a commit back a little.
+        let counts = Some(leap.by.unsigned_abs().saturating_mul(SMALL_SHARE)) >= group.total.lag;
+        (leap.by < 0 && counts)
+            || (leap.by >= SURE_JUMP && leap.partitions * 2 >= case.rows().count())
+    };
+    let seen = group.leaps.iter().rfind(is_sure).copied();
     let ours = (case.facts.journalled.as_ref())
         .filter(|ours| seen.is_none_or(|leap| leap.at.since(ours.at) <= SAME_CHANGE));
     let journalled = ours.map(|it| Leap {
@@ -43,8 +54,14 @@ pub fn check(case: &Case, _: &[Cause]) -> Found {
     };
     let (ago, is_rewind) = (case.now().since(leap.at), leap.by < 0);
     let is_rereading = group.age.map(Age::duration) > Some(ago);
-    // It has not worked off the backlog of then.
-    let is_felt = is_rereading || (group.verdict == Verdict::Draining && ago <= JUMP_TOLD_FOR);
+    let rebuilt = group.rebuilt.iter().flat_map(|it| &it.total);
+    let later = rebuilt
+        .filter(|(at, _)| *at > leap.at + SAME_CHANGE)
+        .filter_map(|(_, lag)| *lag);
+    let was_worked_off = later
+        .chain(group.total.lag)
+        .any(|lag| lag < leap.by.unsigned_abs() / SMALL_SHARE);
+    let is_felt = is_rereading || (!was_worked_off && ago <= JUMP_TOLD_FOR);
     let matters = match is_rewind {
         true => is_felt && group.verdict != Verdict::CaughtUp,
         false => ago <= JUMP_TOLD_FOR,

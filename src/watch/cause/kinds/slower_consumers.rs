@@ -4,6 +4,7 @@ use super::{Case, Cause, Found, Kind, Miss, flow, ruled_out};
 use crate::common::model::MemberRef;
 use crate::watch::cause::{
     Subject, Task,
+    arrivals::Arrivals,
     case::client,
     flow::{Flow, per_second},
     turn::Turn,
@@ -22,6 +23,10 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
     let Some(turn) = Turn::of(case, &flow) else {
         return match slow_beside_others(case, &flow) {
             Some(cause) => Ok(vec![cause]),
+            None if Arrivals::of(case, &flow.rows()).is_none() => Err(Miss::Unchecked(
+                "its earlier traffic: the records' timestamps do not tell it within the limits"
+                    .into(),
+            )),
             None => {
                 ruled_out("slower consumers, or a burst: it is not known to have kept up before")
             }

@@ -8,7 +8,10 @@ use super::{
 use crate::{
     common::model::{Member, MemberRef, Timestamp, human::counted, text::printable},
     watch::{
-        cause::{Subject, Task, case::client},
+        cause::{
+            Subject, Task,
+            case::{age, client},
+        },
         lag::PartitionView,
     },
 };
@@ -29,6 +32,8 @@ pub fn stopped<'a>(case: &Case<'a>) -> Vec<Stopped<'a>> {
         let by_then = Some(since + case.thresholds.stalled_after / 2);
         let mut owned = case.rows().filter(|row| row.owner == rows[0].owner);
         let (member, rows) = (case.owner(rows[0])?, rows.to_vec());
+        let oldest = rows.iter().map(|row| case.now() - age(row)).min();
+        let since = oldest.filter(|_| !case.has_past()).unwrap_or(since);
         (owned.all(|row| row.last_commit <= by_then)).then_some(Stopped {
             member,
             rows,
@@ -114,6 +119,6 @@ fn everyone(case: &Case, stopped: &[Stopped]) -> Cause {
 fn since(case: &Case, time: Timestamp) -> String {
     match case.has_past() {
         true => case.when(time),
-        false => format!("{}, or earlier", case.when(time)),
+        false => format!("{}, going by the oldest unread record", case.when(time)),
     }
 }

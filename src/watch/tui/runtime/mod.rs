@@ -179,11 +179,27 @@ impl Runtime {
                 }
                 Effect::ReadPage(request) => self.tasks.read_page(request),
                 Effect::ReadJournal => self.tasks.read_journal(),
+                Effect::Explain(group) => self.tasks.explain(self.state.view.clone(), group),
+                Effect::CopyExplanation => {
+                    let state = &self.state;
+                    if let Some(group) = state.group() {
+                        let diagnosis = state.answer_for(group).map(|it| &it.diagnosis);
+                        let ticket = (self.dashboard.ticket)(
+                            &state.source.name,
+                            &state.view,
+                            group,
+                            diagnosis,
+                        );
+                        self.terminal.copy(&ticket)?;
+                    }
+                }
                 Effect::Plan(question) => {
                     self.keys_held_until = Some(Instant::now() + PREVIEW_GRACE);
                     self.tasks.plan(question);
                 }
                 Effect::Apply(plan, consent) => self.tasks.apply(plan, consent),
+                Effect::PlanAbort(partition) => self.tasks.plan_abort(partition),
+                Effect::Abort(plan, typed) => self.tasks.abort(plan, typed),
                 Effect::CancelApply => self.tasks.cancel_apply(),
             }
         }

@@ -3,12 +3,14 @@
 use std::{collections::HashMap, slice, sync::Arc};
 
 use crate::{
-    common::model::{Isolation, Record, RecordKind, TopicPartition},
+    common::model::{GroupId, Isolation, Record, RecordKind, TopicPartition},
     watch::{
         cluster::{Cluster, OpenTransaction, Read},
+        inquiry::Inquirer,
+        lag::View,
         reset,
         reset::{Changer, Plan},
-        tui::state::{Page, PageRequest, Question},
+        tui::state::{Answer, Page, PageRequest, Question},
     },
 };
 
@@ -77,9 +79,20 @@ async fn label(cluster: &dyn Cluster, partition: &TopicPartition, records: &mut 
     }
 }
 
+pub async fn explain(inquirer: &Inquirer, view: &View, id: &GroupId) -> Answer {
+    let group = view.group(id);
+    let mut diagnoses = inquirer.explain(view, Vec::from_iter(group)).await;
+    Answer {
+        at: view.taken_at,
+        verdict: group.map(|it| it.verdict).unwrap_or_default(),
+        diagnosis: diagnoses.remove(id).unwrap_or_default(),
+    }
+}
+
 pub async fn plan(changer: &Changer, question: &Question) -> Result<Arc<Plan>, reset::Error> {
     let plan = match question {
         Question::Request(request) => changer.plan(request).await,
+        Question::Undo(id) => changer.plan_undo(*id).await,
         Question::UndoLast => changer.plan_last_undo().await,
     };
     plan.map(Arc::new)

@@ -14,13 +14,14 @@ use tokio::{
 
 use super::queries;
 use crate::{
-    common::model::{GroupId, Timestamp},
+    common::model::{GroupId, Timestamp, TopicPartition},
     watch::{
+        lag::View,
         monitor::{Control, Feed},
-        reset::{Consent, Plan, Progress, Tracker},
+        reset::{Abort, Consent, Plan, Progress, Tracker},
         tui::{
             DemoAction, DemoControls, Session,
-            state::{PageRequest, Question},
+            state::{Aborting, PageRequest, Question},
             update::Event,
             widgets::figures::{local_time, whole_seconds},
         },
@@ -47,6 +48,7 @@ pub struct Tasks {
     paging: Option<AbortHandle>,
     planning: Option<AbortHandle>,
     listing: Option<AbortHandle>,
+    explaining: Option<AbortHandle>,
     applying: Option<Applying>,
 }
 
@@ -61,6 +63,7 @@ impl Tasks {
             paging: None,
             planning: None,
             listing: None,
+            explaining: None,
             applying: None,
         }
     }
@@ -102,6 +105,16 @@ impl Tasks {
         supersede(&mut self.planning, task);
     }
 
+    pub fn explain(&mut self, view: Arc<View>, group: GroupId) {
+        if let Some(inquirer) = self.session.inquirer.clone() {
+            let task = self.running.spawn(async move {
+                let answer = queries::explain(&inquirer, &view, &group).await;
+                Event::Explained(group, answer)
+            });
+            supersede(&mut self.explaining, task);
+        }
+    }
+
     pub fn read_journal(&mut self) {
         let is_idle = self.listing.as_ref().is_none_or(AbortHandle::is_finished);
         if let Some(changer) = self.session.changer.clone().filter(|_| is_idle) {
@@ -122,6 +135,45 @@ impl Tasks {
         self.applying = Some(Applying {
             tracker,
             progress,
+            task,
+        });
+    }
+
+    pub fn plan_abort(&mut self, partition: TopicPartition) {
+        if let Some(changer) = self.session.changer.clone() {
+            let task = self.running.spawn(async move {
+                let plan = changer.plan_abort(&partition, Aborting::WATCH).await;
+                Event::AbortPlanned(partition, plan.map(Arc::new))
+            });
+            supersede(&mut self.planning, task);
+        }
+    }
+
+    /// Like any change it is awaited at the end, so that its outcome reaches the journal.
+    pub fn abort(&mut self, plan: Arc<Abort>, typed: Option<String>) {
+        let Some(changer) = self.session.changer.clone() else {
+            return;
+        };
+        let task = tokio::spawn(async move {
+            let applied = changer.abort(&plan, typed.as_deref()).await;
+            Event::Notice(
+                applied
+                    .map_err(|error| error.to_string())
+                    .and_then(|applied| {
+                        let result =
+                            format!("Change {}: {}", applied.entry.id, applied.entry.result());
+                        if applied.succeeded() {
+                            Ok(result)
+                        } else {
+                            Err(result)
+                        }
+                    }),
+            )
+        });
+        let tracker = Tracker::default();
+        self.applying = Some(Applying {
+            progress: tracker.progress(),
+            tracker,
             task,
         });
     }

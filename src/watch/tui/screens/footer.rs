@@ -8,6 +8,7 @@ use ratatui::{
 use super::chrome::hint;
 use crate::{
     common::model::text::printable,
+    watch::cause::is_worth_a_case,
     watch::tui::{
         action::Action,
         state::{Dialog, Pane, State, Tab},
@@ -145,6 +146,8 @@ fn offered(state: &State) -> Vec<(u8, &'static [Action])> {
         ],
     });
     if shows_a_group {
+        let is_troubled = state.group().is_some_and(is_worth_a_case) && !state.is_replay();
+        hints.extend(is_troubled.then_some((1, &[Explain][..])));
         hints.extend([
             (1, &[Reset][..]),
             (3, &[Commit]),

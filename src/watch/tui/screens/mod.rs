@@ -1,10 +1,12 @@
 //! Draws the state, and changes nothing. One file for each pane or view.
 
 mod abandoned;
+mod abort;
 mod change;
 mod change_words;
 mod chrome;
 mod dialogs;
+mod explanation;
 mod footer;
 mod groups;
 mod header;
@@ -20,6 +22,7 @@ mod records;
 mod topics;
 
 pub use chrome::tab_at;
+pub use explanation::{explanation_overflow, letter_of};
 pub use help::help_overflow;
 use ratatui::{buffer::Buffer, layout::Position};
 pub use records::record_overflow;
@@ -57,6 +60,8 @@ pub fn draw(state: &State, buffer: &mut Buffer) -> Option<Position> {
     match &state.dialog {
         None | Some(Dialog::Filter) => {}
         Some(Dialog::Help { scroll }) => help::draw(canvas, state, layout, *scroll),
+        Some(Dialog::Explanation { scroll }) => explanation::draw(canvas, state, layout, *scroll),
+        Some(Dialog::Abort(stage)) => abort::draw(canvas, state, layout, stage),
         Some(Dialog::Quit) => dialogs::quit(canvas, state, layout),
         Some(Dialog::Clusters(list)) => dialogs::clusters(canvas, state, layout, list),
         Some(Dialog::Change(change)) => change::draw(canvas, state, layout, change),

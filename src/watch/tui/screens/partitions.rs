@@ -9,7 +9,7 @@ use ratatui::{
 
 use super::{chrome, groups, members};
 use crate::{
-    common::model::{GroupKind, Member, Timestamp, Unknown, human},
+    common::model::{GroupKind, Member, Timestamp, Unknown, human, text::printable},
     watch::{
         lag::{GroupView, Lag, PartitionView, Verdict},
         tui::{
@@ -22,7 +22,7 @@ use crate::{
                 figures::whole_seconds,
                 offset_bar,
                 table::{Column, Table},
-                text::{paragraph, wrap},
+                text::{paragraph, run_on, wrap},
             },
         },
     },
@@ -108,8 +108,40 @@ fn facts(group: &GroupView, now: Timestamp) -> Vec<String> {
     facts
 }
 
-/// The verdict, since when it holds, its evidence, and any further notes.
+/// The verdict with its evidence, the first cause once one is found, and any further notes.
 pub fn diagnosis(state: &State, group: &GroupView, width: usize) -> Vec<Line<'static>> {
+    let (theme, mut lines) = (state.themes.current(), verdict(state, group, width));
+    let notes = group.notes.join(" · ");
+    let Some(cause) = state
+        .answer_for(group)
+        .and_then(|it| it.diagnosis.causes.first())
+    else {
+        lines.extend(
+            paragraph(&theme.muted(notes), width)
+                .into_iter()
+                .filter(|it| it.width() > 0),
+        );
+        return lines;
+    };
+    lines.extend((lines.len() == 1).then(Line::default));
+    run_on(
+        &mut lines,
+        &tinted(format!("{}:", cause.label()), theme.accent),
+        width,
+    );
+    run_on(
+        &mut lines,
+        &theme.bright(printable(&cause.summary).into_owned()),
+        width,
+    );
+    if !notes.is_empty() {
+        run_on(&mut lines, &theme.muted(format!("· {notes}")), width);
+    }
+    lines
+}
+
+/// The verdict, since when it holds, and its evidence.
+pub fn verdict(state: &State, group: &GroupView, width: usize) -> Vec<Line<'static>> {
     let (theme, now) = (state.themes.current(), state.view.taken_at);
     let mut first = theme.verdict_of(group);
     let lasted = match group.abandoned {
@@ -131,9 +163,6 @@ pub fn diagnosis(state: &State, group: &GroupView, width: usize) -> Vec<Line<'st
     let mut lines = vec![first];
     if !rest.is_empty() {
         lines.extend(paragraph(&theme.bright(rest.to_owned()), width));
-    }
-    if !group.notes.is_empty() {
-        lines.extend(paragraph(&theme.muted(group.notes.join(" · ")), width));
     }
     lines
 }

@@ -7,7 +7,7 @@ use tui_input::Input;
 use super::List;
 use crate::{
     common::model::{GroupId, Timestamp, TopicPartition},
-    watch::reset::{Applied, Mode, Plan, Progress, Request, Selection, Target},
+    watch::reset::{Abort, Applied, Mode, Plan, Progress, Request, Selection, Target},
 };
 
 /// How long a change stays armed, waiting for its group to empty or to settle.
@@ -45,6 +45,8 @@ pub enum Intent {
 pub enum Question {
     Request(Box<Request>),
     UndoLast,
+    /// By its number in the journal.
+    Undo(u64),
 }
 
 #[derive(Debug)]
@@ -90,6 +92,20 @@ pub enum Choice {
     Latest,
     HourAgo,
     Typed(FieldKind),
+}
+
+/// An abort on its way to being agreed to.
+#[derive(Debug)]
+pub enum Aborting {
+    Watching(TopicPartition),
+    Preview(Arc<Abort>),
+    /// A protected cluster asks for the topic's name.
+    Naming(Arc<Abort>, Input),
+}
+
+impl Aborting {
+    /// How long the transaction must be seen without a write.
+    pub const WATCH: Duration = Duration::from_secs(5);
 }
 
 /// The targets of a reset, each with its letter and its label.

@@ -2,6 +2,7 @@
 
 mod change;
 mod clusters;
+mod explanations;
 mod filter;
 mod group_rows;
 mod list;
@@ -12,6 +13,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 pub use change::*;
 pub use clusters::{ClusterRow, Health, Problems};
+pub use explanations::{Answer, Explanations};
 pub use group_rows::GroupRow;
 use jiff::tz::TimeZone;
 pub use list::{Cursor, List, Sort, SortKey};
@@ -95,10 +97,17 @@ pub struct Source {
 #[derive(Debug)]
 pub enum Dialog {
     Filter,
-    Help { scroll: usize },
+    Help {
+        scroll: usize,
+    },
+    /// Of the selected group.
+    Explanation {
+        scroll: usize,
+    },
     Quit,
     Clusters(List<String>),
     Change(Box<Change>),
+    Abort(Aborting),
 }
 
 /// A sentence that replaces the key hints for a moment.
@@ -137,6 +146,7 @@ pub struct State {
     /// Connections to the engine in this process, whichever cluster is on screen.
     pub outside_clients: usize,
     pub journal: Journal,
+    pub explanations: Explanations,
 
     pub tab: Tab,
     /// Whether the keys move in the view's second list.
@@ -177,6 +187,7 @@ impl State {
             paused: false,
             outside_clients: 0,
             journal: Journal::default(),
+            explanations: Explanations::default(),
             tab: Tab::default(),
             in_detail: false,
             lists: Lists::default(),

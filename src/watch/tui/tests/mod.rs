@@ -1,6 +1,7 @@
 //! The dashboard without a terminal: keys go in, and screens and effects come out.
 
 mod changes;
+mod explanation;
 mod junk;
 mod navigation;
 mod robustness;
@@ -31,6 +32,7 @@ use crate::{
     common::model::Snapshot,
     testing::{cluster::FakeCluster, disk::SimulatedDisk, traffic},
     watch::{
+        inquiry::Inquirer,
         lag::{Observation, View},
         monitor::Feed,
         reset::{Changer, Guards, Tracker},
@@ -146,6 +148,17 @@ impl Desk {
                         .apply(&plan, &consent, &Tracker::default())
                         .await;
                     Event::Applied(outcome.map(Box::new))
+                }
+                Effect::Explain(group) => {
+                    let inquirer = Inquirer {
+                        cluster: Arc::new(self.cluster.clone()),
+                        changer: self.changer.clone(),
+                        thresholds: Default::default(),
+                        limits: Default::default(),
+                        flags: [].into(),
+                    };
+                    let answer = queries::explain(&inquirer, &self.state.view, &group).await;
+                    Event::Explained(group, answer)
                 }
                 Effect::ReadJournal => Event::Journal(self.changer.history(100).await),
                 _ => continue,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Effect, copy, dialogs, show_newest_view, start_change, viewer};
+use super::{Effect, copy, dialogs, explanation, show_newest_view, start_change, viewer};
 use crate::{
     common::model::human,
     watch::{
@@ -22,7 +22,10 @@ const JUMP: Duration = Duration::from_mins(5);
 
 pub fn perform(state: &mut State, action: Action) -> Vec<Effect> {
     let concerns_the_group = matches!(action.entry().section, Section::Offsets | Section::Demo)
-        || matches!(action, Action::Open | Action::Records | Action::Heatmap);
+        || matches!(
+            action,
+            Action::Open | Action::Explain | Action::Records | Action::Heatmap
+        );
     state.lists.groups.cursor.chosen |= concerns_the_group && state.group().is_some();
     state.lists.partitions.cursor.chosen |= action.entry().section == Section::Offsets;
     let play = |control| vec![Effect::Monitor(Control::Playback(control))];
@@ -53,6 +56,7 @@ pub fn perform(state: &mut State, action: Action) -> Vec<Effect> {
         Action::Rebalances => show(state, Tab::Rebalances),
         Action::Heatmap => show(state, Tab::Heatmap),
         Action::Journal => show(state, Tab::Journal),
+        Action::Explain => explanation::open(state),
         Action::Records => return viewer::open(state),
 
         Action::Mark => mark(state),

@@ -3,14 +3,14 @@
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::{Input, InputRequest, backend::crossterm::to_input_request};
 
-use super::{Effect, actions, change};
+use super::{Effect, abort, actions, change, explanation};
 use crate::{
     common::model::text::printable,
     watch::tui::{
         action::Action,
         keymap::Key,
         screens::help_overflow,
-        state::{Dialog, Stage, State},
+        state::{Aborting, Dialog, Stage, State},
     },
 };
 
@@ -25,6 +25,8 @@ pub fn press(state: &mut State, dialog: Dialog, event: KeyEvent) -> Vec<Effect> 
     let closes = key.code == KeyCode::Esc || matches!(action, Some(Action::Back | Action::Quit));
     match dialog {
         Dialog::Change(change) => return change::press(state, change, event, distance),
+        Dialog::Abort(stage) => return abort::press(state, stage, event),
+        Dialog::Explanation { scroll } => return explanation::press(state, scroll, key, distance),
         Dialog::Filter => filter(state, event),
         Dialog::Help { scroll } => {
             let scrolled =
@@ -122,6 +124,7 @@ fn apply(input: &mut Input, request: InputRequest) -> bool {
 pub fn paste(state: &mut State, text: &str) {
     let input = match &mut state.dialog {
         Some(Dialog::Filter) => &mut state.filter,
+        Some(Dialog::Abort(Aborting::Naming(_, input))) => input,
         Some(Dialog::Change(change)) => match &mut change.stage {
             Stage::Typing(field) => {
                 if std::mem::take(&mut field.is_suggestion) {

@@ -1,10 +1,12 @@
 //! Turns an event into the next state and a list of effects. Pure: no clock, no terminal, no network.
 
+mod abort;
 mod actions;
 mod applying;
 mod change;
 mod copy;
 mod dialogs;
+mod explanation;
 mod mouse;
 mod start_change;
 mod viewer;
@@ -18,15 +20,18 @@ use super::{
     DemoAction,
     keymap::Key,
     layout::Layout,
-    state::{ClusterRow, GroupRow, Page, PageRequest, Pane, Question, Source, State, Summary, Tab},
+    state::{
+        Answer, ClusterRow, GroupRow, Page, PageRequest, Pane, Question, Source, State, Summary,
+        Tab,
+    },
 };
 use crate::{
-    common::model::{GroupId, Timestamp},
+    common::model::{GroupId, Timestamp, TopicPartition},
     watch::{
         lag::GroupView,
         monitor::{Control, Feed},
         reset,
-        reset::{Applied, Consent, Listing, Plan, Progress},
+        reset::{Abort, Applied, Consent, Listing, Plan, Progress},
     },
 };
 
@@ -47,7 +52,9 @@ pub enum Event {
     Switched(Source),
     Page(PageRequest, Result<Page, String>),
     Journal(Result<Listing, reset::Error>),
+    Explained(GroupId, Answer),
     Planned(Question, Result<Arc<Plan>, reset::Error>),
+    AbortPlanned(TopicPartition, Result<Arc<Abort>, reset::Error>),
     Progress(Progress),
     Applied(Result<Box<Applied>, reset::Error>),
 }
@@ -62,15 +69,22 @@ pub enum Effect {
     Switch(String),
     ReadPage(PageRequest),
     ReadJournal,
+    Explain(GroupId),
+    /// That of the selected group, as Markdown.
+    CopyExplanation,
     Plan(Question),
     /// The only effect that changes an offset.
     Apply(Arc<Plan>, Consent),
     CancelApply,
+    PlanAbort(TopicPartition),
+    /// With the topic's name, as typed for a protected cluster.
+    Abort(Arc<Abort>, Option<String>),
 }
 
 pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
     state.now = now;
     state.notice.take_if(|notice| notice.until <= now);
+    let is_tick = matches!(event, Event::Tick(_));
     let mut effects = match event {
         Event::Key(key) => press(state, key),
         Event::Mouse(event) => mouse::handle(state, event),
@@ -111,8 +125,16 @@ pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
             show_journal(state, listing);
             Vec::new()
         }
+        Event::Explained(group, answer) => {
+            explanation::answered(state, group, answer);
+            Vec::new()
+        }
         Event::Planned(question, plan) => {
             change::planned(state, &question, plan);
+            Vec::new()
+        }
+        Event::AbortPlanned(partition, plan) => {
+            abort::planned(state, &partition, plan);
             Vec::new()
         }
         Event::Progress(progress) => applying::progressed(state, progress),
@@ -124,6 +146,7 @@ pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
     }
     effects.extend(settle(state));
     effects.extend(reread_journal(state));
+    effects.extend(explanation::inquire(state, is_tick));
     effects
 }
 

@@ -3,7 +3,7 @@
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Margin, Position};
 
-use super::{Effect, actions, viewer};
+use super::{Effect, actions, explanation, viewer};
 use crate::watch::tui::{
     layout::Layout,
     screens::{help_overflow, tab_at},
@@ -28,7 +28,8 @@ fn scroll(state: &mut State, at: Position, rows: isize) -> Vec<Effect> {
             let scroll = scroll.saturating_add_signed(rows).min(help_overflow(state));
             state.dialog = Some(Dialog::Help { scroll });
         }
-        Some(Dialog::Quit) => {}
+        &mut Some(Dialog::Explanation { scroll }) => explanation::scroll_by(state, scroll, rows),
+        Some(Dialog::Quit | Dialog::Abort(_)) => {}
         Some(Dialog::Filter) | None => {
             let layout = Layout::of(state);
             viewer::set_scrolling(state, layout.detail.contains(at));

@@ -17,12 +17,20 @@ use crate::{
 };
 
 pub fn start(state: &mut State, action: Action) -> Vec<Effect> {
+    show(state, |state| opened(state, action))
+}
+
+/// `prepare` gives the dialog, and what to plan at once.
+pub fn show(
+    state: &mut State,
+    prepare: impl FnOnce(&State) -> Result<(Change, Option<Question>), String>,
+) -> Vec<Effect> {
     // One change at a time: its keys lead back to the one under way.
     if let Some(change) = state.background.take() {
         state.dialog = Some(Dialog::Change(change));
         return Vec::new();
     }
-    match opened(state, action) {
+    match allow_changes(state).and_then(|()| prepare(state)) {
         Ok((mut change, question)) => {
             let effects = question.map(|question| change::ask(&mut change, question, None));
             state.dialog = Some(Dialog::Change(Box::new(change)));
@@ -35,8 +43,7 @@ pub fn start(state: &mut State, action: Action) -> Vec<Effect> {
     }
 }
 
-/// The dialog, and what to plan at once.
-fn opened(state: &State, action: Action) -> Result<(Change, Option<Question>), String> {
+pub fn allow_changes(state: &State) -> Result<(), String> {
     let guards = state
         .source
         .guards
@@ -44,7 +51,10 @@ fn opened(state: &State, action: Action) -> Result<(Change, Option<Question>), S
         .ok_or("A recording cannot be changed")?;
     guards
         .allow_writing()
-        .map_err(|refusal| refusal.to_string())?;
+        .map_err(|refusal| refusal.to_string())
+}
+
+fn opened(state: &State, action: Action) -> Result<(Change, Option<Question>), String> {
     if action == Action::Undo {
         let entry = state
             .lists

@@ -81,6 +81,22 @@ pub fn paragraph(sentence: &Span<'static>, width: usize) -> Vec<Line<'static>> {
         .collect()
 }
 
+/// Adds a sentence word by word, after a space, to the last of the `lines` and then below it.
+pub fn run_on(lines: &mut Vec<Line<'static>>, sentence: &Span<'static>, width: usize) {
+    for word in sentence.content.split(' ') {
+        match lines
+            .last_mut()
+            .filter(|line| line.width() + word.width() < width)
+        {
+            Some(line) if line.width() == 0 => {
+                line.push_span(Span::styled(word.to_owned(), sentence.style))
+            }
+            Some(line) => line.push_span(Span::styled(format!(" {word}"), sentence.style)),
+            None => lines.push(Span::styled(word.to_owned(), sentence.style).into()),
+        }
+    }
+}
+
 /// Joins the parts that fit, in their order. A higher number is dropped sooner, and of equals the last.
 pub fn join_fitting(
     mut parts: Vec<(u8, Line<'static>)>,
