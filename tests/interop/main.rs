@@ -1,5 +1,6 @@
 //! lagtop against Apache Kafka and its clients. Started by `tests/interop/run`.
 
+mod causes;
 mod clients;
 mod cluster;
 mod differential;

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, time::Duration};
 use super::{Diagnosis, Facts, Step, Task, Wants, kinds};
 use crate::{
     common::model::{Member, MemberRef, Rebalance, RecordKind, Timestamp, human, text::printable},
-    watch::lag::{Age, GroupView, Lag, PartitionView, Thresholds, Verdict, View},
+    watch::lag::{Age, Bound, GroupView, Lag, PartitionView, Thresholds, Verdict, View},
 };
 
 /// A group without a verdict of trouble is late once a record has waited this long.
@@ -161,7 +161,8 @@ impl<'a> Case<'a> {
         let all_wait_alike = at_work().any(|it| self.has_backlog(it))
             && siblings().any(|it| !self.is_held(it) && age(it) >= age(row) / 2);
         // For most of the time that its next record has waited, it was being read.
-        let was_behind_before = row.last_commit > Some(self.now() - age(row) / 2);
+        let was_behind_before = self.group.began.bound == Bound::Exact
+            && row.waiting_since > Some(self.now() - age(row) / 2);
         all_wait_alike || (was_behind_before && at_work().next().is_some())
     }
 

@@ -31,7 +31,9 @@ impl Turn {
     pub fn of(case: &Case, flow: &Flow) -> Option<Self> {
         let arrivals = Arrivals::of(case, &flow.rows())?;
         let group = case.group;
-        let at = match group.began.bound == Bound::About && group.verdict == Verdict::Growing {
+        // Without past commits, a rise that began earlier is dated by the start of the watching.
+        let is_dated = case.has_past() && group.began.bound == Bound::About;
+        let at = match is_dated && group.verdict == Verdict::Growing {
             true => group.began.at,
             false => last_caught_up(case, flow, &arrivals)?,
         };

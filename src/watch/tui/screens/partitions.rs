@@ -123,7 +123,10 @@ pub fn diagnosis(state: &State, group: &GroupView, width: usize) -> Vec<Line<'st
         );
         return lines;
     };
-    lines.extend((lines.len() == 1).then(Line::default));
+    match lines.len() {
+        1 => lines.push(Line::default()),
+        _ => run_on(&mut lines, &theme.muted("·"), width),
+    }
     run_on(
         &mut lines,
         &tinted(format!("{}:", cause.label()), theme.accent),
