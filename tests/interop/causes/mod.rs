@@ -162,6 +162,8 @@ fn every_scene() {
         .flat_map(|index| seeds.clone().map(move |seed| Plan::new(index, seed, "why")));
     Stage::play(&address, plans.collect(), |stage, cue| {
         std::fs::write(stage.home.path().join("login"), LOGIN).unwrap();
+        // The rarest commits take longer to come than a wait allows.
+        thread::sleep(CALM / 2);
         await_commits(stage, "why");
         thread::sleep(CALM);
         cue();
