@@ -123,6 +123,7 @@ fn a_hot_key_is_told_only_to_whoever_asked() {
     let sample = KeySample {
         records: 1_000,
         counts: [("secret".into(), 800), ("other".into(), 20)].into(),
+        ..KeySample::default()
     };
     let facts = Facts {
         keys: [(TopicPartition::new("billing-in", 1), sample)].into(),
