@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Callable
 
-from . import dashboards, decoding, engine, far, past, reports, restarts, watching, wire
+from . import causes, dashboards, decoding, engine, far, past, reports, restarts, watching, wire
 
 SECTIONS: dict[str, Callable[[], None]] = {
     "report": reports.report,
     "small": dashboards.small,
     "large": dashboards.large,
     "past": past.past,
+    "why": causes.why,
     "far": far.far,
     "decode": decoding.decoding,
     "watching": watching.watching,
