@@ -9,7 +9,7 @@ use super::choosing::GroupFlags;
 use crate::{
     cli::{Connection, Context},
     watch::{
-        monitor::{Monitor, Settings},
+        monitor::{Monitor, Origin, Settings},
         report::why::ticket,
         tui::{ClusterOpener, Config, Dashboard, Session, parse_color},
     },
@@ -66,12 +66,14 @@ pub fn session(
     };
     let scope = &settings.scope;
     let is_narrowed = scope.groups.is_some() || !scope.filter.keeps_all();
+    let monitor = Monitor::watch_with_tape(Arc::clone(&connection.cluster), settings.clone());
     Session {
         chosen_groups: is_narrowed.then(|| scope.filter.to_string()),
         inquirer: Some(context.inquirer(&connection)),
         name: connection.name,
         colour: connection.colour,
-        monitor: Monitor::watch_with_tape(Arc::clone(&connection.cluster), settings),
+        chronicle: (context.chronicle(&settings, Origin::Observed)).following(&monitor),
+        monitor,
         interval,
         cluster: Some(connection.cluster),
         changer: Some(connection.changer),

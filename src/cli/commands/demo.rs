@@ -20,7 +20,7 @@ use crate::{
         cluster::Cluster,
         inquiry::Inquirer,
         lag::Thresholds,
-        monitor::{Monitor, Settings},
+        monitor::{Chronicle, Monitor, Origin, Settings},
         reset::{Changer, Guards, Journal},
         tui::{DemoAction, DemoControls, Session},
     },
@@ -72,13 +72,18 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
             context.guards(),
             journal,
         );
+        let settings = Settings {
+            thresholds: inquirer.thresholds.clone(),
+            ..Settings::default()
+        };
+        let chronicle = Chronicle::new(&settings, None, Origin::Observed).following(&monitor);
         let session = Session {
             interval,
             changer: Some(inquirer.changer.clone()),
             cluster: Some(inquirer.cluster.clone()),
             inquirer: Some(inquirer),
             listening: Some(address.to_string()),
-            ..Session::new(NAME.to_owned(), monitor)
+            ..Session::new(NAME.to_owned(), monitor, chronicle)
         };
         // One that came while the demo was starting; the dashboard hears the later ones itself.
         if signal.now_or_never().is_none() {
@@ -110,6 +115,7 @@ fn watch(
         growing_after: Duration::from_secs(4),
         no_consumers_after: Duration::from_secs(2),
         rebalance_window: Duration::from_secs(20),
+        resolved_after: Duration::from_secs(4),
         retention_warning: Duration::from_secs(60),
         ..Thresholds::default()
     };

@@ -8,7 +8,7 @@ use super::dashboard;
 use crate::{
     cli::Context,
     watch::{
-        monitor::{Monitor, recording::Recording},
+        monitor::{Chronicle, Monitor, recording::Recording},
         tui::Session,
     },
 };
@@ -31,8 +31,9 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned();
+    let chronicle = Chronicle::of_recording(recording.clone());
     dashboard
-        .run(Session::new(name, Monitor::replay(recording)))
+        .run(Session::new(name, Monitor::replay(recording), chronicle))
         .await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -10,12 +10,16 @@ use tokio::task::spawn_blocking;
 use super::{
     Feed, Monitor, Settings,
     incidents::{Incident, Incidents, Origin, join},
+    look_at,
     recording::{Cursor, Recording},
     store::{Block, Grid, Store, Tier},
 };
 use crate::{
-    common::model::{Timestamp, text::printable},
-    watch::lag::{Analyzer, View},
+    common::model::{GroupId, Timestamp, text::printable},
+    watch::{
+        cluster::{Cluster, ClusterError},
+        lag::{Analyzer, View},
+    },
 };
 
 const WRITE_EVERY: Duration = Duration::from_secs(20);
@@ -189,6 +193,20 @@ impl Chronicle {
 
     pub fn settings(&self) -> &Settings {
         &self.0.settings
+    }
+
+    /// What the store has of these groups. It blocks.
+    pub fn lag(&self, cluster: &str, groups: &[GroupId], grid: Grid) -> Block {
+        let is_wanted = |id: &str| groups.iter().any(|it| it.as_str() == id);
+        (self.0.store.as_ref()).map_or(Block::new(grid), |store| {
+            store.lag(cluster, grid, is_wanted)
+        })
+    }
+
+    /// The groups as they stood then, by the cluster's memory and the store's.
+    pub async fn moment(&self, cluster: &dyn Cluster, at: Timestamp) -> Result<View, ClusterError> {
+        let (view, _) = look_at(cluster, self.settings(), self.0.store.as_ref(), at).await?;
+        Ok(view)
     }
 
     /// The store, and the id of the cluster in it, once a poll has told that.

@@ -86,6 +86,7 @@ actions! {
         Rebalances       "rebalances"        "4"          "Rebalances" "Rebalances";
         Heatmap          "heatmap"           "5"          "Heatmap"    "Heatmap";
         Journal          "journal"           "6"          "Journal"    "Journal";
+        Incidents        "incidents"         "7"          "Incidents"  "Incidents";
         Explain          "explain"           "e"          "why"        "Explain the trouble";
         Records          "records"           "v"          "records"    "Records at the commit";
     }

@@ -54,6 +54,15 @@ fn interval<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
 #[serde(transparent)]
 pub struct Keys(pub(super) BTreeMap<String, KeyList>);
 
+impl Keys {
+    pub(super) fn uses(&self, key: &str) -> bool {
+        self.0.values().any(|keys| match keys {
+            KeyList::One(one) => one == key,
+            KeyList::Many(many) => many.iter().any(|it| it == key),
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(
     untagged,

@@ -17,6 +17,7 @@ const WIDE: u16 = 170;
 const TABLE_CHROME: u16 = 3;
 const LOWEST_CHART: u16 = 6;
 const DETAIL_HEIGHT: u16 = 12;
+const INCIDENT_HEIGHT: u16 = 6;
 const MEMBER_HEIGHT: u16 = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,6 +72,7 @@ impl Layout {
     pub fn of(state: &State) -> Self {
         let (header, rest) = split_rows(Rect::from((Position::ORIGIN, state.size)), 1);
         let has_banner = state.feed.playback.is_some()
+            || state.kept.shows_moment
             || state.background.is_some()
             || (state.feed.view.is_some() && (state.is_stale() || !state.view.gaps.is_empty()));
         let (banner, rest) = split_rows(rest, has_banner.into());
@@ -108,6 +110,14 @@ impl Layout {
             }
             Tab::Rebalances => {
                 layout.list_and_details(state.view.rebalances.len(), (body.height / 3).max(9), 48)
+            }
+            Tab::Incidents => {
+                let rows = state.kept.incidents.as_ref().map_or(0, Vec::len);
+                layout.list_and_details(rows, INCIDENT_HEIGHT + LOWEST_CHART * 2, 100);
+                let has_lag = state.incident().is_some_and(|it| it.group.is_some());
+                if has_lag && layout.detail.height >= INCIDENT_HEIGHT + LOWEST_CHART {
+                    (layout.detail, layout.chart) = split_rows(layout.detail, INCIDENT_HEIGHT);
+                }
             }
             Tab::Journal => {
                 let changes = &state.lists.journal;
@@ -230,7 +240,9 @@ impl Layout {
                 (Pane::TopicPartitions, rows(self.detail)),
             ],
             Tab::Heatmap => vec![(Pane::Partitions, rows(self.heatmap))],
-            Tab::Members | Tab::Rebalances | Tab::Journal => vec![(state.pane(), rows(self.main))],
+            Tab::Members | Tab::Rebalances | Tab::Journal | Tab::Incidents => {
+                vec![(state.pane(), rows(self.main))]
+            }
         }
     }
 

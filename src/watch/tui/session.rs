@@ -6,7 +6,12 @@ use async_trait::async_trait;
 
 use crate::{
     common::model::GroupId,
-    watch::{cluster::Cluster, inquiry::Inquirer, monitor::Monitor, reset::Changer},
+    watch::{
+        cluster::Cluster,
+        inquiry::Inquirer,
+        monitor::{Chronicle, Monitor},
+        reset::Changer,
+    },
 };
 
 /// One cluster, or one recording, as the dashboard sees it.
@@ -19,6 +24,7 @@ pub struct Session {
     /// In words, if the monitor does not watch every group.
     pub chosen_groups: Option<String>,
     pub monitor: Monitor,
+    pub chronicle: Chronicle,
     /// How often the monitor polls at first.
     pub interval: Duration,
     /// Absent in a replay.
@@ -33,12 +39,13 @@ pub struct Session {
 
 impl Session {
     /// A session that can only be watched, as a recording is.
-    pub fn new(name: String, monitor: Monitor) -> Self {
+    pub fn new(name: String, monitor: Monitor, chronicle: Chronicle) -> Self {
         Self {
             name,
             colour: None,
             chosen_groups: None,
             monitor,
+            chronicle,
             interval: crate::watch::monitor::Settings::default().interval,
             cluster: None,
             changer: None,

@@ -1,6 +1,7 @@
 //! What a watch has kept, in `history`, `why --at` and the dashboard.
 
 use super::*;
+use crate::support::terminal::Terminal;
 
 /// As on a service that hides `__consumer_offsets`.
 const NO_PAST: &str = "[past]\nmax_fetch_mib = 0\nmax_lookups = 0\n";
@@ -55,4 +56,64 @@ fn the_night_is_told_in_the_morning_without_the_clusters_memory() {
         "{then:#}"
     );
     (scene.home.run(&[&why[..], &["--no-history"]].concat())).fails_with(1, "nothing is known");
+
+    let mut dashboard = Terminal::start(&scene.home, &[]);
+    dashboard.sees(&["billing", "caught up"]).press("7");
+    dashboard
+        .sees(&["billing", "no consumers", "60", "recovered"])
+        .sees(&["⣿"])
+        .press("\r");
+    dashboard
+        .sees(&["As it was at"])
+        .sees(&["billing", "no consumers", "60"])
+        .press("R");
+    dashboard.sees(&["This is a past moment"]).press("p");
+    dashboard.sees(&["billing", "caught up"]);
+}
+
+#[test]
+fn a_dashboard_keeps_what_it_saw_unless_told_not_to() {
+    let scene = Scene::new(NO_PAST);
+    scene.commit("billing", 40);
+    for (args, is_kept) in [(&["--no-history"][..], false), (&[], true)] {
+        let mut dashboard = Terminal::start(&scene.home, args);
+        dashboard
+            .sees(&["billing"])
+            .press("7")
+            .sees(&["billing", "not over"])
+            .press("q");
+        assert_eq!(dashboard.ends(), 0);
+        assert_eq!(scene.state().join("history").exists(), is_kept);
+    }
+    scene
+        .home
+        .run(&["delete-group", "--group", "billing", "--execute"])
+        .ok();
+    let history = scene.home.run(&["history", "--format=json"]).json();
+    assert_eq!(
+        json!([
+            history["incidents"][0]["group"],
+            history["incidents"][0]["peak_lag"]
+        ]),
+        json!(["billing", 60])
+    );
+}
+
+#[test]
+fn a_replay_lists_its_incidents_and_goes_to_one() {
+    let home = Home::new();
+    let recording = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/recording-v1.lagrec"
+    );
+    let mut replay = Terminal::start(&home, &["replay", recording]);
+    replay
+        .sees(&["replay"])
+        .press("7/rebalancing\r")
+        .sees(&["mailer", "not over"])
+        .press("\r");
+    replay
+        .sees(&["replay", "paused"])
+        .sees(&["rebalancing since"])
+        .sees(&["PARTITION"]);
 }

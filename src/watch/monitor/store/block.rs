@@ -77,6 +77,13 @@ impl Block {
         self.rows.keys()
     }
 
+    /// The start of the first cell in which any group was seen.
+    pub fn first_seen(&self) -> Option<Timestamp> {
+        let first = |row: &[Cell]| row.iter().position(|cell| cell.seen().is_some());
+        let cell = self.rows.values().filter_map(|row| first(row)).min()?;
+        Some(self.grid.time_of(cell as u32))
+    }
+
     /// Over the cells that share some time with the period.
     pub fn seen(&self, group: &str, period: Range<Timestamp>) -> Option<Seen> {
         let cells = &self.rows.get(group)?[self.grid.cells_in(period)];

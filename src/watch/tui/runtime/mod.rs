@@ -103,6 +103,7 @@ impl Dashboard {
             chosen_groups: session.chosen_groups.clone(),
             listening: session.listening.clone(),
             interval: session.interval,
+            has_store: session.chronicle.is_kept().is_some(),
             guards: session
                 .changer
                 .as_ref()
@@ -179,6 +180,11 @@ impl Runtime {
                 }
                 Effect::ReadPage(request) => self.tasks.read_page(request),
                 Effect::ReadJournal => self.tasks.read_journal(),
+                Effect::ReadIncidents => self.tasks.read_incidents(),
+                Effect::ReadKept(cluster, groups, grid) => {
+                    self.tasks.read_kept(cluster, groups, grid)
+                }
+                Effect::ReadMoment(at) => self.tasks.read_moment(at),
                 Effect::Explain(group) => self.tasks.explain(self.state.view.clone(), group),
                 Effect::CopyExplanation => {
                     let state = &self.state;

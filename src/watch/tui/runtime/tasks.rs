@@ -17,7 +17,7 @@ use crate::{
     common::model::{GroupId, Timestamp, TopicPartition},
     watch::{
         lag::View,
-        monitor::{Control, Feed},
+        monitor::{Control, Feed, Grid},
         reset::{Abort, Consent, Plan, Progress, Tracker},
         tui::{
             DemoAction, DemoControls, Session,
@@ -48,6 +48,8 @@ pub struct Tasks {
     paging: Option<AbortHandle>,
     planning: Option<AbortHandle>,
     listing: Option<AbortHandle>,
+    recounting: Option<AbortHandle>,
+    rebuilding: Option<AbortHandle>,
     explaining: Option<AbortHandle>,
     applying: Option<Applying>,
 }
@@ -63,6 +65,8 @@ impl Tasks {
             paging: None,
             planning: None,
             listing: None,
+            recounting: None,
+            rebuilding: None,
             explaining: None,
             applying: None,
         }
@@ -107,8 +111,14 @@ impl Tasks {
 
     pub fn explain(&mut self, view: Arc<View>, group: GroupId) {
         if let Some(inquirer) = self.session.inquirer.clone() {
+            let chronicle = self.session.chronicle.clone();
             let task = self.running.spawn(async move {
                 let answer = queries::explain(&inquirer, &view, &group).await;
+                if let Some(group) = view.group(&group) {
+                    chronicle
+                        .tracked()
+                        .explain(group, &answer.diagnosis.to_keep());
+                }
                 Event::Explained(group, answer)
             });
             supersede(&mut self.explaining, task);
@@ -121,6 +131,37 @@ impl Tasks {
             let listing = async move { Event::Journal(changer.history(JOURNAL_ENTRIES).await) };
             self.listing = Some(self.running.spawn(listing));
         }
+    }
+
+    pub fn read_incidents(&mut self) {
+        if self
+            .recounting
+            .as_ref()
+            .is_none_or(AbortHandle::is_finished)
+        {
+            let chronicle = self.session.chronicle.clone();
+            self.recounting = Some(self.running.spawn_blocking(move || {
+                let searched_until = chronicle.read_until();
+                Event::Incidents(chronicle.incidents(Timestamp::now()), searched_until)
+            }));
+        }
+    }
+
+    pub fn read_kept(&mut self, cluster: String, groups: Vec<GroupId>, grid: Grid) {
+        let chronicle = self.session.chronicle.clone();
+        (self.running).spawn_blocking(move || Event::Kept(chronicle.lag(&cluster, &groups, grid)));
+    }
+
+    pub fn read_moment(&mut self, at: Timestamp) {
+        let Some(cluster) = self.session.cluster.clone() else {
+            return;
+        };
+        let chronicle = self.session.chronicle.clone();
+        let task = self.running.spawn(async move {
+            let view = chronicle.moment(&*cluster, at).await;
+            Event::Moment(at, view.map(Arc::new).map_err(|error| error.to_string()))
+        });
+        supersede(&mut self.rebuilding, task);
     }
 
     pub fn apply(&mut self, plan: Arc<Plan>, consent: Consent) {

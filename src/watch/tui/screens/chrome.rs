@@ -16,17 +16,26 @@ use crate::{
     },
 };
 
-const TAB_GAP: &str = "  ";
+/// Every view's name fits from the first width on, and with room between from the second.
+const NAMED_FROM: (u16, u16) = (78, 86);
+
+fn tab_gap(pane_width: u16) -> &'static str {
+    if (NAMED_FROM.0..NAMED_FROM.1).contains(&pane_width) {
+        " "
+    } else {
+        "  "
+    }
+}
 
 /// Where there is no room for every name, only the current view keeps its own.
-fn tab_labels(state: &State, pane_width: u16) -> [Line<'static>; 6] {
+fn tab_labels(state: &State, pane_width: u16) -> [Line<'static>; TABS.len()] {
     let theme = state.themes.current();
     TABS.map(|(tab, action)| {
         let (key, name) = (state.keymap.label(action), action.entry().hint);
         if tab == state.tab {
             let name = theme.strong(name).patch_style(Modifier::UNDERLINED);
             vec![theme.key(format!("{key} ")), name].into()
-        } else if pane_width >= 74 {
+        } else if pane_width >= NAMED_FROM.0 {
             theme.muted(format!("{key} {name}")).into()
         } else {
             theme.muted(key).into()
@@ -38,7 +47,7 @@ pub fn tab_at(state: &State, pane: Rect, x: u16) -> Option<Tab> {
     let mut end = usize::from(pane.x) + 1;
     let mut labels = TABS.into_iter().zip(tab_labels(state, pane.width));
     let hit = labels.find(|(_, label)| {
-        end += label.width() + TAB_GAP.len();
+        end += label.width() + tab_gap(pane.width).len();
         usize::from(x) < end
     });
     hit.map(|((tab, _), _)| tab)
@@ -49,7 +58,7 @@ pub fn main_pane(canvas: &mut Canvas, state: &State, area: Rect) -> Rect {
     let theme = canvas.theme;
     let mut title = Line::default();
     for (index, label) in tab_labels(state, area.width).into_iter().enumerate() {
-        title.extend((index > 0).then_some(Span::raw(TAB_GAP)));
+        title.extend((index > 0).then_some(Span::raw(tab_gap(area.width))));
         title.extend(label.spans);
     }
     let inner = canvas.pane(area, title);

@@ -96,6 +96,7 @@ fn describe(state: &State, actions: &[Action]) -> Option<Line<'static>> {
         }
         (Action::Open, Pane::Groups | Pane::Topics) => "partitions",
         (Action::Open, Pane::Records) => "scroll",
+        (Action::Open, Pane::Incidents) => "that moment",
         (Action::Open, _) => "group",
         (Action::Commit, Pane::Records) => "commit past it",
         (Action::Records, Pane::Topics | Pane::TopicPartitions) => "newest records",
@@ -137,6 +138,7 @@ fn offered(state: &State) -> Vec<(u8, &'static [Action])> {
         Pane::Members => &[(2, &[Open]), (4, &[Copy])],
         Pane::Rebalances => &[(2, &[Open]), (3, &[ZoomIn, ZoomOut])],
         Pane::Journal => &[(2, &[Open]), (1, &[Undo])],
+        Pane::Incidents => &[(1, &[Open]), (4, &[Copy])],
         Pane::Records => &[
             (1, &[Back]),
             (3, &[Open]),

@@ -163,11 +163,8 @@ pub fn picture_color(theme: &Theme, verdict: Verdict) -> Color {
 }
 
 fn trend(state: &State, group: &GroupView, width: usize) -> Line<'static> {
-    let (theme, rebuilt) = (
-        state.themes.current(),
-        group.rebuilt.as_ref().map(|it| &it.total),
-    );
-    let values = (state.window()).sample(&state.view.history, group.series, rebuilt, width);
+    let theme = state.themes.current();
+    let values = state.lag_of(&group.id, state.window(), width).values;
     sparkline(
         &values,
         theme.faded(picture_color(theme, group.verdict), 0.35),

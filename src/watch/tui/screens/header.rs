@@ -12,6 +12,7 @@ use crate::{
         lag::Severity,
         monitor::Playback,
         tui::{
+            action::Action,
             layout::Layout,
             state::{Problems, State},
             theme::{Theme, bold, tinted},
@@ -46,6 +47,16 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
         return super::change::draw_banner(canvas, state, banner, change);
     }
     match (&state.feed.error, state.feed.playback) {
+        _ if state.kept.shows_moment => {
+            let [back, now] = [Action::Back, Action::Pause].map(|it| state.keymap.label(it));
+            let time = local_time(state.view.taken_at, &state.zone, "%F %T");
+            let keys = theme.muted(format!("  {back} incidents  {now} the present"));
+            canvas.line(
+                banner,
+                0,
+                vec![tinted(format!("As it was at {time}"), theme.mark), keys],
+            );
+        }
         (None, Some(playback)) => timeline(canvas, state, banner, playback),
         (Some(error), _) => canvas.line(
             banner,
@@ -117,6 +128,10 @@ fn totals(theme: &Theme, state: &State) -> Vec<(u8, Line<'static>)> {
         ),
         (5, counted(view.groups.len(), "group")),
     ];
+    if state.kept.shows_moment {
+        // Brokers and topics are not rebuilt.
+        parts.drain(..2);
+    }
     if summary.abandoned > 0 {
         let count = theme.count(summary.abandoned);
         parts.push((5, vec![count, theme.muted(" abandoned")].into()));
@@ -180,6 +195,7 @@ fn freshness(theme: &Theme, state: &State) -> Line<'static> {
             ("× offline", theme.critical, String::new())
         }
         None if state.feed.view.is_none() => ("○ connecting", theme.muted, String::new()),
+        None if state.kept.shows_moment => ("■ past", theme.mark, format!("{age} ago")),
         None if state.paused => ("■ paused", theme.warning, format!("{age} old")),
         None if state.feed.error.is_some() => ("× offline", theme.critical, format!("{age} old")),
         None if state.is_stale() => ("▲ stale", theme.warning, format!("{age} old")),

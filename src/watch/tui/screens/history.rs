@@ -9,10 +9,10 @@ use super::{chrome, partitions};
 use crate::{
     common::model::human,
     watch::{
-        lag::{GroupView, PartitionView},
+        lag::{Edge, GroupView, PartitionView},
         tui::{
             layout::Layout,
-            state::{State, Tab},
+            state::{Sampled, State, Tab},
             theme::tinted,
             widgets::{
                 canvas::{Canvas, Corner, below, cells, indented},
@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// The width of the chart's scale, when no partition names are set under it.
-const SCALE_WIDTH: u16 = 6;
+pub const SCALE_WIDTH: u16 = 6;
 
 /// The heatmap view.
 pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupView) {
@@ -122,19 +122,17 @@ fn draw_chart(
         legend.extend([mark, theme.muted(name)]);
     }
     let (past, buckets) = (group.rebuilt.as_deref(), usize::from(plot.width) * 2);
-    let values = window.sample(
-        &view.history,
-        group.series,
-        past.map(|it| &it.total),
-        buckets,
-    );
+    let Sampled { values, rebuilt } = state.lag_of(&group.id, window, buckets);
     let blank_columns = values.iter().take_while(|value| value.is_none()).count() / 2;
     let edge = past.and_then(|it| it.edge).filter(|edge| edge.at > start);
+    // Kept history may reach beyond it.
+    let kept = |edge: &Edge| state.kept.lag.as_ref()?.seen(&group.id, start..edge.at);
+    let edge = edge.filter(|edge| kept(edge).is_none());
     marks.splice(..0, edge.map(|edge| (edge.at, theme.muted("├"))));
     let chart = Chart {
         window,
         values,
-        rebuilt: window.unwatched(&view.history, buckets),
+        rebuilt,
         color: theme.alarm(group.verdict.severity(), theme.series),
         marks,
     };
@@ -149,7 +147,7 @@ fn draw_chart(
     }
     chart.draw(canvas, area, margin);
     let why_blank = match edge {
-        _ if chart.rebuilt > 0 && state.feed.reading_past => "reading the cluster's past",
+        _ if chart.rebuilt[0] && state.feed.reading_past => "reading the cluster's past",
         Some(edge) => edge.why.reason(),
         None => "",
     };

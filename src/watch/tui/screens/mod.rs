@@ -12,6 +12,7 @@ mod groups;
 mod header;
 mod help;
 mod history;
+mod incidents;
 mod journal;
 mod members;
 mod partitions;
@@ -53,7 +54,7 @@ pub fn draw(state: &State, buffer: &mut Buffer) -> Option<Position> {
         placeholder::no_view_yet(canvas, state, layout.body);
     } else {
         draw_view(canvas, state, layout);
-        if state.is_stale() {
+        if state.is_stale() && !state.kept.shows_moment {
             canvas.dim(layout.body);
         }
     }
@@ -91,6 +92,7 @@ fn draw_view(canvas: &mut Canvas, state: &State, layout: &Layout) {
         (Tab::Topics, _) => topics::draw(canvas, state, layout),
         (Tab::Members, _) => members::draw(canvas, state, layout),
         (Tab::Rebalances, _) => rebalances::draw(canvas, state, layout),
+        (Tab::Incidents, _) => incidents::draw(canvas, state, layout),
         (Tab::Journal, _) => journal::draw(canvas, state, layout),
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     common::model::{GroupId, MemberId, TopicName, TopicPartition},
     watch::{
         lag::{Age, GroupView, PartitionView, Precision, RebalanceView, TopicView, Total, View},
+        monitor::Incident,
         reset::Entry,
     },
 };
@@ -26,6 +27,7 @@ pub struct Lists {
     pub members: List<(GroupId, MemberId)>,
     pub rebalances: List<RebalanceView>,
     pub journal: List<Arc<Entry>>,
+    pub incidents: List<Arc<Incident>>,
     partitions_of: Option<GroupId>,
 }
 
@@ -41,6 +43,7 @@ impl Default for Lists {
             members: List::sorted_by(SortKey::Name),
             rebalances: List::sorted_by(SortKey::Time),
             journal: List::default(),
+            incidents: List::default(),
             partitions_of: None,
         }
     }
@@ -54,7 +57,7 @@ impl Pane {
             Self::Topics => &[Name, Lag, Rate, Size],
             Self::Members => &[Name, Lag],
             Self::Rebalances => &[Time, Duration, Lag, Name],
-            Self::TopicPartitions | Self::Journal | Self::Records => &[],
+            Self::TopicPartitions | Self::Journal | Self::Incidents | Self::Records => &[],
         }
     }
 }
@@ -130,6 +133,7 @@ impl State {
             Tab::Members => self.list_members(),
             Tab::Rebalances => self.list_rebalances(),
             Tab::Journal => self.list_journal(),
+            Tab::Incidents => self.list_incidents(),
         }
         self.relist_details();
     }

@@ -5,6 +5,7 @@ mod clusters;
 mod explanations;
 mod filter;
 mod group_rows;
+mod kept;
 mod list;
 mod listing;
 mod viewer;
@@ -16,6 +17,7 @@ pub use clusters::{ClusterRow, Health, Problems};
 pub use explanations::{Answer, Explanations};
 pub use group_rows::GroupRow;
 use jiff::tz::TimeZone;
+pub use kept::{Kept, Sampled};
 pub use list::{Cursor, List, Sort, SortKey};
 pub use listing::{Lists, Summary};
 use ratatui::{layout::Size, style::Color};
@@ -33,7 +35,7 @@ use crate::{
 };
 
 /// The spans that charts zoom through.
-pub const ZOOMS: [Duration; 7] = [
+pub const ZOOMS: [Duration; 9] = [
     Duration::from_mins(1),
     Duration::from_mins(2),
     Duration::from_mins(5),
@@ -41,7 +43,11 @@ pub const ZOOMS: [Duration; 7] = [
     Duration::from_hours(1),
     Duration::from_hours(6),
     Duration::from_hours(24),
+    Duration::from_hours(3 * 24),
+    Duration::from_hours(14 * 24),
 ];
+/// Further back, charts have only the history store.
+const WIDEST_REBUILT_ZOOM: usize = 6;
 /// Left alone, charts widen with the history up to this zoom.
 const WIDEST_AUTOMATIC_ZOOM: usize = 2;
 const WIDEST_TROUBLE_ZOOM: usize = 4;
@@ -55,16 +61,18 @@ pub enum Tab {
     Rebalances,
     Heatmap,
     Journal,
+    Incidents,
 }
 
 /// In the order of [`Tab`], each with the action that opens it.
-pub const TABS: [(Tab, Action); 6] = [
+pub const TABS: [(Tab, Action); 7] = [
     (Tab::Groups, Action::Groups),
     (Tab::Topics, Action::Topics),
     (Tab::Members, Action::Members),
     (Tab::Rebalances, Action::Rebalances),
     (Tab::Heatmap, Action::Heatmap),
     (Tab::Journal, Action::Journal),
+    (Tab::Incidents, Action::Incidents),
 ];
 
 /// The lists that can be moved in.
@@ -77,6 +85,7 @@ pub enum Pane {
     Members,
     Rebalances,
     Journal,
+    Incidents,
     Records,
 }
 
@@ -89,6 +98,7 @@ pub struct Source {
     pub chosen_groups: Option<String>,
     pub listening: Option<String>,
     pub interval: Duration,
+    pub has_store: bool,
     /// `None` for a recording, which has no records to read and no offsets to change.
     pub guards: Option<Guards>,
 }
@@ -146,6 +156,7 @@ pub struct State {
     /// Connections to the engine in this process, whichever cluster is on screen.
     pub outside_clients: usize,
     pub journal: Journal,
+    pub kept: Kept,
     pub explanations: Explanations,
 
     pub tab: Tab,
@@ -187,6 +198,7 @@ impl State {
             paused: false,
             outside_clients: 0,
             journal: Journal::default(),
+            kept: Kept::default(),
             explanations: Explanations::default(),
             tab: Tab::default(),
             in_detail: false,
@@ -232,6 +244,7 @@ impl State {
             (Tab::Members, _) => Pane::Members,
             (Tab::Rebalances, _) => Pane::Rebalances,
             (Tab::Journal, _) => Pane::Journal,
+            (Tab::Incidents, _) => Pane::Incidents,
         }
     }
 
@@ -244,6 +257,7 @@ impl State {
             Pane::Members => &mut self.lists.members.cursor,
             Pane::Rebalances => &mut self.lists.rebalances.cursor,
             Pane::Journal => &mut self.lists.journal.cursor,
+            Pane::Incidents => &mut self.lists.incidents.cursor,
             Pane::Records => &mut self.viewer.as_mut()?.records.cursor,
         })
     }
@@ -319,6 +333,7 @@ impl State {
             Tab::Members => &lists.members.selected()?.0,
             Tab::Rebalances => &lists.rebalances.selected()?.rebalance.group,
             Tab::Journal => &lists.journal.selected()?.group,
+            Tab::Incidents => return None,
         })
     }
 
@@ -332,10 +347,12 @@ impl State {
     }
 
     pub fn can_change(&self) -> bool {
-        self.source
-            .guards
-            .as_ref()
-            .is_some_and(|guards| guards.read_only.is_none())
+        !self.kept.shows_moment
+            && self
+                .source
+                .guards
+                .as_ref()
+                .is_some_and(|guards| guards.read_only.is_none())
     }
 
     /// Whether polls have failed or fallen silent, so that the figures on screen are old.
@@ -361,6 +378,7 @@ impl State {
             .clone()
             .filter_map(first_known)
             .chain(self.view.history.start())
+            .chain(self.kept.lag.as_ref().and_then(|it| it.first_seen()))
             .min();
         let held = now.since(start.unwrap_or(now));
         let filled = ZOOMS[..=WIDEST_AUTOMATIC_ZOOM]
@@ -380,7 +398,7 @@ impl State {
     /// How far back the selected group's past is wanted.
     pub fn wanted_span(&self) -> Duration {
         let least = self.zoom.unwrap_or(WIDEST_AUTOMATIC_ZOOM);
-        ZOOMS[self.zoom_level().max(least)]
+        ZOOMS[self.zoom_level().max(least).min(WIDEST_REBUILT_ZOOM)]
     }
 
     pub fn window(&self) -> Window {

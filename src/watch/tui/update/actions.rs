@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Effect, copy, dialogs, explanation, show_newest_view, start_change, viewer};
+use super::{Effect, copy, dialogs, explanation, kept, show_newest_view, start_change, viewer};
 use crate::{
-    common::model::human,
+    common::model::{GroupId, human},
     watch::{
         monitor::{Control, PlaybackControl},
         tui::{
@@ -42,6 +42,7 @@ pub fn perform(state: &mut State, action: Action) -> Vec<Effect> {
             let distance = distance(action, rows.map_or(1, |(_, rows)| rows.height));
             return move_in(state, state.pane(), distance.unwrap_or(0));
         }
+        Action::Open if state.pane() == Pane::Incidents => return kept::open(state),
         Action::Open => open(state),
         Action::Back => back(state),
         Action::PreviousGroup | Action::NextGroup if state.viewer.is_some() => {}
@@ -56,6 +57,7 @@ pub fn perform(state: &mut State, action: Action) -> Vec<Effect> {
         Action::Rebalances => show(state, Tab::Rebalances),
         Action::Heatmap => show(state, Tab::Heatmap),
         Action::Journal => show(state, Tab::Journal),
+        Action::Incidents => show(state, Tab::Incidents),
         Action::Explain => explanation::open(state),
         Action::Records => return viewer::open(state),
 
@@ -82,6 +84,7 @@ pub fn perform(state: &mut State, action: Action) -> Vec<Effect> {
         Action::Pause if state.is_replay() => return play(PlaybackControl::TogglePlay),
         Action::Increase if state.is_replay() => return play(PlaybackControl::Faster),
         Action::Decrease if state.is_replay() => return play(PlaybackControl::Slower),
+        Action::Pause if state.kept.shows_moment => kept::leave_moment(state),
         Action::Pause => {
             state.paused = !state.paused && state.feed.view.is_some();
             show_newest_view(state);
@@ -152,6 +155,11 @@ pub fn move_in(state: &mut State, pane: Pane, rows: isize) -> Vec<Effect> {
 
 pub fn show(state: &mut State, tab: Tab) {
     (state.tab, state.in_detail, state.viewer) = (tab, false, None);
+    state.kept.wanted_moment = None;
+    // A moment is rebuilt from groups alone.
+    if tab != Tab::Groups {
+        kept::leave_moment(state);
+    }
     state.relist();
 }
 
@@ -177,15 +185,21 @@ fn open(state: &mut State) {
         Tab::Members => lists.members.selected().map(|(group, _)| group),
         Tab::Rebalances => lists.rebalances.selected().map(|row| &row.rebalance.group),
         Tab::Journal => lists.journal.selected().map(|entry| &entry.group),
+        Tab::Incidents => None,
     };
-    let Some(group) = group.cloned() else { return };
-    if state.view.group(&group).is_none() {
+    if let Some(group) = group.cloned() {
+        go_to_group(state, &group);
+    }
+}
+
+pub fn go_to_group(state: &mut State, group: &GroupId) {
+    if state.view.group(group).is_none() {
         return state.notify(Err(format!("There is no group {group} now")));
     }
-    if !state.select_group(|id| *id == group) {
-        state.lists.fold.is_open |= state.is_abandoned(&group);
+    if !state.select_group(|id| id == group) {
+        state.lists.fold.is_open |= state.is_abandoned(group);
         show_everything(state);
-        state.select_group(|id| *id == group);
+        state.select_group(|id| id == group);
     }
     show(state, Tab::Groups);
 }
@@ -196,6 +210,7 @@ fn back(state: &mut State) {
         Some(viewer) if viewer.scroll.is_some() => viewer.scroll = None,
         Some(_) => state.viewer = None,
         None if state.in_detail => state.in_detail = false,
+        None if state.kept.shows_moment => show(state, Tab::Incidents),
         None if !state.marks.is_empty() => state.marks.clear(),
         None if state.only_problems || !state.filter.value().is_empty() => show_everything(state),
         None if state.tab == Tab::Groups && state.lists.fold.is_open => state.set_fold_open(false),

@@ -128,6 +128,18 @@ fn describe(state: &State) -> Option<String> {
                 entry.result()
             )
         }
+        Pane::Incidents => {
+            let it = state.incident()?;
+            format!(
+                "{} {} since={} until={} {}: {}",
+                it.group.as_deref().unwrap_or("cluster"),
+                it.label(),
+                it.began.at,
+                it.end.map_or("open".to_owned(), |end| end.at.to_string()),
+                figure("peak", it.peak_lag, it.peak_precision),
+                it.summary().unwrap_or(&it.evidence)
+            )
+        }
         Pane::Records => {
             let viewer = state.viewer.as_ref()?;
             let value = viewer.records.selected()?.value.as_deref()?;

@@ -19,6 +19,8 @@ pub fn open(state: &mut State) {
     let shows_a_group = matches!(state.pane(), Pane::Groups | Pane::Partitions);
     if state.is_replay() {
         state.notify(Err("A recording holds too little to find causes".into()));
+    } else if state.kept.shows_moment {
+        state.notify(Err("What would prove a cause can be read only now".into()));
     } else if shows_a_group && state.group().is_some() {
         state.dialog = Some(Dialog::Explanation { scroll: 0 });
     } else {
@@ -35,7 +37,7 @@ pub fn inquire(state: &mut State, is_tick: bool) -> Option<Effect> {
         is_open || (is_tick && is_shown && !state.feed.reading_past && is_worth_a_case(group));
     let is_fresh = (state.answer_for(group)).is_some_and(|it| state.age_of(it) < state.renewal());
     let is_asked = state.explanations.asked.as_ref() == Some(&group.id);
-    if !is_wanted || is_fresh || is_asked || state.is_replay() {
+    if !is_wanted || is_fresh || is_asked || state.is_replay() || state.kept.shows_moment {
         return None;
     }
     state.explanations.asked = Some(group.id.clone());

@@ -7,6 +7,7 @@ mod change;
 mod copy;
 mod dialogs;
 mod explanation;
+mod kept;
 mod mouse;
 mod start_change;
 mod viewer;
@@ -28,8 +29,8 @@ use super::{
 use crate::{
     common::model::{GroupId, Timestamp, TopicPartition},
     watch::{
-        lag::GroupView,
-        monitor::{Control, Feed},
+        lag::{GroupView, View},
+        monitor::{Block, Control, Feed, Grid, Incident},
         reset,
         reset::{Abort, Applied, Consent, Listing, Plan, Progress},
     },
@@ -53,6 +54,10 @@ pub enum Event {
     Page(PageRequest, Result<Page, String>),
     Journal(Result<Listing, reset::Error>),
     Explained(GroupId, Answer),
+    /// Oldest first, and how far a recording has been searched for them.
+    Incidents(Vec<Incident>, Option<Timestamp>),
+    Kept(Block),
+    Moment(Timestamp, Result<Arc<View>, String>),
     Planned(Question, Result<Arc<Plan>, reset::Error>),
     AbortPlanned(TopicPartition, Result<Arc<Abort>, reset::Error>),
     Progress(Progress),
@@ -69,6 +74,10 @@ pub enum Effect {
     Switch(String),
     ReadPage(PageRequest),
     ReadJournal,
+    ReadIncidents,
+    /// From the cluster with this id.
+    ReadKept(String, Vec<GroupId>, Grid),
+    ReadMoment(Timestamp),
     Explain(GroupId),
     /// That of the selected group, as Markdown.
     CopyExplanation,
@@ -129,6 +138,18 @@ pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
             explanation::answered(state, group, answer);
             Vec::new()
         }
+        Event::Incidents(incidents, searched_until) => {
+            kept::show_incidents(state, incidents, searched_until);
+            Vec::new()
+        }
+        Event::Kept(lag) => {
+            kept::show_lag(state, lag);
+            Vec::new()
+        }
+        Event::Moment(at, view) => {
+            kept::show_moment(state, at, view);
+            Vec::new()
+        }
         Event::Planned(question, plan) => {
             change::planned(state, &question, plan);
             Vec::new()
@@ -146,6 +167,8 @@ pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
     }
     effects.extend(settle(state));
     effects.extend(reread_journal(state));
+    effects.extend(kept::reread_incidents(state));
+    effects.extend(kept::reread_lag(state));
     effects.extend(explanation::inquire(state, is_tick));
     effects
 }
@@ -174,7 +197,9 @@ fn show_newest_view(state: &mut State) {
     state.fit_zoom();
     state.relist();
     viewer::follow_log(state);
-    if state
+    if state.kept.wanted_moment == Some(state.view.taken_at) {
+        kept::arrive(state);
+    } else if state
         .feed
         .playback
         .is_some_and(|playback| !playback.playing)

@@ -49,6 +49,12 @@ pub fn allow_changes(state: &State) -> Result<(), String> {
         .guards
         .as_ref()
         .ok_or("A recording cannot be changed")?;
+    if state.kept.shows_moment {
+        let now = state.keymap.label(Action::Pause);
+        return Err(format!(
+            "This is a past moment; {now} returns to the present"
+        ));
+    }
     guards
         .allow_writing()
         .map_err(|refusal| refusal.to_string())

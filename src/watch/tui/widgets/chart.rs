@@ -25,8 +25,8 @@ pub struct Chart {
     pub window: Window,
     /// Two for each column of the plot.
     pub values: Vec<Option<f64>>,
-    /// So many of the oldest values were rebuilt from the cluster's past, rather than watched.
-    pub rebuilt: usize,
+    /// Which values were rebuilt from the cluster's past, rather than watched.
+    pub rebuilt: Vec<bool>,
     pub color: Color,
     /// Drawn on the time axis, later ones on top.
     pub marks: Vec<(Timestamp, Span<'static>)>,
@@ -83,7 +83,7 @@ impl Chart {
     }
 
     pub fn is_rebuilt(&self, column: usize) -> bool {
-        column * 2 < self.rebuilt && self.values[column * 2].is_some()
+        self.rebuilt.get(column * 2) == Some(&true) && self.values[column * 2].is_some()
     }
 
     /// The cell whose lowest dot is `floor` dots up. The area fades with depth below the curve.
@@ -179,7 +179,7 @@ mod tests {
         Chart {
             window,
             values,
-            rebuilt: 2,
+            rebuilt: vec![true; 2],
             color: Color::Reset,
             marks,
         }

@@ -33,7 +33,7 @@ pub fn lines(values: Vec<Option<f64>>, rows: u16) -> Vec<String> {
     let chart = Chart {
         window: Window { end, span },
         values,
-        rebuilt: 0,
+        rebuilt: Vec::new(),
         color: Color::Reset,
         marks: Vec::new(),
     };

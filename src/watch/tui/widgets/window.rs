@@ -1,6 +1,6 @@
 //! The stretch of time that charts, sparklines and heatmaps show.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use crate::{
     common::model::Timestamp,
@@ -55,6 +55,15 @@ impl Window {
             }
         }
         values
+    }
+
+    /// The time of each bucket, oldest first.
+    pub fn periods(self, buckets: usize) -> impl Iterator<Item = Range<Timestamp>> {
+        let (end, bucket_ms) = self.aligned(buckets);
+        let edge = move |left: usize| end - Duration::from_millis(bucket_ms as u64 * left as u64);
+        (0..buckets)
+            .rev()
+            .map(move |left| edge(left + 1)..edge(left))
     }
 
     /// How many of the oldest buckets lie before watching began.
