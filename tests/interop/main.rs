@@ -8,6 +8,7 @@ mod drills;
 mod hindsight;
 mod kafka;
 mod past;
+mod records;
 mod resets;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "the product suite uses the rest")]

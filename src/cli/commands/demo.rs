@@ -11,7 +11,7 @@ use super::dashboard;
 use crate::{
     cli::{
         Context,
-        demo::{Controls, Crew, Demo, SCENARIOS, Scenario},
+        demo::{Controls, Crew, Demo, SCENARIOS, Scenario, Schemas},
         embedded::Embedded,
         exit::{Usage, interrupted},
     },
@@ -21,6 +21,7 @@ use crate::{
         inquiry::Inquirer,
         lag::Thresholds,
         monitor::{Chronicle, Monitor, Origin, Settings},
+        records::Decoder,
         reset::{Changer, Guards, Journal},
         tui::{DemoAction, DemoControls, Session},
     },
@@ -127,8 +128,10 @@ fn watch(
         thresholds,
         ..Settings::default()
     };
+    let decoder = Decoder::new(Some(Arc::new(Schemas)), Default::default());
     let inquirer = Inquirer {
-        changer: Changer::new(cluster.clone(), NAME.to_owned(), guards, journal),
+        changer: Changer::new(cluster.clone(), NAME.to_owned(), guards, journal)
+            .decoding_with(decoder),
         cluster: cluster.clone(),
         thresholds: settings.thresholds.clone(),
         limits: settings.past,

@@ -110,7 +110,7 @@ impl Feed {
     fn send(
         &mut self,
         partition: i32,
-        batch: &[(String, String)],
+        batch: &[(String, Vec<u8>)],
         time: Timestamp,
     ) -> Result<Offset> {
         let records = batch.iter().map(|(key, value)| {

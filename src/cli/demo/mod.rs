@@ -25,6 +25,7 @@ use std::{
 pub use crew::Crew;
 use feed::Feed;
 use parking_lot::Mutex;
+pub use payloads::Schemas;
 pub use scenarios::{SCENARIOS, Scenario};
 
 use crate::broker::{

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{
-    payloads::amount_of_payment,
+    payloads::can_be_billed,
     scenarios::{GroupPlan, Habit},
 };
 use crate::broker::client::{
@@ -97,8 +97,8 @@ impl Worker {
     }
 
     fn bill(&mut self, record: &Record) -> Result<()> {
-        let amount = record.value.as_deref().and_then(amount_of_payment);
-        if amount.is_none() && !self.blocked.contains(&record.partition) {
+        let is_billed = record.value.as_deref().is_some_and(can_be_billed);
+        if !is_billed && !self.blocked.contains(&record.partition) {
             self.consumer.seek(&record.partition, record.offset)?;
             self.consumer.set_paused(&record.partition, true)?;
             self.blocked.push(record.partition.clone());

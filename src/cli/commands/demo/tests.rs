@@ -132,6 +132,29 @@ async fn the_tour_shows_each_problem_and_a_skip_cures_the_poison() {
 }
 
 #[tokio::test]
+async fn the_poison_record_is_decoded_as_far_as_it_goes() {
+    let drill = Drill::start("stuck-partition");
+    let cause = drill.until_blamed("billing", Kind::StuckRecord).await;
+    assert!(
+        cause
+            .summary
+            .ends_with("payments/3, a record that does not decode"),
+        "{cause:#?}"
+    );
+    let findings = [
+        "the value (Avro shop.Payment, schema id 8) does not decode at amount_cents, byte 28: it picks branch 9, and the union has 2",
+        "the value has schema id 8, where the records before it have schema id 7",
+    ];
+    assert_eq!(cause.contents[1..], findings);
+    let shared = format!("{:?}", cause.without_contents());
+    assert!(
+        !shared.contains("cus_") && !shared.contains("amount_cents"),
+        "{shared}"
+    );
+    drill.finish();
+}
+
+#[tokio::test]
 async fn a_hot_partition_is_called_skew() {
     let drill = Drill::start("hot-partition");
     let names_it = |group: &GroupView| group.notes.iter().any(|note| note.contains("page-views/5"));

@@ -179,6 +179,8 @@ impl Runtime {
                     }
                 }
                 Effect::ReadPage(request) => self.tasks.read_page(request),
+                Effect::Look(look) => self.tasks.look(look),
+                Effect::StopSearch => self.tasks.stop_search(),
                 Effect::ReadJournal => self.tasks.read_journal(),
                 Effect::ReadIncidents => self.tasks.read_incidents(),
                 Effect::ReadKept(cluster, groups, grid) => {

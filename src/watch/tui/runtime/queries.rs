@@ -1,25 +1,32 @@
 //! The reads that the dashboard makes besides polling. None of them changes anything.
 
-use std::{collections::HashMap, slice, sync::Arc};
+use std::{collections::HashMap, slice, sync::Arc, time::Duration};
 
 use crate::{
-    common::model::{GroupId, Isolation, Record, RecordKind, TopicPartition},
+    common::model::{GroupId, Isolation, Record, RecordKind, Timestamp, TopicPartition},
     watch::{
         cluster::{Cluster, OpenTransaction, Read},
         inquiry::Inquirer,
         lag::View,
+        records::{self, Decoder},
         reset,
         reset::{Changer, Plan},
-        tui::state::{Answer, Page, PageRequest, Question},
+        tui::state::{Answer, Look, Page, PageRequest, Question, Sight},
     },
 };
 
 const PAGE_BYTES: usize = 1 << 20;
+/// The page is on screen meanwhile.
+const SCHEMA_PATIENCE: Duration = Duration::from_secs(60);
 const READS_PER_PAGE: usize = 4;
 
 /// Reads as `read_committed` does, which labels aborted records; behind an open transaction, where
 /// that shows nothing, it reads what there is.
-pub async fn page(cluster: &dyn Cluster, request: &PageRequest) -> Result<Page, String> {
+pub async fn page(
+    cluster: &dyn Cluster,
+    decoder: &Decoder,
+    request: &PageRequest,
+) -> Result<Page, String> {
     let (mut records, mut next) = (Vec::new(), request.from);
     let mut isolation = Isolation::ReadCommitted;
     for _ in 0..READS_PER_PAGE {
@@ -52,7 +59,12 @@ pub async fn page(cluster: &dyn Cluster, request: &PageRequest) -> Result<Page, 
             break;
         }
     }
-    Ok(Page { records, next })
+    let insights = records::glance(decoder, &request.partition.topic, &records);
+    Ok(Page {
+        records,
+        insights,
+        next,
+    })
 }
 
 /// Labels records that were read uncommitted: by the markers among them, and by the transactions still open.
@@ -86,6 +98,44 @@ pub async fn explain(inquirer: &Inquirer, view: &View, id: &GroupId) -> Answer {
         at: view.taken_at,
         verdict: group.map(|it| it.verdict).unwrap_or_default(),
         diagnosis: diagnoses.remove(id).unwrap_or_default(),
+    }
+}
+
+pub async fn look(cluster: &dyn Cluster, decoder: &Decoder, look: Look) -> Sight {
+    match look {
+        Look::Closer(partition, page) => {
+            let insights =
+                records::inspect(cluster, decoder, &partition, &page, SCHEMA_PATIENCE).await;
+            Sight::Closer(partition, insights)
+        }
+        Look::Time(partition, time) => {
+            // Negative times have other meanings in Kafka's request.
+            let asked = [partition.clone()];
+            let found = match cluster.offsets_at(&asked, time.max(Timestamp(0))).await {
+                Ok(mut answers) => answers
+                    .pop()
+                    .unwrap_or(Ok(None))
+                    .map_err(|why| why.to_string()),
+                Err(error) => Err(error.to_string()),
+            };
+            Sight::Time(
+                partition,
+                found.map(|found| found.map(|(offset, _)| offset)),
+            )
+        }
+        Look::Search(search) => {
+            let (partition, offsets) = (&search.partition, search.stretch());
+            let result = records::search(
+                cluster,
+                decoder,
+                partition,
+                offsets,
+                &search.text,
+                search.backwards,
+            )
+            .await;
+            Sight::Search(search, result)
+        }
     }
 }
 

@@ -18,10 +18,11 @@ use crate::{
     watch::{
         lag::View,
         monitor::{Control, Feed, Grid},
+        records::Decoder,
         reset::{Abort, Consent, Plan, Progress, Tracker},
         tui::{
             DemoAction, DemoControls, Session,
-            state::{Aborting, PageRequest, Question},
+            state::{Aborting, Look, PageRequest, Question},
             update::Event,
             widgets::figures::{local_time, whole_seconds},
         },
@@ -46,6 +47,8 @@ pub struct Tasks {
     running: JoinSet<Event>,
     /// Only the latest question of each kind is worth an answer.
     paging: Option<AbortHandle>,
+    inspecting: Option<AbortHandle>,
+    finding: Option<AbortHandle>,
     planning: Option<AbortHandle>,
     listing: Option<AbortHandle>,
     recounting: Option<AbortHandle>,
@@ -63,6 +66,8 @@ impl Tasks {
             feed: Some(feed),
             running: JoinSet::new(),
             paging: None,
+            inspecting: None,
+            finding: None,
             planning: None,
             listing: None,
             recounting: None,
@@ -91,11 +96,34 @@ impl Tasks {
         let Some(cluster) = self.session.cluster.clone() else {
             return;
         };
+        let decoder = self.decoder();
         let task = self.running.spawn(async move {
-            let page = queries::page(&*cluster, &request).await;
+            let page = queries::page(&*cluster, &decoder, &request).await;
             Event::Page(request, page)
         });
         supersede(&mut self.paging, task);
+    }
+
+    pub fn look(&mut self, look: Look) {
+        let Some(cluster) = self.session.cluster.clone() else {
+            return;
+        };
+        let decoder = self.decoder();
+        let slot = match look {
+            Look::Closer(..) => &mut self.inspecting,
+            Look::Time(..) | Look::Search(_) => &mut self.finding,
+        };
+        let seen = async move { Event::Seen(queries::look(&*cluster, &decoder, look).await) };
+        supersede(slot, self.running.spawn(seen));
+    }
+
+    fn decoder(&self) -> Decoder {
+        let changer = self.session.changer.as_ref();
+        changer.map(|it| it.decoder().clone()).unwrap_or_default()
+    }
+
+    pub fn stop_search(&mut self) {
+        self.finding.take().inspect(|task| task.abort());
     }
 
     pub fn plan(&mut self, question: Question) {

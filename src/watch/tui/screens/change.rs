@@ -216,6 +216,8 @@ fn field(change: &Change) -> Option<(&'static str, &tui_input::Input, bool)> {
                 FieldKind::Time => "time",
                 FieldKind::AsOf => "as of",
                 FieldKind::Group => "group",
+                FieldKind::DeadLetter => "topic",
+                FieldKind::File => "file",
             };
             Some((label, input, *is_suggestion))
         }

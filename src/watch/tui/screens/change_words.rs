@@ -135,6 +135,8 @@ fn advice(state: &State, change: &Change, kind: FieldKind) -> String {
         FieldKind::Time => "Such as 15m ago, 14:30, yesterday 9:00 or 2026-01-31 12:00. UTC, unless you add a zone or \"local\".",
         FieldKind::AsOf => "Back to where its commits stood at a time, such as 15m ago or 14:30. UTC, unless you add a zone or \"local\".",
         FieldKind::Group => "The group whose offsets to copy.",
+        FieldKind::DeadLetter => "The topic that gets a copy of each skipped record first. Leave it empty for none.",
+        FieldKind::File => "The file that each skipped record is added to first, as a line of JSON. Leave it empty for none.",
     }
     .to_owned()
 }
@@ -144,11 +146,19 @@ pub fn keys(change: &Change) -> Vec<(&'static str, &'static str)> {
     let cancel = ("esc", "cancel");
     match &change.stage {
         Stage::Open | Stage::Planning(_) => scope.into_iter().chain([cancel]).collect(),
+        Stage::Typing(_) if change.intent == Intent::Skip => {
+            vec![("enter", "preview"), ("esc", "back")]
+        }
         Stage::Typing(_) => vec![("enter", "preview"), cancel],
         Stage::Preview(plan) => answers(plan)
             .into_iter()
             .chain([cancel])
             .chain(scope)
+            .chain(
+                [("d", "dead-letter"), ("s", "save")]
+                    .into_iter()
+                    .filter(|_| change.intent == Intent::Skip),
+            )
             .chain(plan.moves_metadata().then(|| match plan.keeps_metadata() {
                 true => ("m", "drop metadata"),
                 false => ("m", "keep metadata"),

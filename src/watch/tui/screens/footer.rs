@@ -5,13 +5,13 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::chrome::hint;
+use super::{chrome::hint, finding};
 use crate::{
     common::model::text::printable,
     watch::cause::is_worth_a_case,
     watch::tui::{
         action::Action,
-        state::{Dialog, Pane, State, Tab},
+        state::{Dialog, Pane, State, Tab, Viewer},
         theme::tinted,
         widgets::{
             canvas::{Canvas, below, cells, indented},
@@ -35,7 +35,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, row: Rect) {
         canvas.clear(covered);
         return canvas.lines(covered.inner(Margin::new(1, 0)), lines);
     }
-    match state.dialog {
+    match &state.dialog {
         Some(Dialog::Filter) => {
             let mut keys = vec![
                 (0, hint(theme, "enter", "keep")),
@@ -60,7 +60,11 @@ pub fn draw(canvas: &mut Canvas, state: &State, row: Rect) {
             canvas.input(indented(field, 7), &state.filter);
             canvas.right(area, 0, keys);
         }
+        Some(Dialog::Find(prompt)) => finding::prompt(canvas, area, prompt),
         Some(_) => {}
+        None if let Some(search) = state.viewer.as_ref().and_then(Viewer::searching) => {
+            finding::progress(canvas, state, area, search)
+        }
         None => {
             let hints = offered(state).into_iter();
             let hints =
@@ -99,6 +103,8 @@ fn describe(state: &State, actions: &[Action]) -> Option<Line<'static>> {
         (Action::Open, Pane::Incidents) => "that moment",
         (Action::Open, _) => "group",
         (Action::Commit, Pane::Records) => "commit past it",
+        (Action::Filter, Pane::Records) => "find or go to",
+        (Action::NextIncident, Pane::Records) => "match",
         (Action::Records, Pane::Topics | Pane::TopicPartitions) => "newest records",
         (action, _) => action.entry().hint,
     };
@@ -143,10 +149,19 @@ fn offered(state: &State) -> Vec<(u8, &'static [Action])> {
             (1, &[Back]),
             (3, &[Open]),
             (2, &[Format]),
+            (2, &[Filter]),
+            (3, &[Skip]),
             (2, &[Commit]),
             (4, &[Copy]),
         ],
     });
+    if state
+        .viewer
+        .as_ref()
+        .is_some_and(|viewer| viewer.sought.is_some())
+    {
+        hints.push((1, &[NextIncident, PreviousIncident]));
+    }
     if shows_a_group {
         let is_troubled = state.group().is_some_and(is_worth_a_case) && !state.is_replay();
         hints.extend(is_troubled.then_some((1, &[Explain][..])));
@@ -179,7 +194,7 @@ fn offered(state: &State) -> Vec<(u8, &'static [Action])> {
     }
     hints.extend([(0, &[Help][..]), (0, &[Quit])]);
     hints.retain(|(_, actions)| match actions[0] {
-        Commit
+        Commit | Skip
             if state
                 .viewer
                 .as_ref()

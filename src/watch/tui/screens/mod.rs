@@ -7,6 +7,7 @@ mod change_words;
 mod chrome;
 mod dialogs;
 mod explanation;
+mod finding;
 mod footer;
 mod groups;
 mod header;
@@ -59,7 +60,7 @@ pub fn draw(state: &State, buffer: &mut Buffer) -> Option<Position> {
         }
     }
     match &state.dialog {
-        None | Some(Dialog::Filter) => {}
+        None | Some(Dialog::Filter | Dialog::Find(_)) => {}
         Some(Dialog::Help { scroll }) => help::draw(canvas, state, layout, *scroll),
         Some(Dialog::Explanation { scroll }) => explanation::draw(canvas, state, layout, *scroll),
         Some(Dialog::Abort(stage)) => abort::draw(canvas, state, layout, stage),

@@ -9,9 +9,10 @@ use super::records;
 use crate::{
     common::model::{Offset, human},
     watch::{
+        records::{Insight, one_line},
         reset::{Movement, Plan, Step},
         tui::{
-            state::{Cursor, State, one_line},
+            state::{Cursor, State},
             theme::{Theme, tinted},
             widgets::{
                 canvas::Canvas,
@@ -110,18 +111,22 @@ pub fn draw_steps(canvas: &mut Canvas, state: &State, area: Rect, plan: &Plan, c
 /// The records that a skip passes over, so that nobody skips one unseen.
 pub fn skipped_records(theme: &Theme, plan: &Plan) -> Vec<Span<'static>> {
     const SHOWN_COLUMNS: usize = 200;
-    let sentences = plan.skipped_records.iter().map(|record| {
-        let key = record
-            .key
-            .as_deref()
-            .map(|key| format!(", key {}", one_line(key)));
+    let mut sentences = Vec::new();
+    for record in &plan.skipped_records {
+        let insight = Insight::of(&plan.insights, record);
+        let key = record.key.as_deref();
+        let key = key.map(|key| format!(", key {}", one_line(key, insight.decoded.key.as_ref())));
         let words = format!(
             "Record {}{}: {}",
             human::exact(record.offset),
             key.unwrap_or_default(),
-            records::summary(theme, record).content
+            records::summary(theme, record, insight).content
         );
-        tinted(fit(words.into(), SHOWN_COLUMNS).to_string(), theme.accent)
-    });
-    sentences.collect()
+        sentences.push(tinted(
+            fit(words.into(), SHOWN_COLUMNS).to_string(),
+            theme.accent,
+        ));
+        sentences.extend(records::remarks(theme, insight));
+    }
+    sentences
 }

@@ -1,19 +1,25 @@
 //! The record viewer: a page of records, and the selected one in full.
 
-use ratatui::text::{Line, Span};
+use ratatui::{
+    style::Modifier,
+    text::{Line, Span},
+};
 
 use super::chrome;
 use crate::{
     common::model::{Offset, Record, RecordKind, human, text::printable},
-    watch::tui::{
-        layout::Layout,
-        state::{State, ValueFormat, Viewer, one_line},
-        theme::{Theme, tinted},
-        widgets::{
-            canvas::{Canvas, Corner, inside},
-            figures::{clock, local_time, whole_seconds},
-            table::{Column, Table},
-            text::{paragraph, shorten, wrap},
+    watch::{
+        records::{Insight, Reading, one_line},
+        tui::{
+            layout::Layout,
+            state::{State, ValueFormat, Viewer},
+            theme::{Theme, tinted},
+            widgets::{
+                canvas::{Canvas, Corner, inside},
+                figures::{clock, local_time, whole_seconds},
+                table::{Column, Table},
+                text::{paragraph, shorten, wrap},
+            },
         },
     },
 };
@@ -64,14 +70,16 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, viewer: &Viewer
         }),
         Column::name("KEY", 3, 12, |record: &Row| match record.key.as_deref() {
             Some(key) if !record.kind.is_marker() && viewer.decoded(record).is_none() => {
-                theme.text(shorten(&one_line(key), 24))
+                let reading = viewer.insight(record).decoded.key.as_ref();
+                theme.text(shorten(&one_line(key, reading), 24))
             }
             _ => Span::raw(""),
         }),
         Column::words("VALUE", 0, 20, |record: &Row| {
-            viewer
-                .decoded(record)
-                .map_or_else(|| summary(theme, record), |words| theme.text(words))
+            viewer.decoded(record).map_or_else(
+                || summary(theme, record, viewer.insight(record)),
+                |words| theme.text(words),
+            )
         }),
     ];
     let rows = viewer
@@ -96,16 +104,29 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, viewer: &Viewer
         }),
     );
 
-    let format = selected.value.as_deref().map(|value| {
-        [
-            human::counted(value.len(), "byte"),
-            format!("as {}", viewer.format_of(value).label()),
-        ]
-    });
+    let mut facts = Vec::from_iter(
+        selected
+            .value
+            .iter()
+            .map(|it| human::counted(it.len(), "byte")),
+    );
+    facts.extend(
+        viewer
+            .shown(selected)
+            .map(|(format, _)| format!("as {}", format.label())),
+    );
+    facts.extend(
+        viewer
+            .insight(selected)
+            .decoded
+            .value
+            .as_ref()
+            .map(Reading::label),
+    );
     let title = chrome::title(
         theme,
         &format!("Offset {}", human::exact(selected.offset)),
-        format.into_iter().flatten(),
+        facts,
     );
     let inner = canvas.pane(layout.detail, title);
     let lines = details(state, viewer, selected, inner.width.into());
@@ -140,7 +161,9 @@ fn is_held(viewer: &Viewer, offset: Offset) -> bool {
 }
 
 /// A record's value on one line.
-pub fn summary(theme: &Theme, record: &Record) -> Span<'static> {
+pub fn summary(theme: &Theme, record: &Record, insight: &Insight) -> Span<'static> {
+    let reading = insight.decoded.value.as_ref();
+    let one_line = |value| one_line(value, reading);
     match (record.kind, record.value.as_deref()) {
         (RecordKind::CommitMarker, _) => theme.muted("(transaction committed)"),
         (RecordKind::AbortMarker, _) => theme.muted("(transaction aborted)"),
@@ -152,14 +175,38 @@ pub fn summary(theme: &Theme, record: &Record) -> Span<'static> {
             theme.warning,
         ),
         (RecordKind::Data, None) => theme.muted("(null)"),
+        (RecordKind::Data, Some(value)) if reading.and_then(Reading::fault).is_some() => {
+            let start = match reading.map(|it| (it.json(), it.json_so_far())) {
+                Some((None, Some(before))) => format!("{}…", one_line(before.as_bytes())),
+                _ => one_line(value),
+            };
+            tinted(format!("▲ {start}"), theme.warning)
+        }
         (RecordKind::Data, Some(value)) => theme.text(one_line(value)),
     }
 }
 
+/// What speaks against a record, and what kept it from being decoded.
+pub fn remarks(theme: &Theme, insight: &Insight) -> Vec<Span<'static>> {
+    let findings = insight.findings().into_iter();
+    let findings = findings.map(|clause| tinted(format!("▲ {clause}"), theme.warning));
+    findings
+        .chain(
+            insight
+                .obstacles()
+                .into_iter()
+                .map(|clause| theme.muted(clause)),
+        )
+        .collect()
+}
+
 fn details(state: &State, viewer: &Viewer, record: &Record, width: usize) -> Vec<Line<'static>> {
     let theme = state.themes.current();
-    let bytes = |bytes: Option<&[u8]>| {
-        bytes.map_or(theme.muted("(null)"), |bytes| theme.text(one_line(bytes)))
+    let insight = viewer.insight(record);
+    let bytes = |bytes: Option<&[u8]>, reading| {
+        bytes.map_or(theme.muted("(null)"), |bytes| {
+            theme.text(one_line(bytes, reading))
+        })
     };
     let time = record.timestamp.map_or(vec![theme.unknown()], |time| {
         let age = format!("  {} ago", whole_seconds(state.now.since(time)));
@@ -168,15 +215,20 @@ fn details(state: &State, viewer: &Viewer, record: &Record, width: usize) -> Vec
             theme.muted(age),
         ]
     });
-    let mut lines = vec![
+    let remarks = remarks(theme, insight);
+    let mut lines = Vec::from_iter(remarks.iter().flat_map(|it| paragraph(it, width)));
+    lines.extend([
         theme.field("time", time),
-        theme.field("key", bytes(record.key.as_deref())),
-    ];
+        theme.field(
+            "key",
+            bytes(record.key.as_deref(), insight.decoded.key.as_ref()),
+        ),
+    ]);
     for (index, header) in record.headers.iter().take(1_000).enumerate() {
         let pair = vec![
-            tinted(one_line(header.name.as_bytes()), theme.accent),
+            tinted(one_line(header.name.as_bytes(), None), theme.accent),
             theme.muted(": "),
-            bytes(header.value.as_deref()),
+            bytes(header.value.as_deref(), None),
         ];
         lines.push(theme.field(if index == 0 { "headers" } else { "" }, pair));
     }
@@ -192,15 +244,49 @@ fn details(state: &State, viewer: &Viewer, record: &Record, width: usize) -> Vec
         lines.push(Line::default());
     }
     if record.kind != RecordKind::Data || record.value.is_none() {
-        lines.push(summary(theme, record).into());
+        lines.push(summary(theme, record, insight).into());
     }
-    if let Some(value) = &record.value {
-        let format = viewer.format_of(value);
+    lines.extend(value_lines(theme, viewer, record, width));
+    lines
+}
+
+/// A value that does not decode has its bytes, with the one at fault marked, and then the fields before it.
+fn value_lines(
+    theme: &Theme,
+    viewer: &Viewer,
+    record: &Record,
+    width: usize,
+) -> Vec<Line<'static>> {
+    let Some((format, value)) = viewer.shown(record) else {
+        return Vec::new();
+    };
+    let lines_of = |format: ValueFormat, value| {
         let wrapped = format
             .lines(value, width)
             .into_iter()
-            .flat_map(|line| wrap(&line, width));
-        lines.extend(wrapped.map(|line| highlight(theme, format, line)));
+            .flat_map(|it| wrap(&it, width));
+        Vec::from_iter(wrapped.map(|line| highlight(theme, format, line)))
+    };
+    let mut lines = lines_of(format, value);
+    let reading = viewer.insight(record).decoded.value.as_ref();
+    let Some(broken) = reading.filter(|it| it.json().is_none()) else {
+        return lines;
+    };
+    let byte = broken.fault().and_then(|fault| fault.byte);
+    let place = byte.filter(|byte| format == ValueFormat::Hex && *byte < value.len());
+    if let Some((row, digits)) = place.and_then(|byte| ValueFormat::place_in_hex(byte, width)) {
+        let mut text = lines[row].to_string();
+        let (after, at_fault) = (text.split_off(digits.end), text.split_off(digits.start));
+        lines[row] = highlight(theme, format, text);
+        lines[row].push_span(tinted(at_fault, theme.critical).patch_style(Modifier::REVERSED));
+        lines[row].push_span(theme.text(after));
+    }
+    if let Some(before) = broken.json_so_far() {
+        lines.extend([
+            Line::default(),
+            theme.muted("Decoded before the fault:").into(),
+        ]);
+        lines.extend(lines_of(ValueFormat::Json, before.as_bytes()));
     }
     lines
 }

@@ -7,7 +7,7 @@ use tui_input::Input;
 use super::List;
 use crate::{
     common::model::{GroupId, Timestamp, TopicPartition},
-    watch::reset::{Abort, Applied, Mode, Plan, Progress, Request, Selection, Target},
+    watch::reset::{Abort, Applied, Mode, Plan, Progress, Request, Selection, SetAside, Target},
 };
 
 /// How long a change stays armed, waiting for its group to empty or to settle.
@@ -27,6 +27,8 @@ pub struct Change {
     pub rows: List<usize>,
     /// Whether commit metadata is carried over to the new offsets.
     pub keeps_metadata: bool,
+    /// Where the last preview had skipped records copied to.
+    pub set_aside: SetAside,
     /// Why the last step did not go ahead.
     pub problem: Option<String>,
 }
@@ -84,6 +86,8 @@ pub enum FieldKind {
     Time,
     AsOf,
     Group,
+    DeadLetter,
+    File,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -130,6 +134,7 @@ impl Change {
             question: None,
             rows: List::default(),
             keeps_metadata: false,
+            set_aside: SetAside::default(),
             problem: None,
         }
     }

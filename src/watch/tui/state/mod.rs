@@ -4,6 +4,7 @@ mod change;
 mod clusters;
 mod explanations;
 mod filter;
+mod finding;
 mod group_rows;
 mod kept;
 mod list;
@@ -15,6 +16,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 pub use change::*;
 pub use clusters::{ClusterRow, Health, Problems};
 pub use explanations::{Answer, Explanations};
+pub use finding::{Look, Prompt, Search, Sight};
 pub use group_rows::GroupRow;
 use jiff::tz::TimeZone;
 pub use kept::{Kept, Sampled};
@@ -22,7 +24,7 @@ pub use list::{Cursor, List, Sort, SortKey};
 pub use listing::{Lists, Summary};
 use ratatui::{layout::Size, style::Color};
 use tui_input::Input;
-pub use viewer::{Page, PageRequest, ValueFormat, Viewer, one_line};
+pub use viewer::{Page, PageRequest, ValueFormat, Viewer};
 
 use super::{action::Action, keymap::Keymap, theme::Themes, widgets::window::Window};
 use crate::{
@@ -107,6 +109,7 @@ pub struct Source {
 #[derive(Debug)]
 pub enum Dialog {
     Filter,
+    Find(Prompt),
     Help {
         scroll: usize,
     },

@@ -1,15 +1,19 @@
 //! The record viewer: one page of one partition, and the selected record as text that is safe to show.
 
-use std::fmt::Write;
+use std::{fmt::Write, ops::Range};
 
 use serde::de::IgnoredAny;
 
-use super::List;
-use crate::common::{
-    format::offsets_topic,
-    model::{
-        Bounds, GroupId, OFFSETS_TOPIC, Offset, Record, RecordKind, TopicPartition, text::printable,
+use super::{List, Search};
+use crate::{
+    common::{
+        format::offsets_topic,
+        model::{
+            Bounds, GroupId, OFFSETS_TOPIC, Offset, Record, RecordKind, TopicPartition,
+            text::printable,
+        },
     },
+    watch::records::{Insight, Insights, Reading, as_text},
 };
 
 /// Of a larger value, only the start is shown.
@@ -31,6 +35,8 @@ impl PageRequest {
 #[derive(Clone, Debug, Default)]
 pub struct Page {
     pub records: Vec<Record>,
+    /// With the schemas that were at hand.
+    pub insights: Insights,
     pub next: Offset,
 }
 
@@ -51,12 +57,17 @@ pub struct Viewer {
     pub is_loading: bool,
     pub error: Option<String>,
     pub records: List<Record>,
+    pub insights: Insights,
     /// Where the next page begins.
     pub next: Offset,
     /// `None` picks what suits each value.
     pub format: Option<ValueFormat>,
     /// How far the record is scrolled, while the keys move in it.
     pub scroll: Option<usize>,
+    /// The text that was last searched for.
+    pub sought: Option<String>,
+    /// The search under way, or the last one if it ended without a match.
+    pub search: Option<Search>,
 }
 
 impl Viewer {
@@ -71,6 +82,9 @@ impl Viewer {
             records: List::default(),
             format: None,
             scroll: None,
+            insights: Insights::new(),
+            sought: None,
+            search: None,
         }
     }
 
@@ -82,13 +96,38 @@ impl Viewer {
             .then(|| offsets_topic::describe(record.key.as_deref(), record.value.as_deref()))
     }
 
-    pub fn format_of(&self, value: &[u8]) -> ValueFormat {
-        match self.format {
-            None | Some(ValueFormat::Json) if is_json(value) => ValueFormat::Json,
-            None | Some(ValueFormat::Json) if as_text(value).is_some() => ValueFormat::Text,
-            None | Some(ValueFormat::Json) => ValueFormat::Hex,
-            Some(chosen) => chosen,
-        }
+    pub fn searching(&self) -> Option<&Search> {
+        (self.search.as_ref()).filter(|search| !search.is_stopped && !search.left.is_empty())
+    }
+
+    pub fn insight(&self, record: &Record) -> &Insight {
+        Insight::of(&self.insights, record)
+    }
+
+    /// The format that the record's value is shown in, and the value: decoded, if that is JSON.
+    pub fn shown<'a>(&'a self, record: &'a Record) -> Option<(ValueFormat, &'a [u8])> {
+        let value = record.value.as_deref()?;
+        let reading = self.insight(record).decoded.value.as_ref();
+        Some(match (self.format, reading.and_then(Reading::json)) {
+            (Some(chosen @ (ValueFormat::Text | ValueFormat::Hex)), _) => (chosen, value),
+            (_, Some(json)) => (ValueFormat::Json, json.as_bytes()),
+            _ if reading.and_then(Reading::fault).is_some() => (ValueFormat::Hex, value),
+            _ if is_json(value) => (ValueFormat::Json, value),
+            _ if as_text(value).is_some() => (ValueFormat::Text, value),
+            _ => (ValueFormat::Hex, value),
+        })
+    }
+
+    /// The next format that can show the record's value.
+    pub fn next_format(&self, record: &Record) -> Option<ValueFormat> {
+        let (format, value) = self.shown(record)?;
+        let reading = self.insight(record).decoded.value.as_ref();
+        let has_json = reading.and_then(Reading::json).is_some() || is_json(value);
+        Some(match format {
+            ValueFormat::Text => ValueFormat::Hex,
+            ValueFormat::Hex if has_json => ValueFormat::Json,
+            ValueFormat::Hex | ValueFormat::Json => ValueFormat::Text,
+        })
     }
 }
 
@@ -101,13 +140,12 @@ impl ValueFormat {
         }
     }
 
-    /// The next format that can show this value.
-    pub fn next(self, value: &[u8]) -> Self {
-        match self {
-            Self::Text => Self::Hex,
-            Self::Hex if is_json(value) => Self::Json,
-            Self::Hex | Self::Json => Self::Text,
-        }
+    /// The line and the columns of a byte's digits in a hex dump, if that shows it and fits the width.
+    pub fn place_in_hex(byte: usize, width: usize) -> Option<(usize, Range<usize>)> {
+        let per_line = bytes_per_line(width);
+        let column = 6 + 3 * (byte % per_line);
+        let is_there = byte < MAX_SHOWN_BYTES && width >= 7 + 4 * per_line;
+        is_there.then_some((byte / per_line, column..column + 2))
     }
 
     /// Only hex is fitted to `width`.
@@ -116,7 +154,7 @@ impl ValueFormat {
         let text = match self {
             Self::Json => indent_json(&String::from_utf8_lossy(shown)),
             Self::Text => String::from_utf8_lossy(shown).into_owned(),
-            Self::Hex => hex_dump(shown, if width >= 74 { 16 } else { 8 }),
+            Self::Hex => hex_dump(shown, bytes_per_line(width)),
         };
         let mut lines: Vec<_> = text
             .split('\n')
@@ -138,34 +176,8 @@ fn is_json(value: &[u8]) -> bool {
         && serde_json::from_slice::<IgnoredAny>(value).is_ok()
 }
 
-/// A zero byte marks binary formats that happen to be valid UTF-8, such as Avro behind a schema id.
-fn as_text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'))
-}
-
-/// The start of a key or value on one line: as text if it is text, or else in hex.
-pub fn one_line(bytes: &[u8]) -> String {
-    const SHOWN: usize = 400;
-    match as_text(bytes) {
-        Some(text) => {
-            let shown = &text[..text.floor_char_boundary(SHOWN)];
-            format!(
-                "{}{}",
-                printable(shown),
-                if shown.len() < text.len() { "…" } else { "" }
-            )
-        }
-        None => {
-            let digits: String = bytes
-                .iter()
-                .take(SHOWN)
-                .map(|byte| format!("{byte:02x}"))
-                .collect();
-            format!("0x{digits}{}", if bytes.len() > SHOWN { "…" } else { "" })
-        }
-    }
+fn bytes_per_line(width: usize) -> usize {
+    if width >= 74 { 16 } else { 8 }
 }
 
 /// Changes only white space. Parsing and printing would reorder keys and round numbers, and the
@@ -220,6 +232,7 @@ fn hex_dump(bytes: &[u8], per_line: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::watch::records::one_line;
 
     const ORDER: &[u8] = br#"{"z":12345678901234567890123, "a":[1,{}],"s":"x\",{ "}"#;
 
@@ -231,7 +244,7 @@ mod tests {
 
     #[test]
     fn binary_is_shown_in_hex() {
-        assert_eq!(one_line(b"\0\0\0\0\x07ab"), "0x00000000076162");
+        assert_eq!(one_line(b"\0\0\0\0\x07ab", None), "0x00000000076162");
         assert_eq!(
             ValueFormat::Hex.lines(b"\0ab", 40),
             ["0000  00 61 62                 .ab"]
@@ -245,7 +258,7 @@ mod tests {
             let shown = formats
                 .map(|format| format.lines(&value, 80).concat())
                 .concat()
-                + &one_line(&value);
+                + &one_line(&value, None);
             assert!(!shown.contains(char::is_control), "{value:?}");
         }
     }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod explanation;
+mod finding;
 mod junk;
 mod navigation;
 mod robustness;
@@ -135,8 +136,11 @@ impl Desk {
         while let Some(effect) = self.effects.pop_front() {
             let event = match effect {
                 Effect::ReadPage(request) => {
-                    let page = queries::page(&self.cluster, &request).await;
+                    let page = queries::page(&self.cluster, self.changer.decoder(), &request).await;
                     Event::Page(request, page)
+                }
+                Effect::Look(look) => {
+                    Event::Seen(queries::look(&self.cluster, self.changer.decoder(), look).await)
                 }
                 Effect::Plan(question) => {
                     let plan = queries::plan(&self.changer, &question).await;

@@ -86,6 +86,7 @@ fn records_stay_text_in_every_format() {
         Ok(Page {
             records: vec![record],
             next: 41,
+            ..Page::default()
         }),
     ));
     assert_safe_and_aligned(&desk);

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Effect, copy, dialogs, explanation, kept, show_newest_view, start_change, viewer};
+use super::{
+    Effect, copy, dialogs, explanation, finding, kept, show_newest_view, start_change, viewer,
+};
 use crate::{
     common::model::{GroupId, human},
     watch::{
@@ -11,7 +13,7 @@ use crate::{
             DemoAction,
             action::{Action, Section},
             layout::Layout,
-            state::{Dialog, List, Pane, Sort, State, TABS, Tab, ZOOMS},
+            state::{Dialog, List, Pane, Prompt, Sort, State, TABS, Tab, ZOOMS},
         },
     },
 };
@@ -44,7 +46,10 @@ pub fn perform(state: &mut State, action: Action) -> Vec<Effect> {
         }
         Action::Open if state.pane() == Pane::Incidents => return kept::open(state),
         Action::Open => open(state),
-        Action::Back => back(state),
+        Action::Back => match finding::stop(state) {
+            Some(effects) => return effects,
+            None => back(state),
+        },
         Action::PreviousGroup | Action::NextGroup if state.viewer.is_some() => {}
         Action::PreviousGroup => return move_in(state, Pane::Groups, -1),
         Action::NextGroup => return move_in(state, Pane::Groups, 1),
@@ -66,7 +71,13 @@ pub fn perform(state: &mut State, action: Action) -> Vec<Effect> {
             return start_change::start(state, action);
         }
 
-        Action::Filter | Action::Problems if state.viewer.is_some() => {}
+        Action::Filter if state.viewer.is_some() => {
+            state.dialog = Some(Dialog::Find(Prompt::default()))
+        }
+        Action::NextIncident | Action::PreviousIncident if state.viewer.is_some() => {
+            return finding::start(state, None, action == Action::PreviousIncident);
+        }
+        Action::Problems if state.viewer.is_some() => {}
         Action::Filter => state.dialog = Some(Dialog::Filter),
         Action::Problems => {
             state.only_problems = !state.only_problems;

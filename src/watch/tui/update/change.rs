@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 use crossterm::event::{KeyCode, KeyEvent};
 use tui_input::Input;
 
-use super::{Effect, dialogs::edit};
+use super::{Effect, aside, dialogs::edit};
 use crate::watch::{
     reset,
     reset::{
@@ -50,6 +50,9 @@ pub fn press(
         Stage::Typing(_) if declines && matches!(change.intent, Intent::Reset(..)) => {
             (change.stage, change.intent, change.problem) =
                 (Stage::Open, Intent::Reset(None, None), None);
+        }
+        Stage::Typing(_) if declines && change.intent == Intent::Skip => {
+            effects = aside::submit(&mut change, None)
         }
         _ if declines => return effects,
         Stage::Typing(field) if key.code == KeyCode::Enter => {
@@ -97,6 +100,13 @@ pub fn press(
                 effects = agree(state, &mut change, plan, mode);
             }
         }
+        Stage::Preview(plan)
+            if change.intent == Intent::Skip && matches!(key.letter(), Some('d' | 's')) =>
+        {
+            let is_topic = key.letter() == Some('d');
+            change.stage = Stage::Typing(aside::field(state, plan, &change.set_aside, is_topic));
+            change.problem = None;
+        }
         Stage::Preview(plan) if key.letter() == Some('m') => {
             change.keeps_metadata = !plan.keeps_metadata();
             if let Some(Question::Request(mut request)) = change.question.clone() {
@@ -128,6 +138,7 @@ fn is_offered(change: &Change, key: Key, distance: Option<isize>) -> bool {
         (Stage::Preview(plan), Some('w')) => plan.can_wait(),
         (Stage::Preview(plan), Some('L')) => plan.is_blocked() || plan.live() != Live::Possible,
         (Stage::Preview(plan), Some('m')) => plan.moves_metadata(),
+        (Stage::Preview(_), Some('d' | 's')) if change.intent == Intent::Skip => true,
         (_, Some(letter)) if is_choice(letter) => true,
         // Every other letter that stayed would let more words through to their `y`.
         (_, Some(letter)) => matches!(letter, 'j' | 'k') && change.plan().is_some(),
@@ -193,6 +204,7 @@ fn submit(state: &State, change: &mut Change, field: Field) -> Vec<Effect> {
         FieldKind::Time => typed::time(text, state.now).map(Target::Time),
         FieldKind::AsOf => typed::time(text, state.now).map(Target::AsOf),
         FieldKind::Group => Ok(Target::Group(text.into())),
+        FieldKind::DeadLetter | FieldKind::File => return aside::submit(change, Some(field)),
     };
     let action = match (target, &mut change.intent) {
         (Err(mistake), _) => {
@@ -253,6 +265,9 @@ pub fn planned(state: &mut State, question: &Question, plan: Result<Arc<Plan>, r
     match plan {
         Ok(plan) => {
             change.group = Some(plan.group.clone());
+            if let Question::Request(request) = question {
+                change.set_aside.clone_from(&request.set_aside);
+            }
             change.show_rows(plan.steps.len());
             change.stage = Stage::Preview(plan);
         }

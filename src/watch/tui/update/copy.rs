@@ -142,8 +142,8 @@ fn describe(state: &State) -> Option<String> {
         }
         Pane::Records => {
             let viewer = state.viewer.as_ref()?;
-            let value = viewer.records.selected()?.value.as_deref()?;
-            return Some(viewer.format_of(value).lines(value, usize::MAX).join("\n"));
+            let (format, value) = viewer.shown(viewer.records.selected()?)?;
+            return Some(format.lines(value, usize::MAX).join("\n"));
         }
     };
     Some(printable(&line).into_owned())

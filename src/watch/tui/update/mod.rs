@@ -3,10 +3,12 @@
 mod abort;
 mod actions;
 mod applying;
+mod aside;
 mod change;
 mod copy;
 mod dialogs;
 mod explanation;
+mod finding;
 mod kept;
 mod mouse;
 mod start_change;
@@ -22,8 +24,8 @@ use super::{
     keymap::Key,
     layout::Layout,
     state::{
-        Answer, ClusterRow, GroupRow, Page, PageRequest, Pane, Question, Source, State, Summary,
-        Tab,
+        Answer, ClusterRow, GroupRow, Look, Page, PageRequest, Pane, Question, Sight, Source,
+        State, Summary, Tab,
     },
 };
 use crate::{
@@ -52,6 +54,7 @@ pub enum Event {
     Clusters(Vec<ClusterRow>),
     Switched(Source),
     Page(PageRequest, Result<Page, String>),
+    Seen(Sight),
     Journal(Result<Listing, reset::Error>),
     Explained(GroupId, Answer),
     /// Oldest first, and how far a recording has been searched for them.
@@ -73,6 +76,8 @@ pub enum Effect {
     Demo(GroupId, DemoAction),
     Switch(String),
     ReadPage(PageRequest),
+    Look(Look),
+    StopSearch,
     ReadJournal,
     ReadIncidents,
     /// From the cluster with this id.
@@ -126,10 +131,8 @@ pub fn update(state: &mut State, now: Timestamp, event: Event) -> Vec<Effect> {
             state.switch_to(source);
             Vec::new()
         }
-        Event::Page(request, page) => {
-            viewer::show_page(state, &request, page);
-            Vec::new()
-        }
+        Event::Page(request, page) => viewer::show_page(state, &request, page),
+        Event::Seen(sight) => finding::seen(state, sight),
         Event::Journal(listing) => {
             show_journal(state, listing);
             Vec::new()

@@ -5,7 +5,7 @@ use crate::{
     common::model::{Bounds, Offset, RecordKind, TopicPartition},
     watch::tui::{
         screens::record_overflow,
-        state::{Page, PageRequest, Pane, State, Viewer},
+        state::{Look, Page, PageRequest, Pane, State, Viewer},
     },
 };
 
@@ -80,13 +80,17 @@ fn request_at(partition: &TopicPartition, bounds: Bounds, offset: Offset) -> Pag
     }
 }
 
-pub fn show_page(state: &mut State, request: &PageRequest, page: Result<Page, String>) {
+pub fn show_page(
+    state: &mut State,
+    request: &PageRequest,
+    page: Result<Page, String>,
+) -> Vec<Effect> {
     let Some(viewer) = state
         .viewer
         .as_mut()
         .filter(|viewer| viewer.request == *request)
     else {
-        return;
+        return Vec::new();
     };
     viewer.is_loading = false;
     match page {
@@ -95,13 +99,36 @@ pub fn show_page(state: &mut State, request: &PageRequest, page: Result<Page, St
             let before = page
                 .records
                 .partition_point(|record| record.offset <= request.select);
-            viewer.records.replace(page.records, |_, _| false);
+            viewer.records.replace(page.records.clone(), |_, _| false);
             viewer.records.cursor.select(before.saturating_sub(1));
-            (viewer.next, viewer.error) = (page.next, None);
+            (viewer.next, viewer.error, viewer.insights) = (page.next, None, page.insights);
+            let closer = Look::Closer(request.partition.clone(), page.records);
+            return vec![Effect::Look(closer)];
         }
         Err(error) if viewer.records.rows().is_empty() => viewer.error = Some(error),
         Err(error) => state.notify(Err(format!("More records cannot be read: {error}"))),
     }
+    Vec::new()
+}
+
+/// Selects the record at `offset`.
+pub fn go_to(state: &mut State, offset: Offset) -> Vec<Effect> {
+    let Some(viewer) = &mut state.viewer else {
+        return Vec::new();
+    };
+    viewer.scroll = None;
+    let on_page = viewer
+        .records
+        .rows()
+        .iter()
+        .position(|it| it.offset == offset);
+    if let Some(index) = on_page.filter(|_| !viewer.is_loading) {
+        viewer.records.cursor.select(index);
+        return Vec::new();
+    }
+    let request = request_at(&viewer.request.partition, viewer.bounds, offset);
+    (viewer.request, viewer.is_loading) = (request.clone(), true);
+    vec![Effect::ReadPage(request)]
 }
 
 /// Keeps up with the log's ends, so that new records can be paged to.
@@ -191,12 +218,12 @@ pub fn next_format(state: &mut State) {
     let Some(viewer) = &mut state.viewer else {
         return;
     };
-    if let Some(value) = viewer
+    if let Some(next) = viewer
         .records
         .selected()
-        .and_then(|record| record.value.as_deref())
+        .and_then(|it| viewer.next_format(it))
     {
-        viewer.format = Some(viewer.format_of(value).next(value));
+        viewer.format = Some(next);
         viewer.scroll = viewer.scroll.and(Some(0));
     }
 }
