@@ -1,7 +1,7 @@
 //! `why`, `history` and `reset --as-of` on Apache Kafka, about a time when lagtop was not running.
 
 #[path = "../product/commands/incident.rs"]
-mod incident;
+pub mod incident;
 
 use incident::{Incident, now};
 

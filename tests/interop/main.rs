@@ -14,3 +14,4 @@ mod resets;
 #[allow(dead_code, reason = "the product suite uses the rest")]
 mod support;
 mod verdicts;
+mod watching;

@@ -8,6 +8,6 @@ mod lag_rules;
 mod older;
 mod quotas;
 mod reach;
-mod scene;
+pub mod scene;
 mod secured;
 mod share_groups;

@@ -15,7 +15,7 @@ use crate::{
     support::{Home, PATIENCE, Process, Server, http, terminal::Terminal, wait_for, wait_until},
 };
 
-fn prometheus(home: &Home, exporter: &str) -> Server {
+pub fn prometheus(home: &Home, exporter: &str) -> Server {
     let rules = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/alerts.yml");
     let config = format!(
         "global: {{scrape_interval: 1s, evaluation_interval: 1s}}\nrule_files: ['{rules}']\n\
