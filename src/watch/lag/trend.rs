@@ -12,6 +12,7 @@ use super::{
     logs::thin,
     sample::{DEVIATIONS, unrest},
 };
+use crate::common::model::Timestamp;
 
 const LONGEST_STRETCH: Duration = Duration::from_hours(1);
 const MAX_SAMPLES: usize = 32;
@@ -202,10 +203,11 @@ impl Trend {
         let (is_first, foot) = (foot == 0, &self.samples[foot]);
         let level = if foot.least > 0.0 { foot.middle() } else { 0.0 };
         let back = Duration::try_from_secs_f32((marks[1].middle() - level) / pace).ok()?;
+        let was_under_way = |at: Timestamp| {
+            (self.has_head_start && from == 0) || at.since(foot.at) < back / PARTS as u32
+        };
         let began = match marks[1].at - back {
-            at if is_first && !self.saw_beginning && at.since(foot.at) < back / PARTS as u32 => {
-                Began::at_least(foot.at)
-            }
+            at if is_first && !self.saw_beginning && was_under_way(at) => Began::at_least(foot.at),
             at => Began {
                 at,
                 bound: Bound::About,

@@ -35,7 +35,7 @@ impl Poller {
         focus: &[GroupId],
         last: Option<&View>,
     ) -> Result<Observation, ClusterError> {
-        self.pace.groups_in_sight = focus.to_vec();
+        self.pace.groups_in_sight = [focus, scope.groups.as_deref().unwrap_or_default()].concat();
         self.pace.begin(Timestamp::now());
         let snapshot = settled_snapshot(&**cluster, scope, Some(&mut self.pace)).await?;
         let probing = self

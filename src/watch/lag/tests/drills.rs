@@ -227,6 +227,10 @@ fn without_the_past_old_records_make_a_suspect_and_a_few_commits_a_verdict() {
             while run.poll(scenario).verdict != expected {
                 assert!(run.second() - opened < within, "{name}, {setup:?}");
             }
+            let began = run.poll(scenario).began;
+            let is_honest =
+                began.bound == Bound::AtLeast || began.at.since(run.zero).as_secs() < 15;
+            assert!(is_honest, "{name}, {setup:?}: {began:?}");
         }
     }
 }

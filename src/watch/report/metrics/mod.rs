@@ -154,6 +154,21 @@ impl Page<'_> {
             Some(Value::Count(feed.failed_polls)),
         )?;
         single(
+            "lagtop_requests",
+            "Requests that the brokers have answered",
+            feed.traffic.map(|it| Value::Count(it.requests)),
+        )?;
+        single(
+            "lagtop_sent_bytes",
+            "Bytes of those requests",
+            feed.traffic.map(|it| Value::Count(it.sent_bytes)),
+        )?;
+        single(
+            "lagtop_received_bytes",
+            "Bytes of their replies",
+            feed.traffic.map(|it| Value::Count(it.received_bytes)),
+        )?;
+        single(
             "lagtop_poll_duration_seconds",
             "How long the latest poll took",
             (feed.polls > 0).then_some(Value::Real(feed.poll_took.as_secs_f64())),
