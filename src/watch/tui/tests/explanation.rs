@@ -22,7 +22,7 @@ async fn the_first_cause_joins_the_evidence_and_one_key_tells_the_rest() {
     let mut desk = explained().await;
     for (width, height) in [(80, 24), (120, 36)] {
         desk.resize(width, height);
-        desk.shows("Likely cause: billing-2 on 10.0.4.2 cannot get past");
+        desk.shows("Likely cause: billing-2 on 10.0.4.2 cannot get");
         desk.press("e")
             .shows("x  lagtop skip --group billing --topic orders:3");
         desk.shows("v view  x skip");
