@@ -254,7 +254,22 @@ impl Trend {
         let mut recent = self.samples.iter().filter(is_recent).chain([before]);
         let has_risen = last.most >= before.least
             && recent.any(|it| last.rise_since(it) > Some(last.arrived_since(it) * PLAIN_DEFICIT));
-        has_risen || self.is_lurching_later(thresholds)
+        has_risen || self.is_creeping(thresholds) || self.is_lurching_later(thresholds)
+    }
+
+    /// Whether it has risen for minutes, and still does, if too faintly for the bounds to prove.
+    fn is_creeping(&self, thresholds: &Thresholds) -> bool {
+        let [first, .., last] = &self.samples[..] else {
+            return false;
+        };
+        let (span, pace) = (last.at.since(first.at), last.pace_since(first));
+        let halfway = (self.samples.iter()).rfind(|it| last.at.since(it.at) >= span / 2);
+        span >= thresholds.growing_after.mul_f32(SHORT_STRETCH)
+            && last.rise_since(first).is_some()
+            && halfway.is_some_and(|it| {
+                last.pace_since(it) > pace * ENDED_SHARE
+                    && last.middle() - it.middle() > DEVIATIONS * last.arrived_since(it).sqrt()
+            })
     }
 
     /// Whether the latest commit left older records than the one before, and not far fewer than any did.

@@ -113,8 +113,9 @@ fn check(home: &Home, past: &str, address: &str, group: &str, case: &Case) -> Op
         String::from_utf8_lossy(&line).trim()
     );
     println!("{said}");
-    // Streams trims its repartition topic, and with it the past that would prove a rise.
-    let may_not_know = case.name == "streams-slow" && code == Some(UNDECIDED);
+    // Streams trims the past that would prove its rise, and 3% is near what commits 5 s apart can show.
+    let may_not_know =
+        matches!(case.name, "streams-slow" | "reads-194-of-200") && code == Some(UNDECIDED);
     (code != Some(case.verdict.is_some().into()) && !may_not_know).then_some(said)
 }
 

@@ -42,7 +42,7 @@ fn skipped_records_are_kept_first_and_stay_after_an_undo() {
     );
     assert!(
         run(&home, "journal 2")
-            .ok()
+            .stderr
             .contains("2 records set aside in dead/0 from offset 0 and /")
     );
 

@@ -146,13 +146,17 @@ fn engine_settings_take_kafkas_names() {
 }
 
 #[test]
-fn an_advertised_address_that_leads_to_another_cluster_is_refused() {
+fn an_advertised_address_that_leads_to_another_cluster_is_never_used() {
     let (home, elsewhere) = (shop(100), Home::new());
     let prod = home.serve();
     let serve = format!("serve --listen 127.0.0.1:0 --advertise {}", prod.address);
     let staging = Server::start(elsewhere.command(&words(&serve)));
-    for command in ["lag", "delete-group --group billing --execute", FORWARD] {
-        run(&home, &format!("{command} -b {}", staging.address)).fails_with(1, "not to cluster");
+    let on_staging = |command| run(&home, &format!("{command} -b {}", staging.address));
+    let report = on_staging("lag");
+    assert!(report.stderr.contains("not to cluster"), "{report:?}");
+    assert_eq!(report.ok(), "");
+    for command in ["delete-group --group billing --execute", FORWARD] {
+        on_staging(command).fails_with(1, "not to cluster");
     }
     assert_eq!(commits(&home, "billing"), [40, 40]);
 }

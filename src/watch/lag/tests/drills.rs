@@ -234,3 +234,24 @@ fn without_the_past_old_records_make_a_suspect_and_a_few_commits_a_verdict() {
         }
     }
 }
+
+#[test]
+fn a_faint_rise_that_the_past_cannot_prove_is_not_called_steady() {
+    use super::scenarios::Event;
+    let events = &[(0, Event::Reads(0.97))];
+    let faint = Scenario {
+        events,
+        period: None,
+        name: "",
+        expect: Expect::NoAlarm,
+    };
+    for setup in Setup::all().filter(|it| it.is_usual() && it.rate >= 200.0) {
+        for lasted in [330.0, 360.0, 400.0, 450.0] {
+            let mut run = Run::new(setup);
+            run.pass(&faint, CALM_SECONDS as f64 + lasted);
+            let verdict = run.open().verdict;
+            let is_honest = matches!(verdict, Verdict::Growing | Verdict::Unknown);
+            assert!(is_honest, "{setup:?}, after {lasted} s: {verdict:?}");
+        }
+    }
+}

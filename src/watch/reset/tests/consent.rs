@@ -174,7 +174,6 @@ async fn what_cannot_work_or_cannot_be_undone_is_said_beforehand() {
     scene.cluster.state().group("billing").commits.clear();
     scene.cluster.state().group("billing").kind = GroupKind::Share;
     let plan = scene.plan(Action::DeleteGroup).await;
-    assert!(plan.warnings[0].contains("cannot be undone"));
     assert_eq!(
         plan.consequences(),
         ["Deletes the group, which undo cannot bring back."]

@@ -175,7 +175,7 @@ fn an_upper_bound_is_marked_wherever_the_lag_or_a_sum_of_it_shows() {
         let billing = group(view, "billing");
         billing.partitions[0].no_longer_read = true;
         billing.partitions[1].lag = Lag::Unchecked { behind: 1 };
-        billing.total.unknown_partitions = 1;
+        (billing.total.unknown_partitions, billing.some_may_overcount) = (1, true);
     });
     desk.shows("~5.44k");
     desk.shows("· not read");
