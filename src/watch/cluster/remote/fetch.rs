@@ -39,7 +39,8 @@ const MAX_REQUEST_BYTES: usize = 16 << 20;
 const THROTTLED_REQUEST_BYTES: usize = 16 << 10;
 /// One call takes no more than about this from one broker.
 const MAX_CALL_BYTES: usize = 128 << 20;
-const PIPELINED_REQUESTS: usize = 8;
+/// Replies are taken one at a time, so more requests under way cost no memory.
+const PIPELINED_REQUESTS: usize = 256;
 
 pub struct Fetch(pub Isolation);
 

@@ -29,6 +29,8 @@ const PEEKED_OFFSETS: Offset = 3;
 const WINDOW_GROWTH: Offset = 8;
 const WINDOW_BYTES: usize = 128 << 10;
 const PEEKS_PER_CALL: usize = 2_000;
+/// Someone waits for a report, and each call is a round trip.
+const PEEKS_PER_CALL_OF_A_REPORT: usize = 50_000;
 const WINDOWS_PER_CALL: usize = 32;
 const CALLS_PER_POLL: usize = 16;
 const BYTES_PER_POLL: usize = 4 << 20;
@@ -66,7 +68,7 @@ struct Window {
 pub(super) async fn read(cluster: &dyn Cluster, findings: &Mutex<Findings>, effort: Effort) {
     let (mut failed, mut bytes) = (HashSet::new(), 0);
     for call in 0.. {
-        let (reads, logs) = next_reads(&findings.lock(), &failed);
+        let (reads, logs) = next_reads(&findings.lock(), &failed, effort);
         let is_spent = call >= CALLS_PER_POLL || bytes >= BYTES_PER_POLL;
         if reads.is_empty() || (is_spent && effort == Effort::OnePoll) {
             return;
@@ -94,6 +96,7 @@ pub(super) async fn read(cluster: &dyn Cluster, findings: &Mutex<Findings>, effo
 fn next_reads(
     findings: &Findings,
     failed: &HashSet<TopicPartition>,
+    effort: Effort,
 ) -> (Vec<Read>, Vec<(Option<TopicId>, Offset)>) {
     let mut open: Vec<_> = (findings.tails.logs.iter())
         .filter_map(|(partition, tail)| Some((tail.next_read(partition)?, tail)))
@@ -102,7 +105,11 @@ fn next_reads(
     open.sort_unstable_by_key(|(_, tail)| tail.queued_at);
     let (windows, peeks): (Vec<_>, Vec<_>) =
         open.into_iter().partition(|(read, _)| read.whole_batch);
-    (peeks.into_iter().take(PEEKS_PER_CALL))
+    let most_peeks = match effort {
+        Effort::OnePoll => PEEKS_PER_CALL,
+        Effort::UntilDone => PEEKS_PER_CALL_OF_A_REPORT,
+    };
+    (peeks.into_iter().take(most_peeks))
         .chain(windows.into_iter().take(WINDOWS_PER_CALL))
         .map(|(read, tail)| (read, tail.log))
         .unzip()

@@ -35,7 +35,7 @@ impl Change for Fence<'_> {
         let request = InitProducerIdRequestData::default()
             .with_transactional_id(Some(wire::string(id)))
             .with_transaction_timeout_ms(self.0.timeout.as_millis().try_into().unwrap_or(i32::MAX));
-        let reply = submit(&mut broker.lease().await?.for_change(), &request).await?;
+        let reply = submit(&mut broker.lease_for_change().await?, &request).await?;
         Ok(match wire::check(reply.error_code) {
             // The abort has begun. Asking again could only fence a producer that has started since.
             Ok(()) | Err(ErrorCode::ConcurrentTransactions) => Ok(()),
@@ -70,7 +70,7 @@ impl Change for Mark<'_> {
             .with_transaction_result(false)
             .with_topics(vec![topic]);
         let request = WriteTxnMarkersRequestData::default().with_markers(vec![marker]);
-        let reply = submit(&mut broker.lease().await?.for_change(), &request).await?;
+        let reply = submit(&mut broker.lease_for_change().await?, &request).await?;
         let topics = reply.markers.iter().flat_map(|marker| &marker.topics);
         let result = topics.flat_map(|topic| &topic.partitions).next();
         let code = result

@@ -119,7 +119,7 @@ impl CommitOffsets<'_> {
         evicted: &[Member],
     ) -> Result<Vec<CommitOutcome>, Miss> {
         let group = [self.group];
-        let mut lease = broker.lease().await?.for_change();
+        let mut lease = broker.lease_for_change().await?;
         let leave = (!evicted.is_empty())
             .then(|| lease.send(&self.leave_request(evicted)))
             .transpose()?;

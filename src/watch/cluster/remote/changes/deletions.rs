@@ -46,7 +46,7 @@ impl Change for DeleteOffsets<'_> {
         let request = OffsetDeleteRequestData::default()
             .with_group_id(wire::string(group))
             .with_topics(topics.collect());
-        let mut lease = broker.lease().await?.for_change();
+        let mut lease = broker.lease_for_change().await?;
         if !lease.supports(ApiKey::OffsetDelete, 0) {
             return Ok(Err(unsupported("deleting offsets", "2.4")));
         }
@@ -80,7 +80,7 @@ impl Change for DeleteGroup<'_> {
     async fn make(&self, broker: &Broker) -> Result<Result<(), Refusal>, Miss> {
         let request =
             DeleteGroupsRequestData::default().with_groups_names(vec![wire::string(self.0)]);
-        let mut lease = broker.lease().await?.for_change();
+        let mut lease = broker.lease_for_change().await?;
         if !lease.supports(ApiKey::DeleteGroups, 0) {
             return Ok(Err(unsupported("deleting a group", "1.1")));
         }

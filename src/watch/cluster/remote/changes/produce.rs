@@ -39,7 +39,7 @@ impl Change for Produce<'_> {
         let topic = TopicProduceData::default()
             .with_name(wire::string(&partition.topic))
             .with_partition_data(vec![data]);
-        let mut lease = broker.lease().await?.for_change();
+        let mut lease = broker.lease_for_change().await?;
         let request = ProduceRequestData::default()
             .with_acks(ALL_REPLICAS)
             .with_timeout_ms(lease.broker_timeout_ms())

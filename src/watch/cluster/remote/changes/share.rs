@@ -34,7 +34,7 @@ impl Change for AlterStarts<'_> {
     async fn make(&self, broker: &Broker) -> Result<Result<Self::Answer, Refusal>, Miss> {
         let Self(group, offsets) = *self;
         let before = starts(broker, group).await;
-        let mut lease = broker.lease().await?.for_change();
+        let mut lease = broker.lease_for_change().await?;
         if !lease.supports(ApiKey::AlterShareGroupOffsets, 0) {
             let why = "the broker cannot reset share groups, which came with Kafka 4.2";
             return Ok(Err(Refusal::Other(why.into())));

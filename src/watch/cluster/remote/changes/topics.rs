@@ -48,7 +48,7 @@ impl Change for CreateTopic<'_> {
                 .with_name(wire::string(name))
                 .with_value(Some(wire::string(value)))
         });
-        let mut lease = broker.lease().await?.for_change();
+        let mut lease = broker.lease_for_change().await?;
         let (partitions, replicas) =
             match lease.supports(ApiKey::CreateTopics, FIRST_VERSION_WITH_DEFAULTS) {
                 true => (CLUSTER_DEFAULT.into(), CLUSTER_DEFAULT),
@@ -108,7 +108,7 @@ impl Change for DeleteTopic<'_> {
     }
 
     async fn make(&self, broker: &Broker) -> Result<Result<(), Refusal>, Miss> {
-        let mut lease = broker.lease().await?.for_change();
+        let mut lease = broker.lease_for_change().await?;
         let request = DeleteTopicsRequestData::default()
             .with_topic_names(vec![wire::string(self.0)])
             .with_timeout_ms(lease.broker_timeout_ms());

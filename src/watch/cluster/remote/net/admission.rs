@@ -9,12 +9,9 @@ use std::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Connection, Fault};
+use super::Fault;
 use crate::{
-    common::{
-        model::{human, text::printable},
-        wire::messages::MetadataRequestData,
-    },
+    common::model::{human, text::printable},
     watch::{
         cluster::{ClusterError, ErrorKind, Traffic},
         route::Address,
@@ -46,11 +43,7 @@ impl Admission {
     }
 
     /// Brokers advertise addresses as they see them, and from here one may lead anywhere.
-    pub async fn check_cluster(&self, connection: &mut Connection) -> Result<(), Fault> {
-        let request = MetadataRequestData::default()
-            .with_topics(Some(Vec::new()))
-            .with_allow_auto_topic_creation(false);
-        let found = (connection.ask(&request).await?.cluster_id).map(|id| id.to_string());
+    pub fn check_cluster(&self, found: Option<String>) -> Result<(), Fault> {
         let opened = self.cluster_id.get_or_init(|| found.clone());
         if found != *opened {
             let [found, opened] = [&found, opened]

@@ -19,7 +19,7 @@ use super::{Admission, Connection, Fault, Pending, advice};
 use crate::{
     common::{
         model::human,
-        wire::{ApiKey, Request},
+        wire::{ApiKey, Request, messages::MetadataRequestData},
     },
     watch::{
         cluster::{
@@ -104,7 +104,7 @@ impl Broker {
     /// Unless its address has led to this cluster before, tries it. An error is a sentence.
     pub async fn try_out(&self, patience: Duration) -> Result<(), String> {
         if !self.state.lock().ever_reached {
-            let opened = tokio::time::timeout(patience, self.open()).await;
+            let opened = tokio::time::timeout(patience, self.open_admitted()).await;
             let opened = opened.unwrap_or(Err(Fault::Silent(patience)));
             let connection = opened.map_err(|fault| fault.explain(&self.name(), &self.settings))?;
             self.lane(Lane::Offsets).idle.push(connection);
@@ -128,6 +128,15 @@ impl Broker {
 
     pub async fn lease(&self) -> Result<Lease<'_>, Miss> {
         self.lease_on(Lane::Offsets).await
+    }
+
+    /// A read's answer can be thrown away, but a change must not leave before the cluster is known.
+    pub async fn lease_for_change(&self) -> Result<Lease<'_>, Miss> {
+        let mut lease = self.lease().await?;
+        lease.ask_for_admission()?;
+        lease.await_admission().await?;
+        lease.timeout = lease.timeout.max(MIN_CHANGE_TIMEOUT);
+        Ok(lease)
     }
 
     pub async fn lease_on(&self, lane: Lane) -> Result<Lease<'_>, Miss> {
@@ -154,6 +163,7 @@ impl Broker {
             broker: self,
             lane,
             connection: Some(connection),
+            cluster_id: None,
             timeout: self.settings.timeout,
             _permit: permit,
         })
@@ -194,9 +204,26 @@ impl Broker {
         if self.state.lock().ever_answered {
             connection.assume_working();
         }
-        self.admission.check_cluster(&mut connection).await?;
-        self.state.lock().ever_reached = true;
         Ok(connection)
+    }
+
+    async fn open_admitted(&self) -> Result<Connection, Fault> {
+        let mut connection = self.open().await?;
+        let asked = connection.ask_for_cluster_id()?;
+        self.admit(&mut connection, asked).await?;
+        Ok(connection)
+    }
+
+    async fn admit(
+        &self,
+        connection: &mut Connection,
+        asked: Pending<MetadataRequestData>,
+    ) -> Result<(), Fault> {
+        let reply = connection.receive(asked, self.settings.timeout).await?;
+        (self.admission).check_cluster(reply.cluster_id.map(|id| id.to_string()))?;
+        connection.is_admitted = true;
+        self.state.lock().ever_reached = true;
+        Ok(())
     }
 
     pub fn throttling(&self, retry: Retry) -> Miss {
@@ -247,7 +274,7 @@ impl Broker {
 async fn await_answer(broker: Weak<Broker>, lane: Lane, rest: Duration) {
     tokio::time::sleep(rest).await;
     while let Some(broker) = broker.upgrade() {
-        let outcome = broker.open().await;
+        let outcome = broker.open_admitted().await;
         if !outcome.is_err_and(|fault| fault.is_silence()) {
             let mut state = broker.lane(lane);
             state.silent = None;
@@ -263,16 +290,13 @@ pub struct Lease<'a> {
     lane: Lane,
     /// `None` only while being dropped.
     connection: Option<Connection>,
+    /// A new connection's first read has this question in front, which saves it a round trip.
+    cluster_id: Option<Pending<MetadataRequestData>>,
     timeout: Duration,
     _permit: SemaphorePermit<'a>,
 }
 
 impl Lease<'_> {
-    pub fn for_change(mut self) -> Self {
-        self.timeout = self.timeout.max(MIN_CHANGE_TIMEOUT);
-        self
-    }
-
     /// What to allow the broker for its own waiting: less than lagtop waits, so that its verdict arrives.
     pub fn broker_timeout_ms(&self) -> i32 {
         (self.timeout / 4 * 3)
@@ -296,6 +320,7 @@ impl Lease<'_> {
     }
 
     pub fn send<R: Request>(&mut self, request: &R) -> Result<Pending<R>, Miss> {
+        self.ask_for_admission()?;
         let sent = self.connection().send(request);
         sent.map_err(|fault| self.broker.failed(self.lane, &fault))
     }
@@ -311,6 +336,7 @@ impl Lease<'_> {
     }
 
     pub async fn receive<R: Request>(&mut self, pending: Pending<R>) -> Result<R::Response, Miss> {
+        self.await_admission().await?;
         // A throttling broker reads no further request until the time is up.
         let patience = self.timeout + self.broker.throttle(self.lane).min(self.timeout);
         let response = self.connection().receive(pending, patience).await;
@@ -327,6 +353,23 @@ impl Lease<'_> {
             state.throttled_until = state.throttled_until.max(Some(Instant::now() + throttle));
         }
         Ok(response)
+    }
+
+    fn ask_for_admission(&mut self) -> Result<(), Miss> {
+        if self.cluster_id.is_none() && !self.connection().is_admitted {
+            let asked = self.connection().ask_for_cluster_id();
+            self.cluster_id = Some(asked.map_err(|fault| self.broker.failed(self.lane, &fault))?);
+        }
+        Ok(())
+    }
+
+    async fn await_admission(&mut self) -> Result<(), Miss> {
+        let (broker, lane) = (self.broker, self.lane);
+        let Some(asked) = self.cluster_id.take() else {
+            return Ok(());
+        };
+        let admitted = broker.admit(self.connection(), asked).await;
+        admitted.map_err(|fault| broker.failed(lane, &fault))
     }
 
     fn connection(&mut self) -> &mut Connection {

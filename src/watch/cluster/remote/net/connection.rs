@@ -18,7 +18,7 @@ use crate::{
         wire,
         wire::{
             ApiKey, ErrorCode, KafkaString, Request, Versions, WireError,
-            messages::ApiVersionsRequestData,
+            messages::{ApiVersionsRequestData, MetadataRequestData},
         },
     },
     watch::{
@@ -76,6 +76,8 @@ pub struct Connection {
     versions: Versions,
     client_id: KafkaString,
     pub timeout: Duration,
+    /// Whether it has been seen to lead to the right cluster.
+    pub is_admitted: bool,
     stage: Stage,
     last_sent: i32,
     last_answered: i32,
@@ -130,6 +132,7 @@ impl Connection {
             versions: Versions::default(),
             client_id: settings.client_id.clone(),
             timeout: settings.timeout,
+            is_admitted: false,
             stage: Stage::Greeting,
             last_sent: 0,
             last_answered: 0,
@@ -188,6 +191,13 @@ impl Connection {
     /// These settings have served before, so a hang-up is no sign of a missing login.
     pub fn assume_working(&mut self) {
         self.stage = Stage::Working;
+    }
+
+    pub fn ask_for_cluster_id(&mut self) -> Result<Pending<MetadataRequestData>, Fault> {
+        let request = MetadataRequestData::default()
+            .with_topics(Some(Vec::new()))
+            .with_allow_auto_topic_creation(false);
+        self.send(&request)
     }
 
     pub fn is_reusable(&self) -> bool {

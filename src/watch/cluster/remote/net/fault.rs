@@ -181,7 +181,10 @@ fn hung_up(stage: Stage, settings: &Settings) -> &'static str {
             "closed the connection at the first request, so it probably requires a SASL login; \
              set security.protocol to SASL_SSL or SASL_PLAINTEXT"
         }
-        _ => "closed the connection",
+        Stage::FirstRequest => {
+            "closed the connection at the login; check sasl.mechanism, and see the broker's log"
+        }
+        Stage::Working => "closed the connection",
     }
 }
 

@@ -57,11 +57,25 @@ async fn more_groups_cost_no_more_requests() {
         let remote = mock.client().await;
         assert!(is_whole(&poll(&remote).await, groups));
         let world = mock.world.lock();
-        // Each connection opens with two.
-        counts.push(world.seen.len() - 2 * world.count(ApiKey::ApiVersions));
+        let [connections, metadata] =
+            [ApiKey::ApiVersions, ApiKey::Metadata].map(|key| world.count(key));
+        assert!(metadata <= connections + 1);
+        counts.push(world.seen.len() - connections - metadata);
     }
-    // One Metadata; then for each broker a listing, a describe, four OffsetFetch and three ListOffsets.
-    assert_eq!(counts, [1 + 3 * 9; 2]);
+    // For each broker a listing, a describe, four OffsetFetch and three ListOffsets.
+    assert_eq!(counts, [3 * 9; 2]);
+}
+
+#[tokio::test]
+async fn checking_the_cluster_costs_a_read_no_round_trip() {
+    let mock = Mock::start(1, 1).await;
+    assert!(is_whole(&poll(&mock.client().await).await, 1));
+    let opening = [
+        (ApiKey::ApiVersions, false),
+        (ApiKey::Metadata, true),
+        (ApiKey::Metadata, false),
+    ];
+    assert_eq!(mock.world.lock().seen[..3], opening);
 }
 
 #[tokio::test]
