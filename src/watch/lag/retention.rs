@@ -7,6 +7,8 @@ use crate::common::model::{Offset, Timestamp};
 
 /// The log start closes in on a commit only if it moves this many times as fast.
 const CLOSING_FACTOR: f32 = 1.5;
+/// Kafka's default `segment.ms`. A record that has outlived retention by more has a stamp that retention does not go by.
+const SEGMENT_SPAN: Duration = Duration::from_hours(7 * 24);
 
 /// How a partition's oldest records go.
 #[derive(Clone, Copy)]
@@ -63,6 +65,7 @@ impl Exposure {
             .retention
             .zip(row.age)
             .filter(|(retention, age)| age.duration() > *retention / 2)
+            .filter(|(retention, age)| age.duration().saturating_sub(*retention) <= SEGMENT_SPAN)
             .map(|(retention, age)| retention.saturating_sub(age.duration()));
         let by_size = || {
             let falling_behind = matches!(

@@ -78,6 +78,24 @@ fn a_stamp_from_the_future_gives_no_age() {
 }
 
 #[test]
+fn a_stamp_far_beyond_retention_starts_no_countdown() {
+    let countdown = |age: Duration| {
+        let mut watch = Watch::of("billing");
+        (watch.workload()).each(|it| (it.capacity, it.end) = (0.0, it.end + 1_000.0));
+        let written = watch.0.now - age;
+        let stamp = |observation: &mut Observation| {
+            let topic = observation.snapshot.topics.get_mut("orders").unwrap();
+            topic.retention = Some(Duration::from_hours(24));
+            let probed = observation.probes.entry(TopicPartition::new("orders", 0));
+            probed.or_default().times.insert(450_000, written);
+        };
+        watch.after_altered(1, stamp).loses_data_in
+    };
+    assert_eq!(countdown(Duration::from_hours(25)), Some(Duration::ZERO));
+    assert_eq!(countdown(Duration::from_hours(24 * 365)), None);
+}
+
+#[test]
 fn a_leap_is_told_with_its_size_and_time() {
     let mut watch = Watch::of("billing");
     watch.after(10);
