@@ -28,14 +28,15 @@ fn records_are_marked_by_their_own_transaction_until_an_abort_frees_them() {
     let mut terminal = Terminal::start(&home, &ON_A_FREE_PORT);
     let address = terminal.address();
     home.run(&["topic", "create", "orders"]).ok();
+    (begin(&address, "early", "readable").commit_transaction(PATIENCE)).unwrap();
     let stuck = begin(&address, "stuck", "first");
     (begin(&address, "undone", "second").abort_transaction(PATIENCE)).unwrap();
     (begin(&address, "done", "third").commit_transaction(PATIENCE)).unwrap();
     let commit = "commit --group billing --topic orders:0 --offset 0 --execute";
     home.run(&Vec::from_iter(commit.split(' '))).ok();
 
-    terminal.sees(&["orders/0", " 5 "]).press("v");
-    terminal.sees(&["(uncommitted) first"]);
+    terminal.sees(&["orders/0", " 7 "]).press("v");
+    terminal.sees(&["(uncommitted) first"]).sees(&["readable"]);
     (terminal.sees(&["held", "(aborted) second"])).sees(&["held", "third"]);
     assert!(!terminal.screen().contains(") third"));
 

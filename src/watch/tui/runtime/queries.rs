@@ -53,9 +53,10 @@ pub async fn page(
             isolation = Isolation::ReadUncommitted;
         }
         next = next.max(fetched.next);
+        // A read that came short may have stopped at an open transaction.
+        let is_enough = fetched.bytes >= PAGE_BYTES / 2 && next >= request.select;
         records.extend(fetched.records);
-        let has_selected = !records.is_empty() && next >= request.select;
-        if is_last || has_selected || records.len() >= PageRequest::RECORDS {
+        if is_last || (is_enough && !records.is_empty()) || records.len() >= PageRequest::RECORDS {
             break;
         }
     }

@@ -78,7 +78,7 @@ fn found_time(
     partition: &TopicPartition,
     found: Result<Option<Offset>, String>,
 ) -> Vec<Effect> {
-    if !(state.viewer.as_ref()).is_some_and(|viewer| viewer.request.partition == *partition) {
+    if (state.viewer.as_ref()).is_none_or(|viewer| viewer.request.partition != *partition) {
         return Vec::new();
     }
     match found {
