@@ -18,6 +18,7 @@ STUCK = "/ b i l l Enter Escape"
 # For each screen: the keys that lead to it from the groups view, and a text that shows it is there.
 SCREENS = {
     "overview": (STUCK, "LOG END"),
+    "why": (f"{STUCK} e", "Likely"),
     "topics": ("2", "WORST LAG"),
     "members": ("3", "member id"),
     "rebalances": ("4", "CAUSE"),
@@ -26,9 +27,10 @@ SCREENS = {
     "reset": ("/ a r c h i Enter R e", "Replays"),
     "skip": (f"{STUCK} x", "Skips"),
     "journal": ("6", "OUTCOME"),
+    "incidents": ("7", "PEAK"),
     "help": ("?", "Previous row"),
 }
-PUBLISHED = ["overview", "heatmap", "records", "reset"]
+PUBLISHED = ["overview", "why", "heatmap", "records", "reset"]
 # From `dark`, the key for the next theme leads to `light`, and this many more lead back.
 OTHER_THEMES = 7
 PATIENCE_SECONDS = 120
