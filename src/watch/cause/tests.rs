@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Case, Diagnosis, Facts, KeySample, Kind, Step, Task, is_worth_a_case};
 use crate::{
-    common::model::{OFFSETS_TOPIC, Placement, TopicPartition, TopicSnapshot},
+    common::model::{OFFSETS_TOPIC, Placement, TopicPartition},
     testing::traffic::{Simulation, TICK, Workload},
     watch::lag::{Analyzer, Observation, Thresholds, USUAL_LOOKS, View},
 };
@@ -166,7 +166,7 @@ fn a_group_that_keeps_up_is_not_read_for_and_has_no_cause() {
 /// Partition N is on broker N modulo 3, in every topic.
 fn spread(observation: &mut Observation, offline: Option<i32>) {
     let topics = &mut observation.snapshot.topics;
-    let offsets = topics.values().next().map(TopicSnapshot::clone);
+    let offsets = topics.values().next().cloned();
     topics.insert(OFFSETS_TOPIC.into(), offsets.unwrap());
     for topic in topics.values_mut() {
         let placement = |partition: i32| Placement {

@@ -99,19 +99,20 @@ pub async fn look_back_probing(
 ) -> Result<View, ClusterError> {
     let mut analyzer = Analyzer::new(settings.thresholds.clone());
     let (mut recaller, mut activity) = (Recaller::new(settings.past), ActivityReader::default());
+    let next_snapshot = || settled_snapshot(&**cluster, &settings.scope, None);
+    let mut snapshot = next_snapshot().await?;
     loop {
-        let past = recaller.take();
-        let snapshot = settled_snapshot(&**cluster, &settings.scope, None).await?;
         let observation = Observation {
             activity: activity.read(cluster, &snapshot).await,
             snapshot,
-            past,
+            past: recaller.take(),
             ..Observation::default()
         };
         let view = analyzer.observe(&observation);
         recaller.go_on(cluster, &observation.snapshot, &view, None);
         if recaller.is_busy() {
-            recaller.finished().await;
+            // The past that is being read ends where this snapshot's logs do, so the next need not wait for it.
+            snapshot = tokio::join!(recaller.finished(), next_snapshot()).1?;
             continue;
         }
         let mut probed = observation.snapshot.clone();

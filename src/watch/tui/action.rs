@@ -99,7 +99,7 @@ actions! {
         Delete           "delete"            "D"          "delete"     "Delete offsets or a group";
     }
     Look {
-        Filter           "filter"            "/"          "filter"     "Filter: name, glob, verdict";
+        Filter           "filter"            "/"          "filter"     "Filter, or find a record";
         Problems         "problems"          "!"          "problems"   "Show only problems";
         Sort             "sort"              "s"          "sort"       "Sort by the next column";
         Reverse          "reverse"           "S"          "reverse"    "Reverse the order";
