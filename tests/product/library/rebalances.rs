@@ -178,3 +178,14 @@ fn it_shares_a_group_with_librdkafka_whichever_of_them_leads() {
         }
     }
 }
+
+/// A task that never yields has only so many channel reads before tokio makes the rest wait.
+#[tokio::test]
+async fn groups_go_on_rebalancing_inside_an_async_task() {
+    let shop = Shop::new(1, 1);
+    for turn in 0..100 {
+        let mut consumer = shop.manual().subscribe([TOPIC]).unwrap();
+        let records = consumer.poll(Duration::ZERO).unwrap();
+        assert_eq!(records.len(), 1, "turn {turn}");
+    }
+}

@@ -2,7 +2,7 @@
 //!
 //! Nothing here waits. A join or sync that the coordinator has not answered stays pending across polls.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use futures_util::{
     FutureExt,
@@ -13,7 +13,7 @@ use super::{Assignor, assignor::Basis, builder::Settings};
 use crate::{
     broker::{
         client::{Error, ErrorKind, Result},
-        engine::Engine,
+        engine::{Engine, block_on},
         group::{Caller, Client, Join, JoinRefused, Joined, Leaver, Protocol, SyncRequest, Synced},
     },
     common::{
@@ -96,7 +96,7 @@ impl Membership {
                 };
             }
             Phase::Waiting(request) => {
-                (&mut *request).now_or_never();
+                block_on(&mut *request, Duration::ZERO);
                 std::pin::Pin::new(request).take_output()
             }
         };
