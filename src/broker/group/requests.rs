@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use crate::common::{
     format::offsets_topic::PartitionId,
-    model::{GroupId, MemberId, Offset, TopicName, TopicPartition},
+    model::{GroupId, IN_PROCESS_HOST, MemberId, Offset, TopicName, TopicPartition},
     wire::ErrorCode,
 };
 
@@ -16,9 +16,6 @@ pub struct Client {
     pub id: String,
     pub host: String,
 }
-
-/// The host of a member that lives in the engine's own process. No network address looks like it.
-pub(super) const IN_PROCESS_HOST: &str = "in-process";
 
 impl Client {
     /// Such a member may choose any session timeout, and does not outlive the engine.

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 /// Where groups keep their offsets and state.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+/// The host of a member that lives in the engine's own process. No network address looks like it.
+pub const IN_PROCESS_HOST: &str = "in-process";
 /// Where the embedded engine keeps its rebalance history.
 pub const EVENTS_TOPIC: &str = "__lagtop_events";
 

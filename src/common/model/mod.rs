@@ -11,7 +11,8 @@ mod time;
 
 pub use group::{Commit, GroupKind, GroupSnapshot, GroupState, Member};
 pub use ids::{
-    EVENTS_TOPIC, GroupId, MemberId, OFFSETS_TOPIC, Offset, TopicId, TopicName, TopicPartition,
+    EVENTS_TOPIC, GroupId, IN_PROCESS_HOST, MemberId, OFFSETS_TOPIC, Offset, TopicId, TopicName,
+    TopicPartition,
 };
 pub use rebalance::{Cause, Certainty, MemberRef, Move, Rebalance};
 pub use record::{Header, Isolation, Record, RecordKind};

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{GroupId, Member, MemberId, Timestamp, TopicPartition, text::printable};
+use super::{
+    GroupId, IN_PROCESS_HOST, Member, MemberId, Timestamp, TopicPartition, text::printable,
+};
 
 /// Names a member in a way that outlasts its membership.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,6 +33,14 @@ impl MemberRef {
             &self.client_id
         })
         .into_owned()
+    }
+
+    /// `billing-2 on 10.0.0.7`
+    pub fn with_host(&self) -> String {
+        match self.host.trim_start_matches('/') {
+            "" | IN_PROCESS_HOST => self.name(),
+            host => format!("{} on {}", self.name(), printable(host)),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, time::Duration};
 
 use super::{Diagnosis, Facts, Step, Task, Wants, kinds};
 use crate::{
-    common::model::{Member, MemberRef, Rebalance, RecordKind, Timestamp, human, text::printable},
+    common::model::{Member, Rebalance, RecordKind, Timestamp, human},
     watch::lag::{Age, Bound, GroupView, Lag, PartitionView, Thresholds, Verdict, View},
 };
 
@@ -45,14 +45,6 @@ pub(super) fn age(row: &PartitionView) -> Duration {
 /// To the second.
 pub(super) fn span(span: Duration) -> String {
     human::span(Duration::from_secs(span.as_secs()))
-}
-
-/// `billing-2 on 10.0.0.7`
-pub(super) fn client(member: &MemberRef) -> String {
-    match printable(member.host.trim_start_matches('/')) {
-        host if host.is_empty() => member.name(),
-        host => format!("{} on {host}", member.name()),
-    }
 }
 
 impl<'a> Case<'a> {
@@ -125,7 +117,7 @@ impl<'a> Case<'a> {
     fn stands_still(&self, row: &PartitionView) -> bool {
         let watched = self.now().since(self.group.known_since);
         let is_unmoved = self.group.suspect
-            && row.last_commit.is_none()
+            && row.last_advance.is_none()
             && watched >= self.thresholds.stalled_after
             && age(row) >= self.thresholds.group_stalled_after;
         row.verdict == Verdict::Stalled || (row.verdict == Verdict::Unknown && is_unmoved)
@@ -157,7 +149,7 @@ impl<'a> Case<'a> {
                 .filter(|it| it.owner == row.owner && it.partition != row.partition)
         };
         let lately = Some(self.now() - self.thresholds.stalled_after);
-        let at_work = || siblings().filter(|it| it.last_commit > lately);
+        let at_work = || siblings().filter(|it| it.last_advance > lately);
         let all_wait_alike = at_work().any(|it| self.has_backlog(it))
             && siblings().any(|it| !self.is_held(it) && age(it) >= age(row) / 2);
         // For most of the time that its next record has waited, it was being read.

@@ -174,7 +174,7 @@ fn watched_paces(case: &Case, busy: &[Reader], read: &[&PartitionView]) -> Optio
     let mut rows = busy.iter().flat_map(|it| &it.rows);
     // Between two commits the lag of any consumer rises.
     let has_a_rate = |it: &Reader| it.rows.iter().any(|row| row.rates.consumed > Some(0.0));
-    match rows.all(|row| row.last_commit > Some(lately)) {
+    match rows.all(|row| row.last_advance > Some(lately)) {
         _ if !busy.iter().all(has_a_rate) => None,
         true => busy.iter().map(by_rates).collect(),
         false => by_slope(),

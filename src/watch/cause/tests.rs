@@ -91,6 +91,24 @@ fn one_partition_that_stops_is_a_record_and_all_of_a_members_are_that_member() {
 }
 
 #[test]
+fn a_commit_that_is_written_again_has_not_moved() {
+    let mut simulation = calm(&["billing"]);
+    simulation.workloads[0].partitions[3].capacity = 0.0;
+    pass(&mut simulation, 180);
+    let view = open(&mut simulation, |it| {
+        let now = it.snapshot.taken_at;
+        let commits = it.snapshot.groups[0].commits.iter_mut();
+        commits.for_each(|commit| commit.committed_at = Some(now));
+    });
+    assert_eq!(view.groups[0].last_commit, Some(view.taken_at));
+    let diagnosis = diagnose(&simulation, &view, Facts::default());
+    assert_eq!(
+        diagnosis.causes[0].proof[0],
+        "it goes on with 1 other partition"
+    );
+}
+
+#[test]
 fn the_side_that_changed_is_named() {
     let slower = first_after(|it| it.each(|it| it.capacity = RATE / 2.0));
     assert_eq!(

@@ -137,9 +137,8 @@ fn storm(track: &GroupTrack, moment: Moment) -> String {
     let at_least = if perhaps_more { "at least " } else { "" };
     let culprit = track.storm.flapping().map(|(client, joins)| {
         format!(
-            "; {} on {} joined {}",
-            client.name(),
-            printable(client.host.trim_start_matches('/')),
+            "; {} joined {}",
+            client.with_host(),
             counted(*joins, "time")
         )
     });

@@ -130,7 +130,7 @@ impl PartitionTrack {
             lag,
             age,
             catch_up: None,
-            last_commit: None,
+            last_advance: None,
             loses_data_in: None,
             series: self.series,
         };
@@ -147,7 +147,7 @@ impl PartitionTrack {
         if let Some(age) = row.age {
             self.wait.backdate(age, moment.now);
         }
-        row.last_commit = row.last_commit.max(self.progress.advance(0));
+        row.last_advance = row.last_advance.max(self.progress.advance(0));
         if let Some(records) = row.lag.records() {
             self.last_known = Some((records, moment.now));
             row.waiting_since = self.wait.began().map(|began| began.at);

@@ -131,9 +131,6 @@ pub fn measure(
             row.position = position.map(|(_, offset)| *offset);
             row.no_longer_read = is_dropped && owner.is_none();
             row.compacted = topic.is_some_and(|topic| topic.compacted);
-            row.last_commit = commit
-                .and_then(|commit| commit.committed_at)
-                .or(row.last_commit);
             measured.rows.push(row);
             measured.leaps.extend(match step {
                 // Nobody is there to have read them.

@@ -44,6 +44,8 @@ pub fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> Group
         matches!(row.age, None | Some(Age::AtLeast(_))) && row.lag != Lag::NoCommit { held: 0 }
     });
     let slowest = read().filter_map(|row| row.catch_up).max();
+    let advanced = partitions.iter().filter_map(|row| row.last_advance);
+    let written = group.commits.iter().filter_map(|it| it.committed_at);
     GroupView {
         id: group.id.clone(),
         state: group.state.clone(),
@@ -67,7 +69,7 @@ pub fn summarise(group: &GroupSnapshot, partitions: Vec<PartitionView>) -> Group
         },
         catch_up: slowest
             .filter(|slowest| *slowest == CatchUp::Never || !read().any(evidence::leaves_doubt)),
-        last_commit: partitions.iter().filter_map(|row| row.last_commit).max(),
+        last_commit: advanced.chain(written).max(),
         loses_data_in: partitions.iter().filter_map(|row| row.loses_data_in).min(),
         members,
         partitions,

@@ -334,7 +334,8 @@ pub struct PartitionView {
     pub rates: Rates,
     pub age: Option<Age>,
     pub catch_up: Option<CatchUp>,
-    pub last_commit: Option<Timestamp>,
+    /// When the commit last moved forward. Many clients go on committing an offset that stands still.
+    pub last_advance: Option<Timestamp>,
     pub loses_data_in: Option<Duration>,
     pub series: Series,
 }

@@ -273,7 +273,7 @@ fn troubled(view: &View) -> Ask {
         groups: groups.iter().map(|it| it.id.clone()).collect(),
         since: looks[looks.len() - 1] - LEAD,
         looks: looks.into(),
-        undated: undated(&groups, |row| row.last_commit.is_none()),
+        undated: undated(&groups, |row| row.last_advance.is_none()),
         ..Ask::default()
     }
 }

@@ -9,11 +9,10 @@ use super::{
 use crate::{
     broker::group::{
         Context, Join, JoinRefused, Joined, JoinedMember, Reply, Settings, Ticket,
-        requests::IN_PROCESS_HOST,
         settings::{MAX_GROUP_BYTES, MAX_NAME_BYTES, MAX_PROTOCOLS},
     },
     common::{
-        model::{Cause, MemberId},
+        model::{Cause, IN_PROCESS_HOST, MemberId},
         wire::ErrorCode,
     },
 };

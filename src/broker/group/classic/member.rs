@@ -5,14 +5,13 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use crate::{
-    broker::group::{
-        Catalog, Client, Context, Join, Protocol, Reply, Ticket, history::member_ref,
-        requests::IN_PROCESS_HOST,
-    },
+    broker::group::{Catalog, Client, Context, Join, Protocol, Reply, Ticket, history::member_ref},
     common::{
         format::member::{CONSUMER_PROTOCOL, Subscription, decode_assignment},
         model,
-        model::{MemberId, MemberRef, Offset, Timestamp, TopicName, TopicPartition},
+        model::{
+            IN_PROCESS_HOST, MemberId, MemberRef, Offset, Timestamp, TopicName, TopicPartition,
+        },
         wire::ErrorCode,
     },
 };

@@ -4,7 +4,7 @@ use super::{Case, Cause, Found, Kind, Miss, ruled_out, stuck_record};
 use crate::{
     common::model::{MemberRef, Timestamp, human::counted},
     watch::{
-        cause::case::{client, span},
+        cause::case::span,
         lag::{PartitionView, Verdict},
     },
 };
@@ -91,7 +91,7 @@ fn describe(case: &Case, row: &PartitionView) -> Option<Cause> {
             format!("its owner has left {departures} since it stopped, about every {period}"),
             format!(
                 "the last was {}, at {}",
-                who.map_or("seen to go".into(), client),
+                who.map_or("seen to go".into(), |it| it.with_host()),
                 case.when(last)
             ),
         ],

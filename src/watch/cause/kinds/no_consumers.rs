@@ -4,7 +4,7 @@ use super::{Case, Cause, Found, Kind, Miss, has, ruled_out, some_of};
 use crate::{
     common::model::{GroupKind, human::counted},
     watch::{
-        cause::{Subject, Task, case::client},
+        cause::{Subject, Task},
         lag::{Bound, Verdict},
     },
 };
@@ -29,7 +29,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
     let mut proof = vec![match (last, idle) {
         (Some(last), _) => format!(
             "the last to leave: {}, at {}",
-            some_of(last.left.iter().map(client)),
+            some_of(last.left.iter().map(|it| it.with_host())),
             case.when(last.finished_at)
         ),
         (None, Some(idle)) => format!("its last sign of life was at {}", case.when(idle.at)),

@@ -8,10 +8,7 @@ use crate::{
         MemberId, MemberRef, Timestamp,
         human::{self, counted},
     },
-    watch::cause::{
-        Subject, Task,
-        case::{client, span},
-    },
+    watch::cause::{Subject, Task, case::span},
 };
 
 /// Each time that the flapping client joined, oldest first.
@@ -57,7 +54,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
         )
     };
     if let Some(flapping) = &group.flapping {
-        cause.summary = format!("{} keeps leaving and joining", client(flapping));
+        cause.summary = format!("{} keeps leaving and joining", flapping.with_host());
         cause.is_proven = case.stuck().is_empty();
         cause.subject = Subject {
             client_id: Some(flapping.client_id.clone()),

@@ -5,7 +5,6 @@ use crate::common::model::MemberRef;
 use crate::watch::cause::{
     Subject, Task,
     arrivals::Arrivals,
-    case::client,
     flow::{Flow, per_second},
     turn::Turn,
 };
@@ -47,7 +46,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
     }
     let alone = alone(&flow);
     let who = alone.map_or("its consumers have".to_owned(), |it| {
-        format!("{} has", client(it))
+        format!("{} has", it.with_host())
     });
     let summary = format!(
         "{who} slowed from at least {} to {}",
@@ -96,7 +95,7 @@ fn slow_beside_others(case: &Case, flow: &Flow) -> Option<Cause> {
     let best = flow.others.iter().map(|it| it.reads).fold(0.0, f64::max);
     let summary = format!(
         "{} reads {}, where another member reads {}",
-        client(member),
+        member.with_host(),
         per_second(reads),
         per_second(best)
     );

@@ -8,10 +8,7 @@ use super::{
 use crate::{
     common::model::{Member, MemberRef, Timestamp, human::counted, text::printable},
     watch::{
-        cause::{
-            Subject, Task,
-            case::{age, client},
-        },
+        cause::{Subject, Task, case::age},
         lag::PartitionView,
     },
 };
@@ -34,7 +31,7 @@ pub fn stopped<'a>(case: &Case<'a>) -> Vec<Stopped<'a>> {
         let (member, rows) = (case.owner(rows[0])?, rows.to_vec());
         let oldest = rows.iter().map(|row| case.now() - age(row)).min();
         let since = oldest.filter(|_| !case.has_past()).unwrap_or(since);
-        (owned.all(|row| row.last_commit <= by_then)).then_some(Stopped {
+        (owned.all(|row| row.last_advance <= by_then)).then_some(Stopped {
             member,
             rows,
             since,
@@ -71,7 +68,7 @@ fn one(case: &Case, stopped: &Stopped, at_work: usize) -> Cause {
     let instance = instance.map_or_else(String::new, |id| format!(", instance {id},"));
     let summary = format!(
         "{}{instance} has stopped on all its partitions",
-        client(&member)
+        member.with_host()
     );
     let place = some_of(rows.iter().map(|row| &row.partition));
     let mut proof = vec![format!("{place} stopped at {}", since(case, stopped.since))];
@@ -102,7 +99,9 @@ fn one(case: &Case, stopped: &Stopped, at_work: usize) -> Cause {
 
 fn everyone(case: &Case, stopped: &[Stopped]) -> Cause {
     let summary = format!("all {} members have stopped", stopped.len());
-    let each = stopped.iter().map(|it| client(&it.member.into()));
+    let each = stopped
+        .iter()
+        .map(|it| MemberRef::from(it.member).with_host());
     let first = stopped.iter().map(|it| it.since).min().unwrap_or_default();
     Cause {
         proof: vec![format!(

@@ -7,9 +7,9 @@ use super::{
     unread_partitions::is_read_on,
 };
 use crate::{
-    common::model::{Offset, Record, RecordKind, human::counted, text::printable},
+    common::model::{MemberRef, Offset, Record, RecordKind, human::counted, text::printable},
     watch::{
-        cause::{Subject, Task, case::client},
+        cause::{Subject, Task},
         lag::{GroupView, PartitionView},
         records::{Insight, Insights},
     },
@@ -52,7 +52,9 @@ fn is_singled_out(case: &Case, row: &PartitionView) -> bool {
 
 fn describe(case: &Case, row: &PartitionView) -> Option<Cause> {
     let owner = case.owner(row);
-    let who = owner.map_or("its consumer".to_owned(), |it| client(&it.into()));
+    let who = owner.map_or("its consumer".to_owned(), |it| {
+        MemberRef::from(it).with_host()
+    });
     let offset = first_unread(case, row)
         .map(|it| it.offset)
         .or(row.committed)?;
@@ -60,7 +62,7 @@ fn describe(case: &Case, row: &PartitionView) -> Option<Cause> {
     let mut cause = at_commit(case, row, Kind::StuckRecord, summary)?;
     let advancing = case.rows().filter(|it| {
         it.owner == row.owner
-            && it.last_commit
+            && it.last_advance
                 > row
                     .waiting_since
                     .map(|at| at + case.thresholds.stalled_after / 2)

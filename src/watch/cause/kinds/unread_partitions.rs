@@ -12,7 +12,7 @@ use crate::{
 pub fn check(case: &Case, _: &[Cause]) -> Found {
     let group = case.group;
     let lately = case.now() - case.thresholds.group_stalled_after;
-    let is_job = group.members.is_empty() && case.rows().any(|it| it.last_commit > Some(lately));
+    let is_job = group.members.is_empty() && case.rows().any(|it| it.last_advance > Some(lately));
     if !is_job && (group.members.is_empty() || group.state != GroupState::Stable) {
         return Err(Miss::Moot);
     }

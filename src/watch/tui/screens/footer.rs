@@ -150,8 +150,8 @@ fn offered(state: &State) -> Vec<(u8, &'static [Action])> {
             (3, &[Open]),
             (2, &[Format]),
             (2, &[Filter]),
-            (3, &[Skip]),
-            (2, &[Commit]),
+            (2, &[Skip]),
+            (3, &[Commit]),
             (4, &[Copy]),
         ],
     });

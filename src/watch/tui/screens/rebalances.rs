@@ -127,7 +127,7 @@ pub fn draw_recent(canvas: &mut Canvas, state: &State, area: Rect, group: &Group
 fn flapping(theme: &Theme, group: &GroupView) -> Option<Span<'static>> {
     let member = group.flapping.as_ref()?;
     Some(tinted(
-        format!("◆ {} is flapping", with_host(member)),
+        format!("◆ {} is flapping", member.with_host()),
         theme.warning,
     ))
 }
@@ -141,14 +141,6 @@ fn name_in(rebalance: &Rebalance, member: &MemberRef) -> String {
     member_name(
         (&member.client_id, &member.id),
         others.map(|other| (other.client_id.as_str(), &other.id)),
-    )
-}
-
-fn with_host(member: &MemberRef) -> String {
-    format!(
-        "{} on {}",
-        member.name(),
-        printable(member.host.trim_start_matches('/'))
     )
 }
 
@@ -228,7 +220,7 @@ fn draw_details(canvas: &mut Canvas, state: &State, area: Rect, row: &RebalanceV
             .map(Line::from),
     );
     for (label, members) in [("joined", &rebalance.joined), ("left", &rebalance.left)] {
-        let names: Vec<_> = members.iter().map(with_host).collect();
+        let names: Vec<_> = members.iter().map(MemberRef::with_host).collect();
         lines.extend((!names.is_empty()).then(|| theme.field(label, theme.text(names.join(", ")))));
     }
     let name = |member: &Option<MemberRef>| {
