@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     Age, Began, CommitsSeen, GroupPast, GroupView, Lag, Observation, PartitionView, Rebuilt,
-    Series, Severity, Thresholds, Verdict, evidence,
+    Series, Severity, Verdict, evidence,
     leaps::Leaps,
     logs::Logs,
     membership::Membership,
@@ -183,7 +183,7 @@ impl GroupTrack {
             ..summarise(group, rows)
         };
         self.follow_trend(&view, advanced, moment);
-        view.verdict = self.judge(&view, moment.thresholds);
+        view.verdict = self.judge(&view, moment);
         self.complete(&mut view, moment);
         view
     }
@@ -281,7 +281,8 @@ impl GroupTrack {
         }
     }
 
-    fn judge(&self, view: &GroupView, thresholds: &Thresholds) -> Verdict {
+    fn judge(&self, view: &GroupView, moment: Moment) -> Verdict {
+        let thresholds = moment.thresholds;
         let read = || view.partitions.iter().filter(|row| !row.no_longer_read);
         let worst = read().map(|row| row.verdict).max();
         if let Some(worst) = worst.filter(|worst| worst.severity() == Severity::Critical) {
@@ -308,7 +309,10 @@ impl GroupTrack {
         // Partitions that are read in turns each seem to drain, and rates say nothing of commits minutes apart.
         let waits = self.read(view).map(|(_, track)| track.wait.length());
         let turn = waits.fold(self.usual_wait(), Duration::max);
-        let is_too_early = turn >= thresholds.group_stalled_after && !self.trend.covers_turns(turn);
+        // What arrived in less than two turns may have been a lull.
+        let has_rates = turn < thresholds.group_stalled_after
+            && moment.now.since(self.series.since) >= turn * 2;
+        let is_too_early = !has_rates && !self.trend.covers_turns(turn);
         match is_too_early || self.trend.is_rising(thresholds) {
             true => Verdict::Unknown,
             false => rules::behind(self.verdict, view.rates),

@@ -201,6 +201,9 @@ impl Script {
             .set("enable.auto.offset.store", "false");
         if let Reader::Flapping = case.reader {
             config.set("group.protocol", "consumer");
+        } else {
+            // It must outlast the longest pause of the broker, or it is not healthy afterwards.
+            config.set("session.timeout.ms", "180000");
         }
         let consumer: BaseConsumer = config.create().unwrap();
         consumer.subscribe(&[&self.topic(case)]).unwrap();

@@ -231,6 +231,23 @@ fn a_partition_is_stalled_once_its_overloaded_owner_reads_newer_records() {
     assert_eq!(watch.after(20).verdict, Verdict::Stalled);
 }
 
+#[test]
+fn a_lull_just_after_opening_is_not_draining() {
+    let mut watch = Watch::of("streams");
+    watch.workload().commit_every = Duration::from_secs(30);
+    watch.workload().each(|it| it.capacity = 25.0);
+    (0..150).for_each(|_| drop(watch.0.poll()));
+    watch.workload().each(|it| it.produced = 5.0);
+    // Streams has trimmed the records that would tell of earlier log ends.
+    let mut first = watch.0.look();
+    first.past = watch.0.past([].into_iter());
+    watch.1.observe(&first);
+    for _ in 0..20 {
+        assert_eq!(watch.after(1).verdict, Verdict::Unknown);
+    }
+    assert_eq!(watch.after(40).verdict, Verdict::Draining);
+}
+
 /// The same traffic as a share group's, with two members on every partition and half of what follows each start done.
 fn as_share_group(observation: &mut Observation) {
     let mut group = observation.snapshot.groups.remove(0);
