@@ -78,15 +78,9 @@ def measure(name: str, brokers: Sequence[Broker], groups: int) -> None:
             with Terminal(dashboard, fresh_home(first)) as terminal:
                 return terminal.until(b"group-0")
 
-        with Terminal(dashboard, fresh_home(first)) as terminal:
-            megabytes, watched_cpu = steady(link, brokers, terminal.watch)
-        row(f"{name}: dashboard, a poll", "MB", megabytes)
-        if groups == GROUPS:
-            with talk([*dashboard, "export", "--metrics", "127.0.0.1:0"], fresh_home(first)):
-                row(f"{name}: `export`, a poll", "MB", steady(link, brokers, time.sleep)[0])
-        if has_peers:
-            _, usual_cpu = steady(link, brokers, time.sleep)
-            row(f"{name}: brokers' CPU with a dashboard", "% of a core", watched_cpu, "without", usual_cpu)
+        def watched() -> tuple[float, float]:
+            with Terminal(dashboard, fresh_home(first)) as terminal:
+                return steady(link, brokers, terminal.watch)
 
         reset = ("reset", "--all-topics", "--to-current")
         works: dict[str, Callable[[], float]] = {
@@ -111,6 +105,18 @@ def measure(name: str, brokers: Sequence[Broker], groups: int) -> None:
             describe = ("--bootstrap-server", first.relay, "--describe", "--group", "group-00001")
             stock = seconds(kafka_tool("consumer.group.ConsumerGroupCommand", *describe))
             row(f"{name}: `lag --group`", "s", works["`lag --group`"](), "kafka-consumer-groups", stock)
+
+        link.restart()
+        if groups == GROUPS:
+            with talk([*dashboard, "export", "--metrics", "127.0.0.1:0"], fresh_home(first)):
+                row(f"{name}: `export`, a poll", "MB", steady(link, brokers, time.sleep)[0])
+        # Kafka's own load falls as its code is compiled, so that is measured last, and on either side.
+        before = steady(link, brokers, time.sleep)[1] if has_peers else 0
+        megabytes, watched_cpu = watched()
+        row(f"{name}: dashboard, a poll", "MB", megabytes)
+        if has_peers:
+            usual_cpu = (before + steady(link, brokers, time.sleep)[1]) / 2
+            row(f"{name}: brokers' CPU with a dashboard", "% of a core", watched_cpu, "without", usual_cpu)
 
 
 def on_kafka() -> None:

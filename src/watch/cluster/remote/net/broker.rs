@@ -122,7 +122,23 @@ impl Broker {
             .chain([Lane::Records])
         {
             let broker = self.clone();
-            tokio::spawn(async move { broker.lease_on(lane).await.map(drop) });
+            tokio::spawn(async move { broker.add_connection(lane).await });
+        }
+    }
+
+    /// Unless every permit of the lane has one already.
+    async fn add_connection(&self, lane: Lane) {
+        let permits = &self.permits[lane as usize];
+        let _permit = permits.acquire().await;
+        let is_wanted = {
+            let state = self.lane(lane);
+            state.silent.is_none() && state.idle.len() <= permits.available_permits()
+        };
+        if is_wanted {
+            match self.open().await {
+                Ok(connection) => self.lane(lane).idle.push(connection),
+                Err(fault) => drop(self.failed(lane, &fault)),
+            }
         }
     }
 
