@@ -61,9 +61,11 @@ pub async fn run_showing(
     advice::describe(&plans, flags, is_backup);
     if flags.execute {
         // The undo of a cleanup is confirmed as the cleanup was.
-        let by_count = plans.iter().all(|plan| plan.kind == Kind::Undo)
+        let is_undo = plans.iter().all(|plan| plan.kind == Kind::Undo);
+        let are_many = plans.len() > MAX_NAMES_ASKED;
+        let by_count = is_undo
             && match &flags.confirm[..] {
-                [] => plans.len() > MAX_NAMES_ASKED,
+                [] => are_many,
                 given => given.contains(&counted(plans.len(), "group")),
             };
         let confirm = |plan: &Plan| confirm(changer.guards(), &plan.group, &flags.confirm);
@@ -73,6 +75,7 @@ pub async fn run_showing(
         };
         let telling = match export {
             Some(_) => applying::Telling::Sentences,
+            None if is_undo && are_many => applying::Telling::Summary,
             None => applying::Telling::Tables,
         };
         return applying::apply(&changer, &plans, confirmed, flags, telling).await;

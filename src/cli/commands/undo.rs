@@ -7,6 +7,9 @@ use crate::{
     watch::reset::{Action, Request},
 };
 
+/// The changes of one command are all alike, and the preview lists their groups.
+const MAX_HEADINGS: usize = 5;
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// A number from `lagtop journal` [default: the last change on this cluster]
@@ -25,7 +28,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
             last.requests
         }
     };
-    for request in &requests {
+    for request in requests.iter().take(MAX_HEADINGS) {
         if let Action::Undo(entry) = &request.action {
             note(change::show::heading(entry));
         }

@@ -40,7 +40,7 @@ impl Inquirer {
     /// Diagnoses `groups`, which are of `view`; [`is_worth_a_case`](super::cause::is_worth_a_case) says which to ask
     /// about. A group that is not in trouble, and shows no cause, is left out.
     pub async fn explain(&self, view: &View, mut groups: Vec<&GroupView>) -> Diagnoses {
-        groups.sort_by_key(|it| Reverse((it.needs_a_look(), it.verdict, it.total.lag)));
+        groups.sort_by_key(|it| Reverse(it.urgency()));
         let none = Facts::default();
         let wants = groups.iter().map(|it| self.case(view, it, &none).wants());
         let wants = Vec::from_iter(wants);

@@ -90,6 +90,12 @@ impl GroupView {
     pub fn trouble_began(&self) -> Option<Began> {
         (self.verdict.severity() >= Severity::Warning).then_some(self.began)
     }
+
+    /// The greatest is told first: the worst verdict, then the newest trouble, then the largest lag.
+    pub fn urgency(&self) -> impl Ord + use<> {
+        let began = self.trouble_began().map(|began| began.at);
+        (self.needs_a_look(), self.verdict, began, self.total.lag)
+    }
 }
 
 impl TopicView {

@@ -4,6 +4,7 @@ use super::{
     Format, Report, exporter,
     gate::{self, Limits, Outcome},
     metrics,
+    why::Why,
 };
 use crate::{
     common::model::{
@@ -12,7 +13,7 @@ use crate::{
     },
     testing::{cluster::FakeCluster, traffic::view_after},
     watch::{
-        lag::{Age, Began, Bound, Lag, Observation, Probed, Verdict, View},
+        lag::{Age, Began, Bound, GroupView, Lag, Observation, Probed, Verdict, View},
         monitor::{Feed, Monitor, Settings, recording::Tape},
     },
 };
@@ -357,4 +358,31 @@ fn a_gate_counts_uncommitted_partitions_and_never_passes_on_doubt() {
             "{group}"
         );
     }
+}
+
+#[test]
+fn why_tells_the_newest_stopped_groups_and_names_the_rest() {
+    let stopped = |number: i64| GroupView {
+        id: format!("ci-{number}").as_str().into(),
+        verdict: Verdict::NoConsumers,
+        began: Began::exactly(Timestamp(number)),
+        ..GroupView::default()
+    };
+    let view = View {
+        groups: (0..6).map(stopped).collect(),
+        ..view()
+    };
+    let (diagnoses, mut text) = (Default::default(), Vec::new());
+    let why = Why::new("kafka", &view, None, &["ci-0".into()], &diagnoses);
+    why.write_text(&mut text).unwrap();
+    let text = String::from_utf8(text).unwrap();
+    let told = text
+        .lines()
+        .filter_map(|it| it.split_once(": no consumers"));
+    assert_eq!(
+        Vec::from_iter(told.map(|it| it.0)),
+        ["ci-5", "ci-4", "ci-3", "ci-0"]
+    );
+    assert!(text.contains("No consumers either for ci-2"), "{text}");
+    assert_eq!(why.listed.len(), 6);
 }

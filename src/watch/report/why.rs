@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     io::{self, Write},
 };
 
@@ -26,6 +26,8 @@ use crate::{
 pub use super::{machine::why::write as write_json, ticket::write as write_markdown};
 
 const MAX_ROWS: usize = 10;
+/// Stopped groups all read alike, and dozens of them would push the rest off a terminal.
+const MAX_STOPPED: usize = 3;
 
 pub struct Why<'a> {
     pub(super) cluster: &'a str,
@@ -33,6 +35,8 @@ pub struct Why<'a> {
     pub(super) is_rebuilt: bool,
     /// Worst first.
     pub listed: Vec<&'a GroupView>,
+    /// Those of them that people get only the names of.
+    further_stopped: Vec<&'a GroupId>,
     /// Groups of which nothing is known for that time.
     pub(super) blanks: Vec<(&'a GroupId, Blank)>,
     pub(super) unjudged: Vec<&'a GroupView>,
@@ -57,7 +61,11 @@ impl<'a> Why<'a> {
             group.needs_a_look() || named.contains(&group.id) || diagnoses.contains_key(&group.id)
         };
         let (mut listed, mut rest): (Vec<_>, Vec<_>) = view.groups.iter().partition(is_listed);
-        listed.sort_by_key(|it| Reverse((it.needs_a_look(), it.verdict, it.total.lag)));
+        listed.sort_by_key(|it| Reverse(it.urgency()));
+        let is_stopped = |it: &&&GroupView| it.verdict == Verdict::NoConsumers;
+        let stopped = listed.iter().filter(is_stopped).map(|it| &it.id);
+        let further_stopped = stopped.filter(|id| !named.contains(id)).skip(MAX_STOPPED);
+        let further_stopped = further_stopped.collect();
         let abandoned = rest.extract_if(.., |it| it.abandoned).count();
         let unjudged = rest.extract_if(.., |it| it.verdict == Verdict::Unknown);
         let mut unjudged: Vec<_> = unjudged.collect();
@@ -70,6 +78,7 @@ impl<'a> Why<'a> {
             at: view.taken_at,
             is_rebuilt: blanks.is_some(),
             listed,
+            further_stopped,
             blanks: each_blank.filter(is_news).collect(),
             unjudged,
             healthy: rest.len(),
@@ -136,7 +145,9 @@ impl<'a> Why<'a> {
                 (!others.is_empty()).then(|| format!("the same holds for {count}: {names}")),
             ))
         };
-        self.listed.iter().filter_map(finding).collect()
+        let further: HashSet<_> = self.further_stopped.iter().collect();
+        let told = self.listed.iter().filter(|it| !further.contains(&&it.id));
+        told.filter_map(finding).collect()
     }
 
     /// `stalled for 10m39s, since 11:49:21 UTC; lag 2,499`
@@ -158,6 +169,12 @@ impl<'a> Why<'a> {
     /// What became of the groups that are not listed. It never calls a cluster well that it could not judge.
     pub(super) fn closing(&self) -> Vec<String> {
         let mut sentences = Vec::new();
+        if !self.further_stopped.is_empty() {
+            let groups = name_some(self.further_stopped.iter());
+            sentences.push(format!(
+                "No consumers either for {groups}; --group says more, and --ignore leaves them out."
+            ));
+        }
         let mut by_reason = BTreeMap::<_, Vec<_>>::new();
         for (id, blank) in &self.blanks {
             by_reason.entry(blank.reason()).or_default().push(*id);
@@ -213,6 +230,7 @@ pub fn ticket(
     let diagnoses = Diagnoses::from_iter(diagnosis.map(|it| (group.id.clone(), it.clone())));
     let why = Why {
         listed: vec![group],
+        further_stopped: Vec::new(),
         unjudged: Vec::new(),
         healthy: 0,
         abandoned: 0,

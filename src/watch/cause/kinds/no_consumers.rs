@@ -26,15 +26,19 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
         .next_back()
         .filter(|it| !it.left.is_empty());
     let idle = group.idle().filter(|idle| idle.bound != Bound::AtLeast);
-    let mut proof = vec![match (last, idle) {
-        (Some(last), _) => format!(
+    let mut proof = Vec::from_iter(match (last, idle) {
+        (Some(last), _) => Some(format!(
             "the last to leave: {}, at {}",
             some_of(last.left.iter().map(|it| it.with_host())),
             case.when(last.finished_at)
-        ),
-        (None, Some(idle)) => format!("its last sign of life was at {}", case.when(idle.at)),
-        (None, None) => "who left last, and when, is not known".to_owned(),
-    }];
+        )),
+        (None, Some(idle)) if Some(idle.at) == group.last_commit => None,
+        (None, Some(idle)) => Some(format!(
+            "its last sign of life was at {}",
+            case.when(idle.at)
+        )),
+        (None, None) => Some("who left last, and when, is not known".to_owned()),
+    });
     proof.extend((group.last_commit).map(|at| format!("its last commit was at {}", case.when(at))));
     proof.extend((group.age).map(|age| format!("its oldest unread record has waited {age}")));
     // It may be between two starts, or a job that commits rarely.
