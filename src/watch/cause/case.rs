@@ -155,7 +155,7 @@ impl<'a> Case<'a> {
         // For most of the time that its next record has waited, it was being read.
         let was_behind_before = self.group.began.bound == Bound::Exact
             && row.waiting_since > Some(self.now() - age(row) / 2);
-        all_wait_alike || (was_behind_before && at_work().next().is_some())
+        row.is_queued || all_wait_alike || (was_behind_before && at_work().next().is_some())
     }
 
     /// The rows that stand still because their consumer does.

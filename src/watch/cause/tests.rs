@@ -6,7 +6,7 @@ use super::{Case, Diagnosis, Facts, KeySample, Kind, Step, Task, is_worth_a_case
 use crate::{
     common::model::{OFFSETS_TOPIC, Placement, TopicPartition},
     testing::traffic::{Simulation, TICK, Workload},
-    watch::lag::{Analyzer, Observation, Thresholds, USUAL_LOOKS, View},
+    watch::lag::{Analyzer, Began, Bound, Observation, Thresholds, USUAL_LOOKS, View},
 };
 
 /// Records a second in each of six partitions, which three members read.
@@ -122,6 +122,22 @@ fn the_side_that_changed_is_named() {
         (Kind::Burst, true),
         "{surge:#?}"
     );
+}
+
+#[test]
+fn a_group_that_never_kept_up_has_not_slowed_wherever_its_start_is_put() {
+    let mut workload = Workload::new("billing", "billing-in", 6, RATE);
+    workload.each(|it| it.capacity = RATE * 0.6);
+    let mut simulation = Simulation::new(1, vec![workload]);
+    pass(&mut simulation, 380);
+    let mut view = open(&mut simulation, |_| ());
+    let at = view.taken_at - Duration::from_secs(190);
+    for bound in [Bound::AtLeast, Bound::About] {
+        view.groups[0].began = Began { at, bound };
+        let causes = diagnose(&simulation, &view, Facts::default()).causes;
+        assert_eq!(causes[0].kind, Kind::TooFewConsumers, "{causes:#?}");
+        assert!(causes.iter().all(|it| !it.is_proven), "{causes:#?}");
+    }
 }
 
 #[test]

@@ -22,6 +22,8 @@ pub struct Turn {
     pub members_before: usize,
     /// Past commits show that it kept up. Otherwise that is taken for granted.
     pub was_seen: bool,
+    /// The present pace since the first record would about explain its lag.
+    pub was_as_slow: bool,
     /// Members that change within this time of it have to do with it.
     blur: Duration,
 }
@@ -33,6 +35,8 @@ impl Turn {
         let group = case.group;
         // Without past commits, a rise that began earlier is dated by the start of the watching.
         let is_dated = case.has_past() && group.began.bound == Bound::About;
+        // A burst makes a rise seem older than the log's first record.
+        let is_dated = is_dated && group.began.at > arrivals.start();
         let at = match is_dated && group.verdict == Verdict::Growing {
             true => group.began.at,
             false => last_caught_up(case, flow, &arrivals)?,
@@ -50,17 +54,26 @@ impl Turn {
         let rebuilt = group.rebuilt.iter().flat_map(|it| &it.total);
         let mut known = rebuilt.filter_map(|(time, lag)| Some((*time, (*lag)? as f64)));
         let lag_before = known.rfind(|(time, _)| (calm_from..at).contains(time));
-        let watched = || case.view.history.lag(group.series, calm_until, CALM, 1)[0];
-        let lag_before = lag_before.map(|(_, lag)| lag).or_else(watched);
-        if lag_before > Some(flow.lag() * 0.75) {
+        let watched = case.view.history.lag(group.series, calm_until, CALM, 1)[0];
+        let lag_before = lag_before.or(watched.map(|lag| (calm_until, lag)));
+        if lag_before.is_some_and(|(_, lag)| lag > flow.lag() * 0.75) {
             return None;
         }
+        // The start of a rise is only estimated, and may be put in the middle of it.
+        let start = arrivals.start();
+        let if_as_slow =
+            |time: Timestamp| (before - flow.reads()) * time.since(start).as_secs_f64();
+        let was_as_slow = match lag_before {
+            Some((time, lag)) => (if_as_slow(time) / 2.0..if_as_slow(time) * 2.0).contains(&lag),
+            None => lag_at(case, flow, &arrivals, start).abs() < if_as_slow(at) / 2.0,
+        };
         Some(Self {
+            was_as_slow,
             at,
             arrivals,
             before,
             members_before,
-            was_seen: lag_before.is_some(),
+            was_seen: lag_before.is_some() && !was_as_slow,
             blur,
         })
     }
@@ -101,15 +114,18 @@ impl Turn {
     }
 }
 
+/// The lag of then, had the commits always moved at their present pace. Below zero, they were faster.
+fn lag_at(case: &Case, flow: &Flow, arrivals: &Arrivals, time: Timestamp) -> f64 {
+    let committed = arrivals.end_at(case.now()) - flow.lag();
+    arrivals.end_at(time) - committed + flow.reads() * case.now().since(time).as_secs_f64()
+}
+
 /// Follows the commits back at their present pace, to where they meet the log ends.
 fn last_caught_up(case: &Case, flow: &Flow, arrivals: &Arrivals) -> Option<Timestamp> {
-    let committed = arrivals.end_at(case.now()) - flow.lag();
-    let lag_at = |time: Timestamp| {
-        arrivals.end_at(time) - committed + flow.reads() * case.now().since(time).as_secs_f64()
-    };
     // A lag is never quite zero, and the pace is not exact.
     let slack = flow.reads() * case.thresholds.stalled_after.as_secs_f64() / 4.0;
-    let is_caught_up = |time: &Timestamp| lag_at(*time) <= slack.max(flow.lag() / 5.0);
+    let is_caught_up =
+        |time: &Timestamp| lag_at(case, flow, arrivals, *time) <= slack.max(flow.lag() / 5.0);
     arrivals
         .times()
         .rfind(is_caught_up)

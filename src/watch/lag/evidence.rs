@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{
-    CatchUp, GroupView, Lag, PartitionView, Verdict, doubts, group::GroupTrack, partition::Moment,
-    presence::CRASH_LOOP_STARTS,
+    CatchUp, GroupView, Lag, PartitionView, Rates, Verdict, doubts, group::GroupTrack,
+    partition::Moment, presence::CRASH_LOOP_STARTS,
 };
 use crate::common::model::{
     GroupKind, MemberRef, Timestamp,
@@ -68,7 +68,7 @@ pub fn ago(time: Timestamp, moment: Moment) -> String {
     human::span(Duration::from_secs(moment.now.since(time).as_secs()))
 }
 
-pub fn pace(rates: super::Rates) -> String {
+pub fn pace(rates: Rates) -> String {
     let rate = |rate: Option<f32>| rate.map_or_else(|| "?".to_owned(), |rate| short(rate.into()));
     format!(
         "reads {}/s while {}/s arrive",
@@ -125,9 +125,18 @@ fn growing(group: &GroupView, track: &GroupTrack) -> String {
                 owner(group, row)
             )
         }
-        (.., of_group) => {
-            let rates = of_group.map_or(group.rates, |growth| growth.rates);
-            format!("keeps falling behind: {}", pace(rates))
+        (.., Some(of_group)) => format!("keeps falling behind: {}", pace(of_group.rates)),
+        (first, second, None) => {
+            let all = Vec::from_iter(first.into_iter().chain(second).chain(growing));
+            let sum = |rate: fn(Rates) -> Option<f32>| all.iter().map(|it| rate(it.1.rates)).sum();
+            let pace = pace(Rates {
+                produced: sum(|it| it.produced),
+                consumed: sum(|it| it.consumed),
+            });
+            match all.len() == track.read(group).count() {
+                true => format!("keeps falling behind: {pace}"),
+                false => format!("keeps falling behind on {} partitions: {pace}", all.len()),
+            }
         }
     }
 }

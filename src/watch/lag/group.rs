@@ -173,6 +173,10 @@ impl GroupTrack {
         };
         for ((track, row), deletion) in self.partitions.iter_mut().zip(&mut rows).zip(deletions) {
             rules::judge(track, row, around, moment);
+            if track.is_queued {
+                // The pace of its last turn would count its owner's work twice.
+                (row.is_queued, row.rates.consumed) = (true, Some(0.0));
+            }
             row.loses_data_in = track.exposure.countdown(row, deletion, moment.thresholds);
         }
         let mut view = GroupView {

@@ -123,6 +123,7 @@ impl PartitionTrack {
             owner: None,
             verdict: self.verdict,
             waiting_since: None,
+            is_queued: false,
             rates: Rates {
                 produced: produced.filter(|_| bounds.is_some()),
                 consumed: None,

@@ -331,6 +331,8 @@ pub struct PartitionView {
     pub verdict: Verdict,
     /// Since when the commit has stood still with records waiting.
     pub waiting_since: Option<Timestamp>,
+    /// It stands still because its owner is busy with older records of another partition.
+    pub is_queued: bool,
     pub rates: Rates,
     pub age: Option<Age>,
     pub catch_up: Option<CatchUp>,

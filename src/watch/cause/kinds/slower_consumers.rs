@@ -62,7 +62,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
             && flow.is_exact
             && reads < before * SLOWER
             && arrives < turn.before / SLOWER,
-        is_secondary: arrives - turn.before > before - reads,
+        is_secondary: turn.was_as_slow || arrives - turn.before > before - reads,
         proof: vec![
             format!("it kept up until about {}", case.when(turn.at)),
             format!(

@@ -218,6 +218,9 @@ fn a_consumer_that_reads_its_partitions_in_turns_is_growing_and_never_stalled() 
             assert!(is_right, "{setup}, poll {poll}: {}", group.evidence);
             assert_eq!(group.leaps, [], "{setup}, poll {poll}");
         }
+        let paces = groups[210..].iter().filter_map(|it| it.rates.consumed);
+        let usual = paces.clone().sum::<f32>() / paces.count() as f32;
+        assert!(usual < partitions as f32 * 12.5 * 1.2, "{setup}: {usual}/s");
     }
 }
 
