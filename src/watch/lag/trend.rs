@@ -254,7 +254,10 @@ impl Trend {
         let mut recent = self.samples.iter().filter(is_recent).chain([before]);
         let has_risen = last.most >= before.least
             && recent.any(|it| last.rise_since(it) > Some(last.arrived_since(it) * PLAIN_DEFICIT));
-        has_risen || self.is_creeping(thresholds) || self.is_lurching_later(thresholds)
+        // Across an outage, a backlog that is being drained is still higher than it was.
+        let has_fallen = (self.samples.iter().filter(is_recent)).any(|it| it.least > last.most);
+        let is_creeping = !has_fallen && self.is_creeping(thresholds);
+        has_risen || is_creeping || self.is_lurching_later(thresholds)
     }
 
     /// Whether it has risen for minutes, and still does, if too faintly for the bounds to prove.

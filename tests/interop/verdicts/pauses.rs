@@ -26,11 +26,12 @@ fn a_healthy_group_is_not_stalled_after_a_pause() {
     let exporter = Exporter::start(&home, &cluster.address(), &groups, &[]);
     let is_healthy_again = |after: &str| {
         let first = exporter.scrape().polls();
-        wait_until("the group to be caught up", || {
+        wait_until("the group to be healthy", || {
             let scrape = exporter.scrape();
             let verdict = scrape.verdict(&groups[0]);
             assert!(!scrape.is_alarmed(&groups[0]), "{verdict} after {after}");
-            verdict == "caught_up" && scrape.polls() >= first + POLLS
+            // What could not be written during the long pause takes as long again to read.
+            matches!(verdict, "caught_up" | "draining") && scrape.polls() >= first + POLLS
         });
     };
     is_healthy_again("the start");

@@ -251,6 +251,24 @@ fn a_lull_just_after_opening_is_not_draining() {
     assert_eq!(watch.after(40).verdict, Verdict::Draining);
 }
 
+#[test]
+fn the_backlog_of_an_outage_drains_to_its_end() {
+    let mut watch = Watch::of("billing");
+    *watch.workload() = Workload::new("billing", "orders", 4, 5.0);
+    watch.workload().members.truncate(1);
+    watch.after(8);
+    watch.0.pause(100);
+    watch.workload().each(|it| it.end += 500.0);
+    let groups = Vec::from_iter((0..90).map(|_| watch.after(1)));
+    let draining = groups
+        .iter()
+        .skip_while(|it| it.verdict != Verdict::Draining);
+    assert!(draining.clone().count() > 0);
+    for group in draining {
+        assert_ne!(group.verdict, Verdict::Unknown, "{}", group.evidence);
+    }
+}
+
 /// The same traffic as a share group's, with two members on every partition and half of what follows each start done.
 fn as_share_group(observation: &mut Observation) {
     let mut group = observation.snapshot.groups.remove(0);
