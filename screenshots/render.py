@@ -126,7 +126,7 @@ def main() -> None:
     )
     parser.add_argument("--lagtop", type=Path, help="use this binary instead of building one")
     parser.add_argument(
-        "--history", type=int, default=20, metavar="SECONDS", help="how long the demo runs first"
+        "--history", type=int, default=4, metavar="SECONDS", help="how long the demo runs first"
     )
     arguments = parser.parse_args()
     lagtop = arguments.lagtop.resolve() if arguments.lagtop else build()
