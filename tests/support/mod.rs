@@ -1,5 +1,6 @@
 //! Runs the real binary in a private home, on loopback. Shared by the product and interop suites.
 
+pub mod consumer;
 pub mod hook;
 pub mod http;
 pub mod terminal;

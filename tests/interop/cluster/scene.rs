@@ -18,7 +18,7 @@ use rdkafka::{
 };
 use serde_json::Value;
 
-use crate::support::{Home, PATIENCE, wait_until};
+use crate::support::{Home, PATIENCE, consumer::Closable, wait_until};
 
 const ONE_TRY: Duration = Duration::from_secs(2);
 
@@ -146,7 +146,7 @@ impl Scene {
             .set("group.id", group)
             .set("group.protocol", protocol)
             .set("client.id", "worker");
-        let consumer: Arc<BaseConsumer> = Arc::new(config.create().unwrap());
+        let consumer: Arc<Closable> = Arc::new(config.create().unwrap());
         consumer.subscribe(&[topic]).unwrap();
         let stop = Arc::new(AtomicBool::new(false));
         let (polled, stopped) = (consumer.clone(), stop.clone());

@@ -13,14 +13,14 @@ use std::{
 
 use rdkafka::{
     ClientConfig, Message,
-    consumer::{BaseConsumer, Consumer},
+    consumer::Consumer,
     producer::{BaseProducer, BaseRecord, Producer},
 };
 
 use super::now;
 use crate::{
     kafka::Kafka,
-    support::{PATIENCE, Process},
+    support::{PATIENCE, Process, consumer::Closable},
 };
 
 pub const PARTITIONS: i32 = 2;
@@ -124,7 +124,7 @@ impl Script {
     }
 
     /// It commits only the offsets that are stored.
-    fn join(&self, group: &str, topic: &str, protocol: &str) -> BaseConsumer {
+    fn join(&self, group: &str, topic: &str, protocol: &str) -> Closable {
         let mut config = self.client();
         config
             .set("group.id", group)
@@ -133,7 +133,7 @@ impl Script {
             .set("enable.auto.offset.store", "false")
             .set("fetch.wait.max.ms", "200")
             .set("auto.commit.interval.ms", "1000");
-        let consumer: BaseConsumer = config.create().unwrap();
+        let consumer: Closable = config.create().unwrap();
         consumer.subscribe(&[topic]).unwrap();
         consumer
     }
@@ -154,7 +154,7 @@ impl Script {
         }
     }
 
-    fn read_while(&self, consumer: &BaseConsumer, holds: impl Fn() -> bool) {
+    fn read_while(&self, consumer: &Closable, holds: impl Fn() -> bool) {
         while self.goes_on() && holds() {
             if let Some(Ok(message)) = consumer.poll(PACE) {
                 let _ = consumer.store_offset_from_message(&message);

@@ -11,7 +11,7 @@ use rdkafka::{
 use super::Lagtop;
 use crate::{
     kafka::{Kafka, Setup, unique},
-    support::{Home, PATIENCE, Ran, wait_until},
+    support::{Home, PATIENCE, Ran, consumer::Closable, wait_until},
 };
 
 /// A topic of 100 records, and a group at offset 40.
@@ -71,7 +71,7 @@ impl Scene {
         for (name, value) in more {
             config.set(*name, *value);
         }
-        let consumer: BaseConsumer = config.create().unwrap();
+        let consumer: Closable = config.create().unwrap();
         consumer.subscribe(&[&self.topic]).unwrap();
         wait_until("a record", || {
             matches!(consumer.poll(Duration::from_millis(100)), Some(Ok(_)))

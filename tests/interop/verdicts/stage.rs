@@ -15,14 +15,14 @@ use std::{
 
 use rdkafka::{
     ClientConfig, Message, Offset, TopicPartitionList,
-    consumer::{BaseConsumer, Consumer},
+    consumer::Consumer,
     producer::{BaseProducer, BaseRecord},
 };
 
 use super::cases::{AMPLE, Case, Reader};
 use crate::{
     kafka::{Kafka, unique},
-    support::{Home, Process, http, wait_until},
+    support::{Home, Process, consumer::Closable, http, wait_until},
 };
 
 const TICK: Duration = Duration::from_millis(100);
@@ -193,7 +193,7 @@ impl Script {
         }
     }
 
-    fn join(&self, case: &Case) -> BaseConsumer {
+    fn join(&self, case: &Case) -> Closable {
         let mut config = self.client();
         config
             .set("group.id", self.group(case))
@@ -205,7 +205,7 @@ impl Script {
             // It must outlast the longest pause of the broker, or it is not healthy afterwards.
             config.set("session.timeout.ms", "180000");
         }
-        let consumer: BaseConsumer = config.create().unwrap();
+        let consumer: Closable = config.create().unwrap();
         consumer.subscribe(&[&self.topic(case)]).unwrap();
         consumer
     }

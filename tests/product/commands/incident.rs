@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use rdkafka::{
     ClientConfig, Offset, TopicPartitionList,
-    consumer::{BaseConsumer, CommitMode, Consumer},
+    consumer::{CommitMode, Consumer},
     producer::{BaseProducer, BaseRecord, Producer},
 };
 use serde_json::{Value, json};
 
-use crate::support::{Home, PATIENCE, Ran, wait_for, wait_until};
+use crate::support::{Home, PATIENCE, Ran, consumer::Closable, wait_for, wait_until};
 
 const PARTITIONS: usize = 3;
 const STUCK: usize = 1;
@@ -24,7 +24,7 @@ pub struct Incident {
     pub topic: String,
     pub group: String,
     producer: BaseProducer,
-    consumer: Option<BaseConsumer>,
+    consumer: Option<Closable>,
     /// Of every partition.
     pub end: i64,
     pub commits: [i64; PARTITIONS],
@@ -61,7 +61,7 @@ impl Incident {
         incident.create_topic();
         config.set("group.id", group).set("client.id", CLIENT);
         config.set("group.protocol", protocol);
-        let consumer: BaseConsumer = config.set("enable.auto.commit", "false").create().unwrap();
+        let consumer: Closable = config.set("enable.auto.commit", "false").create().unwrap();
         consumer.subscribe(&[topic]).unwrap();
         wait_until("an assignment", || {
             consumer.poll(Duration::from_millis(50));

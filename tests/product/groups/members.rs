@@ -4,11 +4,11 @@ use std::{collections::BTreeSet, ops::Range, time::Duration};
 
 use rdkafka::{
     ClientConfig, Message,
-    consumer::{BaseConsumer, CommitMode, Consumer},
+    consumer::{CommitMode, Consumer},
     producer::{BaseProducer, BaseRecord, Producer},
 };
 
-use crate::support::{PATIENCE, wait_for, wait_until};
+use crate::support::{PATIENCE, consumer::Closable, wait_for, wait_until};
 
 pub const PARTITIONS: usize = 6;
 
@@ -32,7 +32,7 @@ pub fn produce(address: &str, count: usize) {
 
 pub struct Members {
     config: ClientConfig,
-    running: Vec<(&'static str, BaseConsumer)>,
+    running: Vec<(&'static str, Closable)>,
     /// Partition and offset of each record since the last commit.
     read: Vec<(i32, i64)>,
 }
