@@ -86,16 +86,20 @@ class Broker:
 
 
 class Engine(Broker):
+    def __init__(self, descriptors: int = DESCRIPTORS) -> None:
+        super().__init__()
+        self.descriptors = descriptors
+
     def spawn(self) -> subprocess.Popen[bytes]:
         # Lowered here and inherited, because a hook between fork and exec would be timed.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (self.descriptors, hard))
         command = [LAGTOP, "serve", "--listen", self.address]
         process = subprocess.Popen(
             command, env=self.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-        resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (DESCRIPTORS, DESCRIPTORS))
+        resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (self.descriptors, self.descriptors))
         return process
 
 

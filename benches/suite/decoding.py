@@ -4,10 +4,11 @@ import json
 import os
 import subprocess
 import time
+from contextlib import suppress
 from functools import partial
 
 from .brokers import CACHE, LAGTOP, Broker, Engine
-from .measure import medians, row, run
+from .measure import medians, memory_mib, row, run
 
 RECORDS = int(os.environ.get("RECORDS", 200_000))
 SERIALIZERS = [str(CACHE / "serializers/bin/python"), "../tests/interop/records/serializers.py"]
@@ -20,11 +21,15 @@ def consume(broker: Broker, registry: str, topic: str, count: int) -> list[str]:
 
 def seconds_and_mib(broker: Broker, command: list[str]) -> tuple[float, float]:
     """The wall time and the peak memory of the whole process."""
-    began = time.perf_counter()
+    began, peak = time.perf_counter(), 0.0
     with subprocess.Popen(command, env=broker.environment, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+        # The kernel's own figure at the end would include this script's memory from before the exec.
+        while process.poll() is None:
+            with suppress(StopIteration, OSError):
+                peak = memory_mib(process.pid, "VmHWM")
+            time.sleep(0.005)
+    assert process.returncode == 0
+    return time.perf_counter() - began, peak
 
 
 def turns(broker: Broker, registry: str, kind: str) -> list[float]:

@@ -59,6 +59,7 @@ def round_trips(link: Link, timed: Callable[[], float]) -> tuple[float, float]:
     link.restart(DELAY_MS)
     far = min(timed() for _ in range(2))
     link.restart()
+    near = min(near, *(timed() for _ in range(3)))
     return far, (far - near) * 1000 / DELAY_MS
 
 
@@ -81,6 +82,11 @@ def measure(name: str, brokers: Sequence[Broker], groups: int) -> None:
         def watched() -> tuple[float, float]:
             with Terminal(dashboard, fresh_home(first)) as terminal:
                 return steady(link, brokers, terminal.watch)
+
+        # This also gives Kafka time to warm up.
+        if groups == GROUPS:
+            with talk([*dashboard, "export", "--metrics", "127.0.0.1:0"], fresh_home(first)):
+                row(f"{name}: `export`, a poll", "MB", steady(link, brokers, time.sleep)[0])
 
         reset = ("reset", "--all-topics", "--to-current")
         works: dict[str, Callable[[], float]] = {
@@ -107,9 +113,6 @@ def measure(name: str, brokers: Sequence[Broker], groups: int) -> None:
             row(f"{name}: `lag --group`", "s", works["`lag --group`"](), "kafka-consumer-groups", stock)
 
         link.restart()
-        if groups == GROUPS:
-            with talk([*dashboard, "export", "--metrics", "127.0.0.1:0"], fresh_home(first)):
-                row(f"{name}: `export`, a poll", "MB", steady(link, brokers, time.sleep)[0])
         # Kafka's own load falls as its code is compiled, so that is measured last, and on either side.
         before = steady(link, brokers, time.sleep)[1] if has_peers else 0
         megabytes, watched_cpu = watched()
@@ -129,7 +132,8 @@ def on_kafka() -> None:
 
 
 def on_the_engine(groups: int) -> None:
-    with Engine() as engine:
+    # Each running group has several connections.
+    with Engine(descriptors=8_192) as engine:
         measure(f"Engine, {groups:,} groups", [engine], groups)
 
 

@@ -1,6 +1,7 @@
 //! How far a lag may be from the truth. Every output asks here, so that they all qualify the same figures.
 
-use super::{Began, GroupView, Lag, MemberView, PartitionView, Severity, TopicView, Total};
+use super::{Began, Bound, GroupView, Lag, MemberView, PartitionView, Severity, TopicView, Total};
+use crate::common::model::Timestamp;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Precision {
@@ -91,9 +92,15 @@ impl GroupView {
         (self.verdict.severity() >= Severity::Warning).then_some(self.began)
     }
 
+    /// When its trouble began, unless that may have been at any time before.
+    pub fn trouble_date(&self) -> Option<Timestamp> {
+        let dated = self.trouble_began().filter(|it| it.bound != Bound::AtLeast);
+        dated.map(|began| began.at)
+    }
+
     /// The greatest is told first: the worst verdict, then the newest trouble, then the largest lag.
     pub fn urgency(&self) -> impl Ord + use<> {
-        let began = self.trouble_began().map(|began| began.at);
+        let began = self.trouble_date();
         (self.needs_a_look(), self.verdict, began, self.total.lag)
     }
 }

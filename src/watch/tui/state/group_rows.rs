@@ -1,10 +1,15 @@
 //! The rows of the groups list: the worst and newest trouble first, and abandoned groups folded at the end.
 
+use std::time::Duration;
+
 use super::{
-    SortKey, State,
+    Sort, SortKey, State,
     listing::{age_rank, arrange, rate_rank},
 };
 use crate::{common::model::GroupId, watch::lag::GroupView};
+
+/// A group's own past moves the start of its trouble by less than this.
+const ABOUT_TOGETHER: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum GroupRow {
@@ -64,6 +69,16 @@ impl State {
         if abandoned.len() == 1 || (listed.is_empty() && !filter.is_empty()) {
             listed.append(&mut abandoned);
         }
+        // Reading the selected group's past dates it better. Were it to sink for that, the next would be
+        // selected and read, and so on down the list.
+        let is_selected = |group: &&GroupView| self.selected_group() == Some(&group.id);
+        if let Some(index) = listed.iter().position(is_selected)
+            && !self.lists.groups.cursor.chosen
+            && sort == Sort::default()
+            && are_alike(listed[0], listed[index])
+        {
+            listed[..=index].rotate_right(1);
+        }
         let folded: Vec<_> = abandoned.iter().map(|group| group.id.clone()).collect();
         // The selection must never pass to another group unseen: the next key may change its offsets.
         let holds_selection = self.lists.groups.cursor.chosen
@@ -82,12 +97,17 @@ impl State {
     }
 }
 
+fn are_alike(a: &GroupView, b: &GroupView) -> bool {
+    let dates = a.trouble_date().zip(b.trouble_date());
+    a.verdict == b.verdict && dates.is_some_and(|(a, b)| a.since(b) <= ABOUT_TOGETHER)
+}
+
 /// The second figure decides among equals in the first.
 fn rank(group: &GroupView, key: SortKey) -> Option<(u64, i64)> {
     let figure = match key {
         // Healthy groups rank alike, so they do not trade places at every poll.
         SortKey::Status if group.needs_a_look() => {
-            let began = group.trouble_began().map_or(0, |began| began.at.0);
+            let began = group.trouble_date().map_or(0, |date| date.0);
             return Some((group.verdict as u64, began));
         }
         SortKey::Lag => group.total.lag,

@@ -123,6 +123,28 @@ fn among_equal_verdicts_the_newest_trouble_is_first_and_says_how_well_its_start_
 }
 
 #[test]
+fn the_first_row_stays_when_its_past_dates_it_a_little_earlier() {
+    let stalled = |seconds_ago: [u64; 3]| {
+        view(|view| {
+            let now = view.taken_at;
+            let bounds = [Bound::Exact, Bound::Exact, Bound::AtLeast];
+            for (index, id) in ["billing", "mailer", "search"].into_iter().enumerate() {
+                let (at, bound) = (now - Duration::from_secs(seconds_ago[index]), bounds[index]);
+                let group = group(view, id);
+                (group.verdict, group.began) = (Verdict::Stalled, Began { at, bound });
+            }
+        })
+    };
+    let mut desk = Desk::new(Guards::default());
+    desk.show(stalled([200, 201, 5]));
+    assert_eq!(desk.groups()[..3], ["billing", "mailer", "search"]);
+    desk.show(stalled([205, 201, 5]));
+    assert_eq!(desk.selected_group(), "billing");
+    desk.show(stalled([205, 20, 5]));
+    assert_eq!(desk.groups()[..3], ["mailer", "billing", "search"]);
+}
+
+#[test]
 fn the_filter_takes_globs_negation_and_verdicts() {
     let mut desk = desk(|_| {});
     for (typed, found) in [
