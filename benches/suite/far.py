@@ -35,7 +35,10 @@ def estate(brokers: Sequence[Broker], groups: int) -> Iterator[Link]:
     """Only lagtop and its peers go through the relay."""
     first = brokers[0]
     routes = [f"{it.relay}={it.relayed}" for it in brokers]
-    with talk(first.load_command("estate", TOPICS, groups)) as load, talk(first.load_command("link", *routes)) as relay:
+    with (
+        talk(first.load_command("estate", TOPICS, groups)) as load,
+        talk(first.load_command("link", *routes)) as relay,
+    ):
         hear(load)
         link = Link(relay)
         link.restart()
