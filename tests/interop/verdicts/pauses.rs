@@ -31,7 +31,8 @@ fn a_healthy_group_is_not_stalled_after_a_pause() {
             let verdict = scrape.verdict(&groups[0]);
             assert!(!scrape.is_alarmed(&groups[0]), "{verdict} after {after}");
             // What could not be written during the long pause takes as long again to read.
-            matches!(verdict, "caught_up" | "draining") && scrape.polls() >= first + POLLS
+            let is_healthy = verdict == "caught_up" || (is_long() && verdict == "draining");
+            is_healthy && scrape.polls() >= first + POLLS
         });
     };
     is_healthy_again("the start");
