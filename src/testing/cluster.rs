@@ -224,7 +224,7 @@ impl Cluster for FakeCluster {
             transaction: None,
             key: None,
             value: (!state.tombstones.contains(&offset)).then(|| format!("value {offset}").into()),
-            headers: Vec::new(),
+            headers: Default::default(),
         };
         let fetch = |read: &Read| {
             let offsets = read.from..state.snapshot.bounds(&read.partition)?.end;

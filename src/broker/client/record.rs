@@ -30,7 +30,7 @@ impl Record {
             timestamp: stored.timestamp,
             key: stored.key,
             value: stored.value,
-            headers: stored.headers,
+            headers: stored.headers.to_vec(),
         }
     }
 }

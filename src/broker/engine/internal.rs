@@ -118,7 +118,7 @@ impl Engine {
             None => Builder::new(),
         };
         for (key, value) in records {
-            builder.push(now, Some(key), value.as_deref(), &[]);
+            builder.push(now, Some(key), value.as_deref());
         }
         self.append_own(topic, 0, &builder.finish())
     }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Offset, Timestamp};
+use super::{Headers, Offset, Timestamp};
 
 /// Milliseconds, big-endian, in as few bytes as they take.
 const DUE_HEADER: &str = "retry_topic-backoff-timestamp";
@@ -15,15 +15,6 @@ pub enum Isolation {
     ReadUncommitted,
     /// Nothing past the first open transaction, and no aborted records.
     ReadCommitted,
-}
-
-/// One header of a record.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Header {
-    /// The header's name. Names may repeat.
-    pub name: String,
-    /// The header's value.
-    pub value: Option<Bytes>,
 }
 
 /// What takes up an offset. Applications see only `Data`.
@@ -54,31 +45,20 @@ pub struct Record {
     pub transaction: Option<i64>,
     pub key: Option<Bytes>,
     pub value: Option<Bytes>,
-    pub headers: Vec<Header>,
+    pub headers: Headers,
 }
 
 impl Record {
     /// Lets go of its key, value and headers, and with them of the batch that they are part of. Its due time stays.
     pub fn drop_contents(&mut self) {
-        let due = self.headers.iter().rfind(|it| it.name == DUE_HEADER);
-        let due = due.map(|header| Header {
-            name: header.name.clone(),
-            value: header
-                .value
-                .as_deref()
-                .filter(|it| it.len() <= 8)
-                .map(Bytes::copy_from_slice),
-        });
-        (self.key, self.value, self.headers) = (None, None, Vec::from_iter(due));
+        let due = self.headers.last(DUE_HEADER).filter(|it| it.len() <= 8);
+        self.headers = due.map(|it| (DUE_HEADER, Some(it))).into_iter().collect();
+        (self.key, self.value) = (None, None);
     }
 
     /// When a record on one of Spring's retry topics is to be tried again. Each hop adds a header, and the last holds.
     pub fn due_at(&self) -> Option<Timestamp> {
-        let header = self.headers.iter().rfind(|it| it.name == DUE_HEADER)?;
-        let bytes = header
-            .value
-            .as_deref()
-            .filter(|it| (1..=8).contains(&it.len()))?;
+        let bytes = (self.headers.last(DUE_HEADER)).filter(|it| (1..=8).contains(&it.len()))?;
         let millis = bytes
             .iter()
             .fold(0, |millis, byte| millis << 8 | i64::from(*byte));

@@ -213,10 +213,8 @@ impl PackedLog {
                     whole => whole.first().map(|value| value.0.clone()),
                 };
                 let key = shape.key.as_ref().map(|key| key.0.clone());
-                let headers = shape.headers.iter().map(|(name, value)| Header {
-                    name: name.clone(),
-                    value: value.as_ref().map(|value| value.0.clone()),
-                });
+                let headers = (shape.headers.iter())
+                    .map(|(name, value)| (name, value.as_ref().map(|value| &value.0)));
                 batch.push(Record {
                     kind: match shape.marker {
                         Some(true) => RecordKind::CommitMarker,

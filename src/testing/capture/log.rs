@@ -13,8 +13,6 @@ use crate::{
 const BATCH_HEADER_BYTES: usize = 61;
 /// A small record's length, attributes, deltas, and the lengths of its key, value and headers.
 const RECORD_FRAME_BYTES: usize = 7;
-/// The lengths of a short name and value.
-const HEADER_FRAME_BYTES: usize = 2;
 
 struct Batch {
     producer: Option<i64>,
@@ -51,7 +49,7 @@ pub fn record(stamp: Timestamp, key: Option<Bytes>, value: Option<Bytes>) -> Rec
         transaction: None,
         key,
         value,
-        headers: Vec::new(),
+        headers: Default::default(),
     }
 }
 
@@ -72,9 +70,7 @@ impl Log {
         for mut record in records {
             let size = |field: &Option<Bytes>| field.as_ref().map_or(0, Bytes::len);
             bytes += RECORD_FRAME_BYTES + size(&record.key) + size(&record.value);
-            for header in &record.headers {
-                bytes += HEADER_FRAME_BYTES + header.name.len() + size(&header.value);
-            }
+            bytes += record.headers.packed().len();
             record.offset = self.records.len() as Offset;
             self.track_transaction(&record);
             let highest = self.highest_stamps.last().copied().flatten();

@@ -16,7 +16,7 @@ fn connectors(records: &[(&str, Option<&str>)]) -> Vec<Connector> {
             transaction: None,
             key: Some(key.to_string().into()),
             value: value.map(|it| it.to_owned().into()),
-            headers: Vec::new(),
+            headers: Default::default(),
         });
     }
     statuses.connectors()

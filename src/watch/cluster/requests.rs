@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{GroupFilter, Sequenced};
 use crate::common::{
     format::batch::{Builder, Codec},
-    model::{GroupId, Header, Offset, Record, Timestamp, TopicName, TopicPartition, Unknown},
+    model::{GroupId, Headers, Offset, Record, Timestamp, TopicName, TopicPartition, Unknown},
     wire::ErrorCode,
 };
 
@@ -207,7 +207,7 @@ pub struct NewTopic {
 pub struct NewRecord {
     pub key: Option<Bytes>,
     pub value: Option<Bytes>,
-    pub headers: Vec<Header>,
+    pub headers: Headers,
     /// `None` is the time of writing.
     pub timestamp: Option<Timestamp>,
 }
@@ -221,11 +221,7 @@ impl NewRecord {
     /// What it adds to a batch, at most.
     pub fn batched_bytes(&self) -> usize {
         let size = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
-        let headers = self
-            .headers
-            .iter()
-            .map(|it| 10 + it.name.len() + size(&it.value));
-        36 + size(&self.key) + size(&self.value) + headers.sum::<usize>()
+        36 + size(&self.key) + size(&self.value) + self.headers.packed().len()
     }
 
     /// The batches to try, each if the one before is too large. A single record may have come in a compressed
@@ -243,13 +239,14 @@ impl NewRecord {
             _ => &[Codec::None],
         };
         codecs.iter().map(move |codec| {
-            let mut batch = Builder::new().compressed(*codec);
+            let bytes = records.iter().map(Self::batched_bytes).sum();
+            let mut batch = Builder::with_capacity(bytes).compressed(*codec);
             if let Some((producer, sequence)) = transaction {
                 batch = batch.transactional(producer, sequence);
             }
             for record in records {
                 let (key, value) = (record.key.as_deref(), record.value.as_deref());
-                batch.push(record.timestamp.unwrap_or(now), key, value, &record.headers);
+                batch.push_with(record.timestamp.unwrap_or(now), key, value, &record.headers);
             }
             batch.finish()
         })

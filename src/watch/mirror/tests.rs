@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::{
-    common::model::{Header, Offset, Record, RecordKind, Timestamp, TopicName},
+    common::model::{Offset, Record, RecordKind, Timestamp, TopicName},
     testing::cluster::{FakeCluster, bounds, orders},
 };
 
@@ -41,7 +41,7 @@ fn data(stamp: i64, key: u32, value: u32) -> Record {
         transaction: None,
         key: Some(key.to_string().into()),
         value: Some(value.to_string().into()),
-        headers: Vec::new(),
+        headers: Default::default(),
     }
 }
 
@@ -53,19 +53,16 @@ fn marker(stamp: i64) -> Record {
 }
 
 fn copy_of_record(record: &Record) -> Record {
-    let origin = Header {
-        name: record.offset.to_string(),
-        value: None,
-    };
+    let origin = ("origin", Some(record.offset.to_be_bytes()));
     Record {
         kind: RecordKind::Data,
-        headers: vec![origin],
+        headers: [origin].into_iter().collect(),
         ..record.clone()
     }
 }
 
 fn origin(copy: &Record) -> Offset {
-    copy.headers[0].name.parse().unwrap()
+    Offset::from_be_bytes(copy.headers.last("origin").unwrap().try_into().unwrap())
 }
 
 /// Keeps each key's last record, among those before `end`.

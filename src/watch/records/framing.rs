@@ -136,10 +136,7 @@ pub struct Frame<'a> {
 impl<'a> Frame<'a> {
     pub fn of(record: &'a Record, part: Part) -> Option<Self> {
         let bytes = part.of(record)?;
-        let header = |name: &str| {
-            let header = record.headers.iter().rev().find(|it| it.name == name);
-            header?.value.as_deref()
-        };
+        let header = |name: &str| record.headers.last(name);
         let (id, rest, is_in_header) = match part.apicurio_headers().into_iter().find_map(header) {
             Some(id) => (
                 SchemaId::Apicurio(i64::from_be_bytes(id.try_into().ok()?)),

@@ -16,7 +16,7 @@ use super::{
     reading::{Decoded, Reading, as_text},
 };
 use crate::{
-    common::model::{Header, Offset, Record, Timestamp, TopicPartition, text::printable},
+    common::model::{Offset, Record, Timestamp, TopicPartition, text::printable},
     watch::cluster::NewRecord,
 };
 
@@ -27,7 +27,7 @@ use crate::{
 )]
 struct Line<'a> {
     #[serde(default)]
-    headers: Vec<LineHeader<'a>>,
+    headers: Vec<LineHeader>,
     #[serde(default, with = "data")]
     key: Option<Bytes>,
     offset: Option<Offset>,
@@ -47,8 +47,9 @@ struct Line<'a> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with a name and a value")]
-struct LineHeader<'a> {
-    name: Cow<'a, str>,
+struct LineHeader {
+    #[serde(with = "data")]
+    name: Option<Bytes>,
     #[serde(with = "data")]
     value: Option<Bytes>,
 }
@@ -91,9 +92,9 @@ mod data {
 
 /// Appends the record's line, without a line end. It has `decoded` only if a schema is in play.
 pub fn write(out: &mut Vec<u8>, partition: &TopicPartition, record: &Record, decoded: &Decoded) {
-    let headers = record.headers.iter().map(|header| LineHeader {
-        name: header.name.as_str().into(),
-        value: header.value.clone(),
+    let headers = record.headers.iter().map(|(name, value)| LineHeader {
+        name: Some(Bytes::copy_from_slice(name)),
+        value: value.map(Bytes::copy_from_slice),
     });
     let line = Line {
         headers: headers.collect(),
@@ -200,15 +201,13 @@ pub fn parse(text: &[u8]) -> Result<Parsed, String> {
     reader
         .end()
         .map_err(|error| explain(String::new(), error))?;
-    let headers = line.headers.into_iter().map(|header| Header {
-        name: header.name.into_owned(),
-        value: header.value,
-    });
+    let named = |header: LineHeader| Some((header.name?, header.value));
+    let headers: Option<_> = line.headers.into_iter().map(named).collect();
     Ok(Parsed {
         record: NewRecord {
             key: line.key,
             value: line.value,
-            headers: headers.collect(),
+            headers: headers.ok_or("a header's name cannot be null")?,
             timestamp: line
                 .timestamp
                 .map(|time| time.unwrap_or(NewRecord::NO_TIME)),

@@ -1,13 +1,15 @@
 //! The headers in which a dead letter says where it came from and why: ours, and those of other writers.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, str::FromStr};
 
+use bytes::BytesMut;
 use serde::Serialize;
 
 use super::one_line;
 use crate::{
     common::model::{
-        GroupId, Header, Offset, Record, Timestamp, TopicPartition, human::exact, text::printable,
+        GroupId, Headers, Offset, RawHeader, Record, Timestamp, TopicPartition, human::exact,
+        text::printable,
     },
     watch::cluster::NewRecord,
 };
@@ -30,6 +32,31 @@ pub enum Writer {
     Smallrye,
 }
 
+impl Writer {
+    const ALL: [Self; 6] = [
+        Self::Lagtop,
+        Self::Spring,
+        Self::Connect,
+        Self::Streams,
+        Self::ShareGroup,
+        Self::Smallrye,
+    ];
+
+    /// Spring's numbers are big-endian, in 4 or 8 bytes, and its retry times in as few as they need.
+    fn number(self, bytes: &[u8]) -> Option<i64> {
+        if self != Self::Spring {
+            return decimal(bytes);
+        }
+        let (first, rest) = bytes.split_first().filter(|_| bytes.len() <= 8)?;
+        let shift_in = |number: i64, byte: &u8| number << 8 | i64::from(*byte);
+        Some(rest.iter().fold(first.cast_signed().into(), shift_in))
+    }
+}
+
+fn decimal<T: FromStr>(bytes: &[u8]) -> Option<T> {
+    str::from_utf8(bytes).ok()?.parse().ok()
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
     Topic,
@@ -49,7 +76,7 @@ enum Field {
 }
 
 /// What a header says, if one of the writers added it. The application's own are `None`.
-fn field_of(name: &str) -> Option<(Writer, Field)> {
+fn field_of(name: &[u8]) -> Option<(Writer, Field)> {
     const PREFIXES: [(&str, Writer); 11] = [
         (OURS, Writer::Lagtop),
         ("kafka_dlt-", Writer::Spring),
@@ -64,8 +91,8 @@ fn field_of(name: &str) -> Option<(Writer, Field)> {
         ("deserialization-failure-", Writer::Smallrye),
     ];
     let mut prefixes = PREFIXES.iter();
-    let (prefix, writer, rest) =
-        prefixes.find_map(|(prefix, by)| Some((*prefix, *by, name.strip_prefix(prefix)?)))?;
+    let (prefix, writer, rest) = prefixes
+        .find_map(|(prefix, by)| Some((*prefix, *by, name.strip_prefix(prefix.as_bytes())?)))?;
     // Spring has other headers under this prefix, such as `kafka_replyTopic`, which belong to the record.
     let is_failure = || {
         let kinds = [
@@ -74,40 +101,28 @@ fn field_of(name: &str) -> Option<(Writer, Field)> {
             "key-exception-",
             "deliveryAttempt",
         ];
-        kinds.iter().any(|kind| rest.starts_with(kind))
+        kinds.iter().any(|kind| rest.starts_with(kind.as_bytes()))
     };
-    let bare = rest.strip_prefix("key-").unwrap_or(rest);
-    let field = match bare.strip_prefix("original-").unwrap_or(bare) {
+    let bare = rest.strip_prefix(b"key-").unwrap_or(rest);
+    let field = match bare.strip_prefix(b"original-").unwrap_or(bare) {
         _ if prefix == "kafka_" && !is_failure() => return None,
         _ if matches!(prefix, "delayed-retry-" | "deserialization-failure-") => Field::Other,
-        "timestamp" | "backoff-timestamp" if prefix == "retry_topic-" => Field::RetryTime,
-        "topic" => Field::Topic,
-        "partition" => Field::Partition,
-        "offset" => Field::Offset,
-        "timestamp" => Field::Time,
-        "group" | "consumer-group" => Field::Group,
-        "connector.name" => Field::Connector,
-        "exception" | "exception-fqcn" | "exception.class.name" | "exception-class-name" => {
+        b"timestamp" | b"backoff-timestamp" if prefix == "retry_topic-" => Field::RetryTime,
+        b"topic" => Field::Topic,
+        b"partition" => Field::Partition,
+        b"offset" => Field::Offset,
+        b"timestamp" => Field::Time,
+        b"group" | b"consumer-group" => Field::Group,
+        b"connector.name" => Field::Connector,
+        b"exception" | b"exception-fqcn" | b"exception.class.name" | b"exception-class-name" => {
             Field::Exception
         }
-        "exception-cause-fqcn" | "cause-class-name" => Field::Cause,
-        "message" | "exception-message" | "exception.message" | "reason" => Field::Message,
-        "attempts" | "deliveryAttempt" | "delivery.count" => Field::Attempts,
+        b"exception-cause-fqcn" | b"cause-class-name" => Field::Cause,
+        b"message" | b"exception-message" | b"exception.message" | b"reason" => Field::Message,
+        b"attempts" | b"deliveryAttempt" | b"delivery.count" => Field::Attempts,
         _ => Field::Other,
     };
     Some((writer, field))
-}
-
-impl Writer {
-    /// Spring's numbers are big-endian, in 4 or 8 bytes, and its retry times in as few as they need.
-    fn number(self, bytes: &[u8]) -> Option<i64> {
-        if self != Self::Spring {
-            return str::from_utf8(bytes).ok()?.parse().ok();
-        }
-        let (first, rest) = bytes.split_first().filter(|_| bytes.len() <= 8)?;
-        let shift_in = |number: i64, byte: &u8| number << 8 | i64::from(*byte);
-        Some(rest.iter().fold(first.cast_signed().into(), shift_in))
-    }
 }
 
 /// What a record's headers say of its last failure. Its text is as it was stored, and `message` may quote the record.
@@ -128,18 +143,30 @@ pub struct Letter<'a> {
 
 impl<'a> Letter<'a> {
     /// Headers repeat at each hop. Spring's hops are retries, so its first names the source; otherwise the last does.
-    pub fn of(headers: &'a [Header]) -> Option<Self> {
-        // A record that was sent back keeps only its time, and is no dead letter for that.
-        let mut fields = headers.iter().rev().filter_map(|it| field_of(&it.name));
-        let (writer, _) = fields.find(|(_, it)| !matches!(it, Field::Time | Field::Other))?;
-        let mut values = [None; Field::Other as usize + 1];
-        for (field, value) in fields_by(writer, headers) {
+    pub fn of(headers: &'a Headers) -> Option<Self> {
+        let (mut last, mut redrives) = (None, None);
+        let mut values = [[None; Field::Other as usize + 1]; Writer::ALL.len()];
+        for (name, value) in headers.iter() {
+            let Some((writer, field)) = field_of(name) else {
+                redrives = if name == REDRIVES.as_bytes() {
+                    value
+                } else {
+                    redrives
+                };
+                continue;
+            };
+            // A record that was sent back keeps only its time, and is no dead letter for that.
+            if !matches!(field, Field::Time | Field::Other) {
+                last = Some(writer);
+            }
             let is_source = (field as usize) <= Field::Group as usize;
-            let slot = &mut values[field as usize];
+            let slot = &mut values[writer as usize][field as usize];
             if slot.is_none() || !(is_source && writer == Writer::Spring) {
                 *slot = value;
             }
         }
+        let writer = last?;
+        let values = &values[writer as usize];
         let number = |field: Field| writer.number(values[field as usize]?);
         let text = |field: Field| {
             let bytes: &[u8] = values[field as usize].filter(|it| !it.is_empty())?;
@@ -158,7 +185,7 @@ impl<'a> Letter<'a> {
             exception: text(Field::Cause).or_else(|| text(Field::Exception)),
             message: text(Field::Message),
             attempts: number(Field::Attempts),
-            redrives: redrives(headers),
+            redrives: redrives.and_then(decimal).unwrap_or(0),
         })
     }
 }
@@ -182,18 +209,8 @@ impl fmt::Display for Letter<'_> {
     }
 }
 
-fn fields_by(
-    writer: Writer,
-    headers: &[Header],
-) -> impl DoubleEndedIterator<Item = (Field, Option<&[u8]>)> {
-    headers.iter().filter_map(move |header| {
-        let (_, field) = field_of(&header.name).filter(|(by, _)| *by == writer)?;
-        Some((field, header.value.as_deref()))
-    })
-}
-
 /// A header's value on one line, with the writers' binary numbers and times spelt out.
-pub fn header_value(name: &str, value: &[u8]) -> String {
+pub fn header_value(name: &[u8], value: &[u8]) -> String {
     let spelt = field_of(name).and_then(|(writer, field)| match field {
         Field::Partition | Field::Offset | Field::Attempts => writer.number(value).map(exact),
         Field::Time | Field::RetryTime => Some(Timestamp(writer.number(value)?).to_string()),
@@ -203,50 +220,52 @@ pub fn header_value(name: &str, value: &[u8]) -> String {
 }
 
 /// The first offset that the headers name, for less than a [`Letter`] costs.
-pub fn offset(headers: &[Header]) -> Option<Offset> {
-    let mut likely = headers.iter().filter(|it| it.name.ends_with("offset"));
-    likely.find_map(|it| field_of(&it.name)?.0.number(it.value.as_deref()?))
+pub fn offset(headers: &Headers) -> Option<Offset> {
+    let mut likely = headers.iter().filter(|(name, _)| name.ends_with(b"offset"));
+    likely.find_map(|(name, value)| field_of(name)?.0.number(value?))
 }
 
-pub fn redrives(headers: &[Header]) -> u32 {
-    let header = headers.iter().rfind(|header| header.name == REDRIVES);
-    let count = header.and_then(|it| str::from_utf8(it.value.as_deref()?).ok()?.parse().ok());
-    count.unwrap_or(0)
+pub fn redrives(headers: &Headers) -> u32 {
+    headers.last(REDRIVES).and_then(decimal).unwrap_or(0)
 }
 
 /// A dead letter as it goes back, with the application's own headers. With its old time retention could take
 /// it before it is read, so that goes in a header.
-pub fn redriven(mut record: Record, original: Option<Timestamp>) -> NewRecord {
+pub fn redriven(record: Record, original: Option<Timestamp>, room: &mut BytesMut) -> NewRecord {
+    const ROOM_BYTES: usize = 64 << 10;
+    let [a, b] = &mut [itoa::Buffer::new(); 2];
     let original = time(&record.headers).or(original).or(record.timestamp);
-    let count = redrives(&record.headers).saturating_add(1);
-    (record.headers).retain(|it| it.name != REDRIVES && field_of(&it.name).is_none());
-    record.headers.extend(original.map(time_header));
-    record.headers.push(Header {
-        name: REDRIVES.to_owned(),
-        value: Some(count.to_string().into()),
-    });
+    let original = original.map(|time| a.format(time.0));
+    let count = b.format(redrives(&record.headers).saturating_add(1));
+    let added = [(TIMESTAMP, original), (REDRIVES, Some(count))];
+    let added = (added.into_iter())
+        .filter_map(|(name, value)| Some((name.as_bytes(), Some(value?.as_bytes()))));
+    let is_own = |(name, _): &RawHeader| *name != REDRIVES.as_bytes() && field_of(name).is_none();
+    if room.capacity() < ROOM_BYTES / 16 {
+        room.reserve(ROOM_BYTES);
+    }
+    let headers = Headers::pack(record.headers.iter().filter(is_own).chain(added), room);
     NewRecord {
         key: record.key,
         value: record.value,
-        headers: record.headers,
+        headers,
         timestamp: None,
     }
 }
 
 /// It gets the time of its writing, since retention counts from that.
 pub fn dead_letter(mut record: Record, source: &TopicPartition, group: &GroupId) -> NewRecord {
+    let time = record.timestamp.unwrap_or(NewRecord::NO_TIME);
     let added = [
         ("topic", source.topic.as_str().to_owned()),
         ("partition", source.partition.to_string()),
         ("offset", record.offset.to_string()),
         ("group", group.as_str().to_owned()),
+        ("timestamp", time.0.to_string()),
     ];
-    record.headers.extend(added.map(|(name, value)| Header {
-        name: format!("{OURS}{name}"),
-        value: Some(value.into()),
-    }));
-    let time = record.timestamp.unwrap_or(NewRecord::NO_TIME);
-    record.headers.push(time_header(time));
+    for (name, value) in added {
+        (record.headers).push(&format!("{OURS}{name}"), value.as_bytes());
+    }
     NewRecord {
         key: record.key,
         value: record.value,
@@ -256,14 +275,14 @@ pub fn dead_letter(mut record: Record, source: &TopicPartition, group: &GroupId)
 }
 
 /// The partition of `topic` that the headers name. They repeat at each hop, so the last pair for that topic holds.
-pub fn partition_in(topic: &str, headers: &[Header]) -> Option<i32> {
-    use Writer::*;
-    let writers = [Lagtop, Spring, Connect, Streams, ShareGroup, Smallrye];
-    writers.into_iter().find_map(|writer| {
-        let values = |wanted: Field| {
-            let named = fields_by(writer, headers).rev();
-            let named = named.filter(move |(field, _)| *field == wanted);
-            named.map(|(_, value)| value.unwrap_or_default())
+pub fn partition_in(topic: &str, headers: &Headers) -> Option<i32> {
+    Writer::ALL.into_iter().find_map(|writer| {
+        let values = |field: Field| {
+            let named = headers
+                .iter()
+                .filter(|(name, _)| field_of(name) == Some((writer, field)));
+            let values = Vec::from_iter(named.map(|(_, value)| value.unwrap_or_default()));
+            values.into_iter().rev()
         };
         let hop = match values(Field::Topic).next() {
             Some(_) => values(Field::Topic).position(|name| name == topic.as_bytes())?,
@@ -275,31 +294,26 @@ pub fn partition_in(topic: &str, headers: &[Header]) -> Option<i32> {
 }
 
 /// The time that one of our dead letters had in its source.
-pub fn time(headers: &[Header]) -> Option<Timestamp> {
-    let header = headers.iter().rfind(|header| header.name == TIMESTAMP)?;
-    let millis = str::from_utf8(header.value.as_deref()?).ok()?;
-    millis.parse().ok().map(Timestamp)
+pub fn time(headers: &Headers) -> Option<Timestamp> {
+    decimal(headers.last(TIMESTAMP)?).map(Timestamp)
 }
 
 /// Gives a record the time of its writing, and keeps its own in a header.
 pub fn restamp(record: &mut NewRecord) {
     let own = record.timestamp.take();
-    let unkept = own.filter(|own| time(&record.headers) != Some(*own));
-    record.headers.extend(unkept.map(time_header));
+    if let Some(unkept) = own.filter(|own| time(&record.headers) != Some(*own)) {
+        (record.headers).push(TIMESTAMP, unkept.0.to_string().as_bytes());
+    }
 }
 
 /// `None` if it has no header of ours.
 pub(super) fn without_ours(record: &NewRecord) -> Option<NewRecord> {
-    let mut bare = record.clone();
-    bare.headers.retain(|header| !header.name.starts_with(OURS));
-    (bare.headers.len() < record.headers.len()).then_some(bare)
-}
-
-fn time_header(time: Timestamp) -> Header {
-    Header {
-        name: TIMESTAMP.to_owned(),
-        value: Some(time.0.to_string().into()),
-    }
+    let others = (record.headers.iter()).filter(|(name, _)| !name.starts_with(OURS.as_bytes()));
+    let bare = NewRecord {
+        headers: others.collect(),
+        ..record.clone()
+    };
+    (bare.headers.count() < record.headers.count()).then_some(bare)
 }
 
 #[cfg(test)]

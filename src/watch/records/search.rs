@@ -64,7 +64,7 @@ pub async fn search(
 
 fn holds(record: &Record, decoded: &Decoded, wanted: &str) -> bool {
     let headers = record.headers.iter();
-    let headers = headers.flat_map(|it| [Some(it.name.as_bytes()), it.value.as_deref()]);
+    let headers = headers.flat_map(|(name, value)| [Some(name), value]);
     let json = decoded
         .readings()
         .map(|(_, it)| Some(it.json_so_far()?.as_bytes()));

@@ -72,7 +72,11 @@ impl Producer {
         let now = core.now();
         for record in records {
             let time = record.timestamp.unwrap_or(now);
-            batch.push(time, record.key, record.value, record.headers);
+            let headers = record
+                .headers
+                .iter()
+                .map(|it| (&it.name, it.value.as_ref()));
+            batch.push_with(time, record.key, record.value, &headers.collect());
         }
         let count = batch.count();
         if count == 0 {

@@ -247,7 +247,7 @@ fn log_append_time_replaces_the_producers_stamps() {
     for codec in [Codec::None, Codec::Snappy] {
         let mut builder = Builder::new().compressed(codec);
         for time in [Timestamp(5), now + Duration::from_hours(2)] {
-            builder.push(time, None, Some(b"v"), &[]);
+            builder.push(time, None, Some(b"v"));
         }
         let appended = rig.append_foreign(&topic, 0, &builder.finish()).unwrap();
         assert_eq!(appended.time, Some(now));

@@ -118,12 +118,7 @@ impl Rig {
     }
 
     fn batch(&self, mut builder: Builder, key: &str, value: Option<&str>) -> Bytes {
-        builder.push(
-            self.now(),
-            Some(key.as_bytes()),
-            value.map(str::as_bytes),
-            &[],
-        );
+        builder.push(self.now(), Some(key.as_bytes()), value.map(str::as_bytes));
         builder.finish()
     }
 

@@ -229,7 +229,7 @@ fn check_survivors(rig: &Rig, model: &Model, lost: &[(TopicPartition, Range<Offs
             Builder::new().idempotent(newcomer, 0),
             Builder::new().transactional(successor, 0),
         ] {
-            builder.push(Timestamp(0), Some(b"new"), None, &[]);
+            builder.push(Timestamp(0), Some(b"new"), None);
             rig.append(partition, &builder.finish()).unwrap();
         }
         rig.end_transaction(ID, successor, true).unwrap();

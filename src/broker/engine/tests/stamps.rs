@@ -9,7 +9,7 @@ const MINUTE: Duration = Duration::from_mins(1);
 
 fn write(rig: &Rig, key: &str, age: Duration) {
     let mut builder = Builder::new();
-    builder.push(rig.now() - age, Some(key.as_bytes()), Some(b"v"), &[]);
+    builder.push(rig.now() - age, Some(key.as_bytes()), Some(b"v"));
     rig.append(&orders(), &builder.finish()).unwrap();
 }
 

@@ -122,7 +122,7 @@ impl Workload {
             let value =
                 (self.random.u8(..6) > 0).then(|| Bytes::from(format!("{:>150}", self.serial)));
             let time = Timestamp(self.rig.now().0 - self.random.i64(0..2_000));
-            builder.push(time, Some(&key), value.as_deref(), &[]);
+            builder.push(time, Some(&key), value.as_deref());
             records.push((key, value));
         }
         let batch = builder.finish();

@@ -101,12 +101,7 @@ fn frame<R: Request>(request: &R, version: i16) -> BytesMut {
 }
 
 fn batch(mut builder: Builder, time: i64, value_bytes: usize) -> Bytes {
-    builder.push(
-        Timestamp(time),
-        Some(b"key"),
-        Some(&vec![7; value_bytes]),
-        &[],
-    );
+    builder.push(Timestamp(time), Some(b"key"), Some(&vec![7; value_bytes]));
     builder.finish()
 }
 

@@ -5,7 +5,10 @@ use std::{borrow::Cow, ops::Range};
 use bytes::Bytes;
 
 use super::{Codec, Header, Producer, header::*};
-use crate::common::model::{self, Offset, Timestamp};
+use crate::common::model::{
+    Headers, Offset, Timestamp,
+    fields::{field_size, put_field, put_varint, varint_size},
+};
 
 /// Collects records into one batch, whose offsets count from 0.
 #[derive(Clone, Debug)]
@@ -41,6 +44,13 @@ impl Builder {
         Self::default()
     }
 
+    /// With room for records of so many bytes.
+    pub fn with_capacity(bytes: usize) -> Self {
+        let mut builder = Self::default();
+        builder.bytes.reserve(bytes);
+        builder
+    }
+
     pub fn compressed(self, codec: Codec) -> Self {
         Self { codec, ..self }
     }
@@ -59,28 +69,28 @@ impl Builder {
         self.idempotent(producer, base_sequence)
     }
 
-    pub fn push(
+    pub fn push(&mut self, timestamp: Timestamp, key: Option<&[u8]>, value: Option<&[u8]>) {
+        self.push_with(timestamp, key, value, &Headers::default());
+    }
+
+    pub fn push_with(
         &mut self,
         timestamp: Timestamp,
         key: Option<&[u8]>,
         value: Option<&[u8]>,
-        headers: &[model::Header],
+        headers: &Headers,
     ) {
         if self.count == 0 {
             self.base_timestamp = timestamp.0;
         }
         self.max_timestamp = self.max_timestamp.max(timestamp.0);
         let time_delta = timestamp.0.wrapping_sub(self.base_timestamp);
-        let header_fields = || {
-            (headers.iter())
-                .flat_map(|header| [Some(header.name.as_bytes()), header.value.as_deref()])
-        };
-        let numbers = [time_delta, self.count.into(), headers.len() as i64];
+        let numbers = [time_delta, self.count.into(), headers.count() as i64];
         let length = 1
             + numbers.into_iter().map(varint_size).sum::<usize>()
-            + ([key, value].into_iter().chain(header_fields()))
-                .map(field_size)
-                .sum::<usize>();
+            + field_size(key)
+            + field_size(value)
+            + headers.packed().len();
 
         let output = &mut self.bytes;
         output.reserve(varint_size(length as i64) + length);
@@ -90,8 +100,8 @@ impl Builder {
         put_varint(output, self.count.into());
         put_field(output, key);
         put_field(output, value);
-        put_varint(output, headers.len() as i64);
-        header_fields().for_each(|field| put_field(output, field));
+        put_varint(output, headers.count() as i64);
+        output.extend_from_slice(headers.packed());
         self.count += 1;
     }
 
@@ -133,7 +143,7 @@ pub fn marker(producer: Producer, commit: bool, now: Timestamp) -> Bytes {
     let mut builder = Builder::new().transactional(producer, -1);
     builder.attributes |= CONTROL;
     // The key is a version and a type; the value is a version and the coordinator's epoch.
-    builder.push(now, Some(&[0, 0, 0, commit.into()]), Some(&[0; 6]), &[]);
+    builder.push(now, Some(&[0, 0, 0, commit.into()]), Some(&[0; 6]));
     builder.finish()
 }
 
@@ -148,30 +158,4 @@ pub fn fillers(offsets: Range<Offset>) -> impl Iterator<Item = Header> {
         header.seal(&[]);
         header
     })
-}
-
-fn zigzag(number: i64) -> u64 {
-    ((number << 1) ^ (number >> 63)) as u64
-}
-
-fn varint_size(number: i64) -> usize {
-    (zigzag(number) | 1).ilog2() as usize / 7 + 1
-}
-
-fn field_size(field: Option<&[u8]>) -> usize {
-    field.map_or(1, |bytes| varint_size(bytes.len() as i64) + bytes.len())
-}
-
-fn put_varint(output: &mut Vec<u8>, number: i64) {
-    let mut rest = zigzag(number);
-    while rest >= 0x80 {
-        output.push(rest as u8 | 0x80);
-        rest >>= 7;
-    }
-    output.push(rest as u8);
-}
-
-fn put_field(output: &mut Vec<u8>, field: Option<&[u8]>) {
-    put_varint(output, field.map_or(-1, |bytes| bytes.len() as i64));
-    output.extend_from_slice(field.unwrap_or_default());
 }

@@ -5,7 +5,7 @@ use std::{borrow::Cow, cmp::Reverse, collections::HashSet};
 use bytes::Bytes;
 
 use super::{Batch, BatchError, RawRecord, records::read_all};
-use crate::common::model::{Header, Offset, Record, RecordKind};
+use crate::common::model::{Header, Headers, Offset, Record, RecordKind};
 
 /// No further batch is expanded once so much has been: a fetch of 1 MiB can stand for gigabytes.
 const ENOUGH_EXPANDED_BYTES: usize = 8 << 20;
@@ -124,7 +124,9 @@ impl Decoder<'_> {
                     return Ok(());
                 }
                 let record = to_record(&raw, kind, transaction, &plain)?;
-                self.overhead_bytes += size_of::<Record>() + size_of_val(&record.headers[..]);
+                // The engine's consumers get each header on its own.
+                self.overhead_bytes +=
+                    size_of::<Record>() + record.headers.count() * size_of::<Header>();
                 self.decoded.records.push(record);
                 self.decoded.next = raw.offset.saturating_add(1);
             }
@@ -162,14 +164,7 @@ fn to_record(
     plain: &Bytes,
 ) -> Result<Record, BatchError> {
     let share = |field: Option<&[u8]>| field.map(|bytes| plain.slice_ref(bytes));
-    // The count has not been checked yet.
-    let mut headers = Vec::with_capacity(raw.header_count.min(32));
-    raw.each_header(|(name, value)| {
-        headers.push(Header {
-            name: String::from_utf8_lossy(name).into_owned(),
-            value: share(value),
-        });
-    })?;
+    let (header_count, headers) = raw.checked_headers()?;
     Ok(Record {
         offset: raw.offset,
         timestamp: Some(raw.timestamp).filter(|time| time.0 >= 0),
@@ -177,6 +172,6 @@ fn to_record(
         transaction,
         key: share(raw.key),
         value: share(raw.value),
-        headers,
+        headers: Headers::from_packed(header_count, plain.slice_ref(headers)),
     })
 }

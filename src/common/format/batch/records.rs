@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use super::{Batch, BatchError, Header, header::*};
-use crate::common::model::{Offset, RecordKind, Timestamp};
+use crate::common::model::{Headers, Offset, RecordKind, Timestamp, fields::Reader};
 
 const CUT_SHORT: BatchError = BatchError::Malformed("a record is cut short");
+const LEFT_OVER: BatchError = BatchError::Malformed("bytes are left over after a record");
 
 /// One record, borrowed from its batch's decompressed body.
 #[derive(Clone, Copy, Debug)]
@@ -15,20 +16,20 @@ pub struct RawRecord<'a> {
     pub timestamp: Timestamp,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    pub(super) header_count: usize,
+    header_count: usize,
     headers: &'a [u8],
     encoded: &'a [u8],
 }
 
-type RawHeader<'a> = (&'a [u8], Option<&'a [u8]>);
-
 impl<'a> RawRecord<'a> {
     fn read(header: &Header, input: &mut Reader<'a>) -> Result<Self, BatchError> {
         let before = input.0;
-        let mut fields = Reader(input.bytes()?.ok_or(CUT_SHORT)?);
-        let _attributes = fields.take(1)?;
-        let created = header.base_timestamp().wrapping_add(fields.varint()?);
-        let offset_delta = fields.varint()?;
+        let mut fields = Reader(input.field().flatten().ok_or(CUT_SHORT)?);
+        let _attributes = fields.take(1).ok_or(CUT_SHORT)?;
+        let created = header
+            .base_timestamp()
+            .wrapping_add(fields.varint().ok_or(CUT_SHORT)?);
+        let offset_delta = fields.varint().ok_or(CUT_SHORT)?;
         if !(0..=header.last_offset_delta().into()).contains(&offset_delta) {
             return Err(BatchError::Malformed("a record lies outside its offsets"));
         }
@@ -39,28 +40,25 @@ impl<'a> RawRecord<'a> {
             } else {
                 Timestamp(created)
             },
-            key: fields.bytes()?,
-            value: fields.bytes()?,
-            header_count: fields.varint()?.try_into().map_err(|_| CUT_SHORT)?,
+            key: fields.field().ok_or(CUT_SHORT)?,
+            value: fields.field().ok_or(CUT_SHORT)?,
+            header_count: (fields.varint().and_then(|it| it.try_into().ok())).ok_or(CUT_SHORT)?,
             headers: fields.0,
             encoded: &before[..before.len() - input.0.len()],
         })
     }
 
-    pub(super) fn each_header(
-        &self,
-        mut visit: impl FnMut(RawHeader<'a>),
-    ) -> Result<(), BatchError> {
-        // Each costs two bytes here and some sixty once decoded.
+    /// How many there are, and their bytes.
+    pub(super) fn checked_headers(&self) -> Result<(usize, &'a [u8]), BatchError> {
+        // Each costs two bytes here and some sixty once a consumer has it.
         const MAX_HEADERS: usize = 65_536;
         if self.header_count > MAX_HEADERS {
-            return Err(BatchError::Malformed("a record has over 65,536 headers"));
+            Err(BatchError::Malformed("a record has over 65,536 headers"))
+        } else if !Headers::are_whole(self.header_count, self.headers) {
+            Err(BatchError::Malformed("a record's headers do not fill it"))
+        } else {
+            Ok((self.header_count, self.headers))
         }
-        let mut input = Reader(self.headers);
-        for _ in 0..self.header_count {
-            visit((input.bytes()?.ok_or(CUT_SHORT)?, input.bytes()?));
-        }
-        input.finish()
     }
 
     /// What a record of a control batch marks. `None` for control types other than transaction markers.
@@ -95,7 +93,8 @@ pub(super) fn read_all(
     std::iter::from_fn(move || {
         let record = match left {
             ..0 => return None,
-            0 => Err(input.finish().err()?),
+            0 if input.0.is_empty() => return None,
+            0 => Err(LEFT_OVER),
             _ => RawRecord::read(&header, &mut input),
         };
         left = if record.is_ok() { left - 1 } else { -1 };
@@ -148,7 +147,7 @@ impl<'a> Batch<'a> {
         let mut latest = Timestamp(-1);
         for (record, expected) in self.records()?.iter().zip(0..) {
             let record = record?;
-            record.each_header(|_| {})?;
+            record.checked_headers()?;
             if record.offset != expected {
                 return malformed("its offsets are not consecutive");
             }
@@ -196,40 +195,5 @@ impl<'a> Batch<'a> {
         output.extend_from_slice(header.as_bytes());
         output.extend_from_slice(&body);
         Ok(count)
-    }
-}
-
-struct Reader<'a>(&'a [u8]);
-
-impl<'a> Reader<'a> {
-    fn take(&mut self, count: usize) -> Result<&'a [u8], BatchError> {
-        self.0.split_off(..count).ok_or(CUT_SHORT)
-    }
-
-    /// A zigzag varint of up to 64 bits.
-    fn varint(&mut self) -> Result<i64, BatchError> {
-        let mut zigzag = 0_u64;
-        for shift in (0..64).step_by(7) {
-            let byte = *self.0.split_off_first().ok_or(CUT_SHORT)?;
-            zigzag |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
-            }
-        }
-        Err(BatchError::Malformed("a number in a record is too long"))
-    }
-
-    fn bytes(&mut self) -> Result<Option<&'a [u8]>, BatchError> {
-        match usize::try_from(self.varint()?) {
-            Ok(length) => self.take(length).map(Some),
-            Err(_) => Ok(None),
-        }
-    }
-
-    fn finish(&self) -> Result<(), BatchError> {
-        match self.0 {
-            [] => Ok(()),
-            _ => Err(BatchError::Malformed("bytes are left over after a record")),
-        }
     }
 }

@@ -1,7 +1,7 @@
 use bytes::Bytes;
 
 use super::*;
-use crate::common::model::{self, Offset, RecordKind, Timestamp};
+use crate::common::model::{Offset, RecordKind, Timestamp};
 
 const CODECS: [Codec; 5] = [
     Codec::None,
@@ -12,13 +12,10 @@ const CODECS: [Codec; 5] = [
 ];
 
 fn three_records(mut builder: Builder) -> Bytes {
-    let header = model::Header {
-        name: "trace".into(),
-        value: Some("7".into()),
-    };
-    builder.push(Timestamp(1_000), Some(b"a"), Some(&[7; 300]), &[header]);
-    builder.push(Timestamp(900), None, Some(b""), &[]);
-    builder.push(Timestamp(1_100), Some(b"c"), None, &[]);
+    let headers = [("trace", Some("7"))].into_iter().collect();
+    builder.push_with(Timestamp(1_000), Some(b"a"), Some(&[7; 300]), &headers);
+    builder.push(Timestamp(900), None, Some(b""));
+    builder.push(Timestamp(1_100), Some(b"c"), None);
     builder.finish()
 }
 
@@ -48,7 +45,7 @@ fn every_codec_round_trips() {
         assert!(batch.validate(true).is_err(), "one record has no key");
         let records = decode(&bytes, &[], 0, 10).unwrap().records;
         assert_eq!(records[0].value.as_deref(), Some(&[7; 300][..]));
-        assert_eq!(records[0].headers[0].name, "trace");
+        assert_eq!(records[0].headers.last("trace"), Some(&b"7"[..]));
         assert_eq!(records[1].timestamp, Some(Timestamp(900)));
         assert_eq!((&records[1].key, &records[2].value), (&None, &None));
     }
@@ -102,12 +99,7 @@ fn a_thinned_batch_keeps_its_offsets() {
 #[test]
 fn a_decompression_bomb_is_refused() {
     let mut builder = Builder::new().compressed(Codec::Zstd);
-    builder.push(
-        Timestamp(0),
-        None,
-        Some(&vec![0; MAX_DECOMPRESSED_BYTES]),
-        &[],
-    );
+    builder.push(Timestamp(0), None, Some(&vec![0; MAX_DECOMPRESSED_BYTES]));
     let bytes = builder.finish();
     let outcome = Batch::first(&bytes).unwrap().validate(false);
     assert_eq!(outcome, Err(BatchError::TooLarge));

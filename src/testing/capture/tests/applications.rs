@@ -131,8 +131,7 @@ async fn traces_and_headers_are_whole() {
             assert!(status["trace"].as_str().unwrap().contains("Caused by:"));
         }
         let retry = records(&cluster, "payments-retry").await.remove(0);
-        let mut names = retry.headers.iter().map(|header| header.name.as_str());
-        assert!(names.any(|name| name == "retry_topic-backoff-timestamp"));
+        assert!(retry.due_at().is_some());
     }
 }
 

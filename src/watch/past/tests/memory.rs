@@ -54,7 +54,7 @@ fn record(offset: Offset, stamp: Timestamp) -> Record {
         transaction: None,
         key: None,
         value: None,
-        headers: Vec::new(),
+        headers: Default::default(),
     }
 }
 

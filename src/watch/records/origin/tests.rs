@@ -1,12 +1,8 @@
 use super::*;
 use crate::common::model::RecordKind;
 
-fn headers(pairs: &[(&str, &'static [u8])]) -> Vec<Header> {
-    let header = |(name, value): &(&str, &'static [u8])| Header {
-        name: (*name).to_owned(),
-        value: Some((*value).into()),
-    };
-    pairs.iter().map(header).collect()
+fn headers(pairs: &[(&str, &[u8])]) -> Headers {
+    (pairs.iter().map(|(name, value)| (name, Some(value)))).collect()
 }
 
 #[test]
@@ -26,7 +22,7 @@ fn each_hop_has_its_own_partition() {
     assert_eq!(partition_in("orders", &connect), Some(1234));
 }
 
-fn retried() -> Vec<Header> {
+fn retried() -> Headers {
     headers(&[
         ("traceparent", b"00-ab"),
         ("kafka_replyTopic", b"replies"),
@@ -62,15 +58,17 @@ fn springs_retries_lead_back_to_the_first_topic() {
         "from orders/3 at offset 4,711, by billing, after redrive 2: java.net.ConnectException: refused\\u{1b}[2J"
     );
     assert_eq!(letter.attempts, Some(3));
-    let shown = |at: usize| header_value(&headers[at].name, headers[at].value.as_ref().unwrap());
+    let shown = |at: usize| {
+        let (name, value) = headers.iter().nth(at).unwrap();
+        header_value(name, value.unwrap())
+    };
     let time = Timestamp(0x019b << 32).to_string();
     assert_eq!([0, 4, 6, 10].map(shown), ["00-ab", "3", &time, &time]);
 }
 
 #[test]
 fn the_writer_of_the_last_failure_is_believed() {
-    let mut all = retried();
-    all.retain(|header| header.name != REDRIVES);
+    let mut all: Headers = (retried().iter().filter(|it| it.0 != REDRIVES.as_bytes())).collect();
     for (prefix, more, words) in [
         (
             "__connect.errors.",
@@ -83,28 +81,34 @@ fn the_writer_of_the_last_failure_is_believed() {
         ("lagtop.source.", ["group", "later"], ", by a"),
     ] {
         let names = ["topic", "partition", "offset"].into_iter().chain(more);
-        let names = Vec::from_iter(names.map(|name| format!("{prefix}{name}")));
-        let values = ["in", "1", "7", "a", "b"].map(str::as_bytes);
-        all.extend(headers(&Vec::from_iter(
-            names.iter().map(|it| &**it).zip(values),
-        )));
+        for (name, value) in names.zip(["in", "1", "7", "a", "b"]) {
+            all.push(&format!("{prefix}{name}"), value.as_bytes());
+        }
         let letter = Letter::of(&all).unwrap();
         assert_eq!(letter.to_string(), format!("from in/1 at offset 7{words}"));
     }
 }
 
-#[test]
-fn a_letter_goes_back_with_its_own_headers_and_is_no_letter_then() {
-    let record = Record {
+fn letter_with(headers: Headers) -> Record {
+    Record {
         offset: 0,
         timestamp: Some(Timestamp(9)),
         kind: RecordKind::Data,
         transaction: None,
         key: None,
         value: None,
-        headers: retried(),
-    };
-    let sent = redriven(record, Some(Timestamp(5))).headers;
+        headers,
+    }
+}
+
+#[test]
+fn a_letter_goes_back_with_its_own_headers_and_is_no_letter_then() {
+    let sent = redriven(
+        letter_with(retried()),
+        Some(Timestamp(5)),
+        &mut BytesMut::new(),
+    )
+    .headers;
     let own = headers(&[
         ("traceparent", b"00-ab"),
         ("kafka_replyTopic", b"replies"),
@@ -112,4 +116,15 @@ fn a_letter_goes_back_with_its_own_headers_and_is_no_letter_then() {
         ("lagtop.redrives", b"3"),
     ]);
     assert_eq!((Letter::of(&sent), &sent), (None, &own));
+}
+
+#[test]
+fn a_name_that_is_no_text_goes_back_as_it_is() {
+    let own: RawHeader = (b"tr\xe4ce", None);
+    let sent = redriven(
+        letter_with(retried().iter().chain([own]).collect()),
+        None,
+        &mut BytesMut::new(),
+    );
+    assert!(sent.headers.iter().any(|header| header == own));
 }

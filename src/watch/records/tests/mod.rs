@@ -19,7 +19,7 @@ use super::{neighbours::Traits, reading::Outcome, *};
 use crate::{
     common::{
         format::offsets_topic::tests::mutations,
-        model::{Header, Record, RecordKind, Timestamp, TopicPartition},
+        model::{Record, RecordKind, Timestamp, TopicPartition},
     },
     watch::cluster::{Registry, RegistryError},
 };
@@ -87,7 +87,7 @@ fn record(value: &[u8]) -> Record {
         transaction: None,
         key: None,
         value: Some(Bytes::copy_from_slice(value)),
-        headers: Vec::new(),
+        headers: Default::default(),
     }
 }
 
@@ -227,10 +227,7 @@ async fn no_damage_to_a_frame_or_its_payload_makes_a_bad_line() {
         if random.bool() {
             let (id, payload) = value.split_at(random.usize(..=value.len().min(8)));
             record.value = Some(payload.to_vec().into());
-            record.headers.push(Header {
-                name: "__value_schema_id".to_owned(),
-                value: Some(id.to_vec().into()),
-            });
+            record.headers.push("__value_schema_id", id);
         }
         let (decoded, mut line) = (decode(&decoder, &record).await, Vec::new());
         lines::write(
@@ -456,10 +453,10 @@ proptest! {
     fn any_record_reads_back_from_its_line(
         key in data(),
         value in data(),
-        headers in vec(("[a\"\\n]{0,2}", data()), 0..4),
+        headers in vec((data().prop_map(Option::unwrap_or_default), data()), 0..4),
         timestamp in option::of(0..i64::MAX),
     ) {
-        let headers = headers.into_iter().map(|(name, value)| Header { name, value }).collect();
+        let headers = headers.into_iter().collect();
         let record = Record { key, value, headers, timestamp: timestamp.map(Timestamp), ..record(b"") };
         let (partition, mut line) = (TopicPartition::new("orders", 3), Vec::new());
         lines::write(&mut line, &partition, &record, &Decoder::default().decode(&partition.topic, &record));

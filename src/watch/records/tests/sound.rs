@@ -200,10 +200,7 @@ async fn other_registries_framing_is_named_and_a_file_decodes_it() {
     let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
     zlib.write_all(avro).unwrap();
     let mut by_header = record(avro);
-    by_header.headers.push(Header {
-        name: "apicurio.value.globalId".into(),
-        value: Some(7_i64.to_be_bytes().to_vec().into()),
-    });
+    (by_header.headers).push("apicurio.value.globalId", &7_i64.to_be_bytes());
     let (in_glue, in_apicurio) = (
         &*format!("AWS Glue framing, schema id {id}"),
         "Apicurio framing, schema id 7",

@@ -8,6 +8,8 @@ use std::{
     ops::Range,
 };
 
+use bytes::Bytes;
+
 use crate::{
     common::model::{
         Isolation, Offset, Record, RecordKind, Timestamp, TopicPartition, human::exact,
@@ -154,7 +156,6 @@ impl<'a> Reader<'a> {
 
 /// Near enough what it takes in memory.
 pub fn size(record: &Record) -> usize {
-    let values = record.headers.iter().map(|it| &it.value);
-    let parts = values.chain([&record.key, &record.value]).flatten();
-    parts.map(|it| 64 + it.len()).sum()
+    let parts = [&record.key, &record.value].into_iter().flatten();
+    size_of::<Record>() + record.headers.packed().len() + parts.map(Bytes::len).sum::<usize>()
 }

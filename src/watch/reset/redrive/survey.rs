@@ -2,7 +2,7 @@
 //!
 //! A cluster without such a topic is asked nothing.
 
-use std::{cmp::Reverse, time::Duration};
+use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
@@ -210,12 +210,12 @@ async fn read(
     let (mut reader, mut tally) = (Reader::new(cluster, ranges), Tally::default());
     reader.budget_bytes = budget_bytes;
     while let Some((index, record)) = reader.next().await? {
-        let mut label = Label::of(&record, Letter::of(&record.headers).as_ref());
+        let mut label = Label::of(&record, Letter::of(&record.headers).as_ref(), None);
         let (checkpoint, _) = &mut checkpoints[index];
         if !checkpoint.has(label.class, record.offset) {
             let is_counted = record.offset < checkpoint.seen;
             checkpoint.passed_over = checkpoint.passed_over.saturating_sub(is_counted.into());
-            let Failure { source, group, .. } = &mut label.failure;
+            let Failure { source, group, .. } = Arc::make_mut(&mut label.failure);
             *group = group.take().or_else(|| sole_reader(view, source.as_ref()?));
             tally.add(Fate::Goes, label);
         }
@@ -243,7 +243,7 @@ async fn read(
     waiting.failures = tally
         .0
         .into_iter()
-        .map(|((_, failure), count)| (failure, count))
+        .map(|((_, failure), count)| (Arc::unwrap_or_clone(failure), count))
         .collect();
     waiting
         .failures

@@ -61,30 +61,46 @@ impl fmt::Display for Fate {
 
 /// What is kept of a letter to count it, and to find it in a checkpoint.
 pub struct Label {
-    pub failure: Failure,
+    pub failure: Arc<Failure>,
     pub class: Class,
     pub is_worn: bool,
     pub time: Option<Timestamp>,
-    message: Option<String>,
+    message: Option<Arc<str>>,
 }
 
 impl Label {
-    pub fn of(record: &Record, letter: Option<&Letter>) -> Self {
+    /// Letters come in runs of one kind, so it shares what it can with the one `before`.
+    pub fn of(record: &Record, letter: Option<&Letter>, before: Option<&Self>) -> Self {
+        let group = letter.and_then(|it| it.group.as_deref());
+        let message = letter.and_then(|it| it.message.as_deref());
         let source = letter.and_then(|it| it.topic.as_deref());
         let exception = letter.and_then(|it| it.exception.as_deref());
-        let is_worn = origin::redrives(&record.headers) >= MAX_REDRIVES;
+        let redrives = letter.map_or_else(|| origin::redrives(&record.headers), |it| it.redrives);
+        let is_worn = redrives >= MAX_REDRIVES;
         let [topic, name] = [source, exception].map(|it| it.unwrap_or_default().as_bytes());
+        let is_same = |it: &&Arc<Failure>| {
+            (
+                it.source.as_deref(),
+                it.exception.as_deref(),
+                it.group.as_deref(),
+            ) == (source, exception, group)
+        };
+        let known_message = before.and_then(|it| it.message.clone());
         Self {
             // Checkpoints store this. To change how it is made, or what it is made of, is to change their version.
             class: checksum(&[topic, &[is_worn.into()], name]) as Class,
-            failure: Failure {
-                source: source.map(Into::into),
-                exception: exception.map(Into::into),
-                group: letter.and_then(|it| it.group.as_deref()).map(Into::into),
-            },
+            failure: (before.map(|it| &it.failure).filter(is_same).cloned()).unwrap_or_else(|| {
+                Arc::new(Failure {
+                    source: source.map(Into::into),
+                    exception: exception.map(Into::into),
+                    group: group.map(Into::into),
+                })
+            }),
             is_worn,
             time: record.timestamp,
-            message: letter.and_then(|it| it.message.as_deref()).map(Into::into),
+            message: known_message
+                .filter(|it| Some(&**it) == message)
+                .or_else(|| message.map(Into::into)),
         }
     }
 }
@@ -95,7 +111,7 @@ pub struct Count {
     pub oldest: Option<Timestamp>,
     pub newest: Option<Timestamp>,
     /// The last one's. It may quote the record.
-    pub message: Option<String>,
+    pub message: Option<Arc<str>>,
 }
 
 impl Count {
@@ -108,7 +124,7 @@ impl Count {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tally(pub BTreeMap<(Fate, Failure), Count>);
+pub struct Tally(pub BTreeMap<(Fate, Arc<Failure>), Count>);
 
 impl Tally {
     pub const HEADINGS: [&str; 7] = [
@@ -125,11 +141,11 @@ impl Tally {
         let mut key = (fate, label.failure);
         if self.0.len() >= MAX_ROWS && !self.0.contains_key(&key) {
             let others = "(others)";
-            key.1 = Failure {
+            key.1 = Arc::new(Failure {
                 source: Some(others.into()),
                 exception: Some(others.into()),
                 group: None,
-            };
+            });
             if let Fate::Stays(why) = &mut key.0 {
                 *why = "there are further reasons".into();
             }
@@ -158,7 +174,7 @@ impl Tally {
         rows.sort_by_key(|((fate, _), count)| (fate, std::cmp::Reverse(count.letters)));
         let age = |time: Option<Timestamp>| time.map_or("-".into(), |it| whole_span(now.since(it)));
         let text = |text: Option<&str>| printable(text.unwrap_or("-")).into_owned();
-        let cells = |((fate, failure), count): (&(Fate, Failure), &Count)| {
+        let cells = |((fate, failure), count): (&(Fate, Arc<Failure>), &Count)| {
             [
                 fate.to_string(),
                 exact(count.letters),
@@ -176,14 +192,10 @@ impl Tally {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::common::model::{Header, RecordKind};
+    use crate::common::model::RecordKind;
 
     #[test]
     fn a_letters_class_is_the_same_in_every_release() {
-        let header = |name: &str, value: &'static str| Header {
-            name: name.into(),
-            value: Some(value.into()),
-        };
         let record = Record {
             offset: 0,
             timestamp: None,
@@ -191,12 +203,12 @@ mod tests {
             transaction: None,
             key: None,
             value: None,
-            headers: vec![
-                header("kafka_dlt-original-topic", "orders"),
-                header("kafka_dlt-exception-cause-fqcn", "a.B"),
-            ],
+            headers: FromIterator::from_iter([
+                ("kafka_dlt-original-topic", Some("orders")),
+                ("kafka_dlt-exception-cause-fqcn", Some("a.B")),
+            ]),
         };
-        let label = Label::of(&record, Letter::of(&record.headers).as_ref());
+        let label = Label::of(&record, Letter::of(&record.headers).as_ref(), None);
         assert_eq!(label.class, 51_975);
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use bytes::BytesMut;
+
 use super::{
     Choice,
     checkpoint::{CHECKPOINTS, Checkpoint, Checkpoints},
@@ -44,6 +46,8 @@ pub struct Walk<'a> {
     /// How many partitions each has, or why it takes no letters.
     pub targets: HashMap<TopicName, Result<usize, Arc<str>>>,
     partitioner: Partitioner,
+    /// Room for the headers of the letters that go.
+    headers: BytesMut,
     /// How many more may go.
     pub allowance: u64,
 }
@@ -70,19 +74,20 @@ impl<'a> Walk<'a> {
             checkpoints,
             targets: HashMap::new(),
             partitioner: cluster.partitioner(),
+            headers: BytesMut::new(),
             allowance: choice.count.unwrap_or(u64::MAX),
         }
     }
 
     /// The next letters, of which at most `going` go. Empty at the end.
     pub async fn chunk(&mut self, mut going: usize) -> Result<Vec<Item>, Error> {
-        let (mut items, mut bytes) = (Vec::new(), 0);
+        let (mut items, mut bytes) = (Vec::with_capacity(CHUNK_LETTERS), 0);
         while going > 0 && items.len() < CHUNK_LETTERS && bytes < CHUNK_BYTES {
             let Some((index, record)) = self.reader.next().await? else {
                 break;
             };
             bytes += size(&record);
-            let item = self.decide(index, record).await?;
+            let item = self.decide(index, record, items.last()).await?;
             going -= usize::from(item.fate.goes());
             items.push(item);
             if items.len().is_multiple_of(LETTERS_PER_TURN) {
@@ -92,9 +97,14 @@ impl<'a> Walk<'a> {
         Ok(items)
     }
 
-    async fn decide(&mut self, index: usize, record: Record) -> Result<Item, Error> {
+    async fn decide(
+        &mut self,
+        index: usize,
+        record: Record,
+        before: Option<&Item>,
+    ) -> Result<Item, Error> {
         let (letter, offset) = (Letter::of(&record.headers), record.offset);
-        let label = Label::of(&record, letter.as_ref());
+        let label = Label::of(&record, letter.as_ref(), before.map(|it| &it.label));
         let was_sent = self.checkpoints[index].has(label.class, offset);
         let mut place = None;
         let fate = if was_sent && !self.choice.again {
@@ -122,7 +132,8 @@ impl<'a> Walk<'a> {
             }
         };
         let time = letter.and_then(|it| it.timestamp);
-        let delivery = place.map(|partition| (partition, origin::redriven(record, time)));
+        let delivery =
+            place.map(|partition| (partition, origin::redriven(record, time, &mut self.headers)));
         Ok(Item {
             index,
             offset,

@@ -226,12 +226,12 @@ fn details(state: &State, viewer: &Viewer, record: &Record, width: usize) -> Vec
             bytes(record.key.as_deref(), insight.decoded.key.as_ref()),
         ),
     ]);
-    for (index, header) in record.headers.iter().take(1_000).enumerate() {
+    for (index, (name, value)) in record.headers.iter().take(1_000).enumerate() {
         let pair = vec![
-            tinted(one_line(header.name.as_bytes(), None), theme.accent),
+            tinted(one_line(name, None), theme.accent),
             theme.muted(": "),
-            match &header.value {
-                Some(value) => theme.text(origin::header_value(&header.name, value)),
+            match value {
+                Some(value) => theme.text(origin::header_value(name, value)),
                 None => bytes(None, None),
             },
         ];

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Desk;
 use crate::{
-    common::model::{Header, Record, RecordKind, Timestamp, text::printable},
+    common::model::{Record, RecordKind, Timestamp, text::printable},
     testing::{
         cluster::{bounds, orders},
         traffic::{Simulation, Workload, view_after},
@@ -76,10 +76,7 @@ fn records_stay_text_in_every_format() {
         transaction: None,
         key: Some(HOSTILE.into()),
         value: Some(HOSTILE.repeat(5_000).into()),
-        headers: vec![Header {
-            name: HOSTILE.to_owned(),
-            value: Some(HOSTILE.into()),
-        }],
+        headers: [(HOSTILE, Some(HOSTILE))].into_iter().collect(),
     };
     desk.send(Event::Page(
         request,

@@ -264,7 +264,7 @@ fn fetch(request: FetchRequestData, world: &World) -> FetchResponseData {
         return FetchResponseData::default().with_throttle_time_ms(world.fetch_throttle_ms);
     }
     let mut batch = Builder::new();
-    batch.push(Timestamp(1), None, Some(b"value"), &[]);
+    batch.push(Timestamp(1), None, Some(b"value"));
     let mut records = Some(batch.finish());
     let topic = |asked: fetch_request::FetchTopic| {
         let partitions = asked.partitions.iter().map(|asked| {
