@@ -39,9 +39,15 @@ pub struct Analyzer {
     interval: Duration,
     /// A poll has failed since the last one that did not.
     was_away: bool,
-    /// No poll follows, so each group's tracks can make room for the next group's.
-    is_one_off: bool,
-    judges: bool,
+    mode: Mode,
+}
+
+/// Where no poll follows, each group's tracks make room for the next group's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Mode {
+    Watching,
+    Once,
+    Tally,
 }
 
 impl Analyzer {
@@ -57,22 +63,21 @@ impl Analyzer {
             last_poll: None,
             interval: Duration::ZERO,
             was_away: false,
-            is_one_off: false,
-            judges: true,
+            mode: Mode::Watching,
         }
     }
 
     /// The view of an observation that stands alone.
     pub fn once(observation: &Observation, thresholds: Thresholds) -> View {
         let mut analyzer = Self::new(thresholds);
-        analyzer.is_one_off = true;
+        analyzer.mode = Mode::Once;
         analyzer.observe(observation)
     }
 
     /// The same, for a report that shows neither verdicts nor ages.
     pub fn tally(observation: &Observation, thresholds: Thresholds) -> View {
         let mut analyzer = Self::new(thresholds);
-        (analyzer.is_one_off, analyzer.judges) = (true, false);
+        analyzer.mode = Mode::Tally;
         analyzer.observe(observation)
     }
 
@@ -116,7 +121,7 @@ impl Analyzer {
             };
             let commits = observation.activity.commits.get(&group.id);
             track.note_commits(commits, pause.unwrap_or_default());
-            let view = if self.judges {
+            let view = if self.mode != Mode::Tally {
                 let view =
                     track.update(group, observation, &mut self.logs, &mut self.slots, moment);
                 // Now, while the rows are in the processor's cache.
@@ -125,7 +130,7 @@ impl Analyzer {
             } else {
                 track.tally(group, observation, &mut self.slots, moment)
             };
-            if self.is_one_off {
+            if self.mode != Mode::Watching {
                 track.partitions = Vec::new();
             }
             topics::add_group(&mut topics, &view);

@@ -11,6 +11,8 @@ use crate::common::model::{Timestamp, TopicPartition};
 
 /// The most points kept for one line. Beyond that the closest ones make room.
 const MAX_POINTS: usize = 2_000;
+/// Ages and partitions are only ever drawn, and selecting a group reads its chart. So a read of more groups keeps neither.
+const MAX_DRAWN_GROUPS: usize = 100;
 const TWO_DAYS: Duration = Duration::from_hours(47);
 
 /// Oldest first. `None` is a time that was looked at, and whose lag is not known.
@@ -42,6 +44,7 @@ impl Rebuilt {
         // For each time: the partitions whose end was looked up, and those whose lag is known, with their sum and age.
         let mut totals: BTreeMap<Timestamp, (usize, usize, u64, u64)> = BTreeMap::new();
         let committed = || rows.iter().filter(|row| row.lag.records().is_some());
+        let is_drawn = past.groups.len() <= MAX_DRAWN_GROUPS;
         for row in committed() {
             let ends = past.ends_of(&row.partition);
             let mut log = Vec::from_iter(row.bounds.map(|bounds| (now, bounds.end)));
@@ -65,8 +68,7 @@ impl Rebuilt {
                 (end.at, lag)
             };
             let points: Points = ends.iter().map(point).collect();
-            // Thousands of stopped groups may get a point or two. Selecting one reads its whole chart.
-            if points.len() > 2 || self.partitions.contains_key(&row.partition) {
+            if is_drawn && !points.is_empty() {
                 let known = self.partitions.entry(row.partition.clone()).or_default();
                 merge(known, points, now);
             }
@@ -76,7 +78,7 @@ impl Rebuilt {
         let (mut lags, mut ages) = (Points::new(), Points::new());
         for (at, (_, known, sum, age)) in totals {
             lags.push((at, (known == wanted).then_some(sum)));
-            ages.push((at, (known == wanted).then_some(age)));
+            ages.extend(is_drawn.then_some((at, (known == wanted).then_some(age))));
         }
         merge(&mut self.total, lags, now);
         merge(&mut self.ages, ages, now);

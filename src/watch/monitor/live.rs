@@ -169,6 +169,9 @@ impl Watcher {
             if let Some(tape) = &mut self.tape {
                 tape.append(entry)?;
             }
+            // The allocator returns memory only while a thread is busy, and this one is about to rest.
+            #[cfg(target_os = "linux")]
+            mimalloc::collect(true);
             let at_the_latest = held_until.filter(|_| held.is_some());
             if self.rest(began, at_the_latest).await.is_none() {
                 return Ok(());

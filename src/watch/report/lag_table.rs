@@ -34,12 +34,8 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let [a, b, c, d, e] = &mut [itoa::Buffer::new(); 5];
     for section @ Section { group, rows, total } in &report.groups {
         for row in rows {
-            let (age, remark) = (
-                row.age(group.taken_at)
-                    .filter(|_| report.with_ages)
-                    .map(|age| age.to_string()),
-                row.remark(),
-            );
+            let age = report.with_ages.then(|| row.age(group.taken_at)).flatten();
+            let (age, remark) = (age.map(|age| age.to_string()), row.remark());
             let reader = group.reader(row);
             let cells = [
                 group.id.as_str(),
