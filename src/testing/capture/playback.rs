@@ -24,6 +24,8 @@ pub struct Playback {
     now: Arc<AtomicI64>,
     placement: Placement,
     hides_offsets_topic: bool,
+    /// The time that passes after each snapshot.
+    pace: Duration,
 }
 
 impl Playback {
@@ -37,6 +39,7 @@ impl Playback {
                 in_sync: vec![BROKER],
             },
             hides_offsets_topic: false,
+            pace: Duration::ZERO,
         }
     }
 
@@ -46,6 +49,11 @@ impl Playback {
             hides_offsets_topic: true,
             ..self
         }
+    }
+
+    /// A real cluster goes on while it is read.
+    pub fn running_on(self, pace: Duration) -> Self {
+        Self { pace, ..self }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -129,6 +137,7 @@ fn unchangeable<T>() -> Result<T, ClusterError> {
 impl Cluster for Playback {
     async fn snapshot(&self, scope: &Scope) -> Result<Snapshot, ClusterError> {
         let now = self.now();
+        self.set_now(now + self.pace);
         let groups = self.capture.groups.iter();
         let groups = groups
             .filter(|(id, _)| scope.covers(id))

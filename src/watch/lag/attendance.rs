@@ -16,6 +16,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_mins(6);
 const JOB_IDLE_SHARE: u32 = 10;
 /// What a service that was already running is taken to have served.
 const SERVED_BEFORE: Duration = Duration::from_hours(4);
+/// A member that is back sooner has only rejoined.
+const SHORTEST_REST: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, Default)]
 enum State {
@@ -179,6 +181,17 @@ impl Attendance {
     /// Whether it is known to stay on when it has caught up.
     pub fn is_service(&self) -> bool {
         self.served >= Some(PAGE_AFTER)
+    }
+
+    /// Whether it has lately come and gone as a job does: with rests between its runs, each of which read what waited.
+    pub fn runs_in_turns(&self, lately: Duration, now: Timestamp) -> bool {
+        let open = self.unattended().map(|idle| idle.at..now);
+        let absences = open.iter().chain(self.absences.iter().rev());
+        let recent = absences.take_while(|absence| now.since(absence.end) <= lately);
+        let rests = recent.filter(|absence| absence.end.since(absence.start) >= SHORTEST_REST);
+        // One rest of a service is a restart.
+        rests.count() > self.is_service().into()
+            && self.starts_since(self.waiting_since.unwrap_or(now), now) < 2
     }
 
     /// When a service last came back.

@@ -215,6 +215,9 @@ impl GroupTrack {
             let rebuilt = Arc::make_mut(self.rebuilt.get_or_insert_default());
             rebuilt.add(&rows, past, &observation.past, now);
         }
+        if (self.judge.attendance).runs_in_turns(moment.thresholds.rebalance_window, now) {
+            self.storm = Storm::default();
+        }
         (self.storm).update(now, &group.members, &self.kind, moment.thresholds);
         let in_storm = self.storm.began().is_some();
         let connector = observation.applications.connectors.get(&group.id);

@@ -337,13 +337,13 @@ impl Judge {
     }
 
     pub fn usual(&self) -> Usual {
-        let absence = self.attendance.allowance();
+        let (absence, stand) = (self.attendance.allowance(), self.usual_stand());
+        let age = self.ages.usual();
+        // With nothing known of a backlog, the time between its commits is all that records waited.
+        let is_told = age.is_some() || (self.trend.covers().is_none() && !absence.is_known);
         Usual {
-            // With nothing known of a backlog, the time between its commits is all that records waited.
-            age: (self.ages.usual()).or(self
-                .usual_stand()
-                .filter(|_| self.trend.covers().is_none() && !absence.is_known)),
-            stand: self.usual_stand(),
+            age: age.max(stand).filter(|_| is_told),
+            stand,
             absence: (self.attendance.waits.usual())
                 .or(self.attendance.waits.longest())
                 .filter(|_| absence.is_known),
@@ -359,8 +359,14 @@ impl Judge {
         fresh
     }
 
-    /// Keeps what the `watched` one knows, and a replay without log ends cannot.
+    /// Keeps what the `watched` one knows, and a replay without log ends or of sampled commits cannot.
     pub fn take_over(&mut self, watched: Self) {
+        for known in watched.topics {
+            let habits = self.topic_mut(&known.topic);
+            if habits.stands.usual().is_none() && known.stands.usual().is_some() {
+                *habits = known;
+            }
+        }
         if self.trend.growth().is_none() && watched.trend.growth().is_some() {
             self.trend = watched.trend;
             self.arrived = watched.arrived;

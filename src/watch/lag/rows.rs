@@ -156,7 +156,8 @@ pub fn measure(
                 start: bounds.start,
                 end: bounds.end,
                 is_end_known: true,
-                end_at_commit: track.end().filter(|_| !was_away),
+                // Not the track's own end: a replay leaves that at its last commit.
+                end_at_commit: (!was_away).then(|| log.ends().end_at(now - moment.interval)),
                 is_all_read: row.lag.records() == Some(0),
                 ends: log.ends(),
                 stamp,

@@ -129,6 +129,15 @@ impl Rules<'_> {
                 .fold(least, Duration::max)
         });
         let limit = self.max_age.or(presumed);
+        // Until a commit is seen at a log's end, the group may be one that commits the offset it last read.
+        let is_at_end =
+            |track: &PartitionTrack| track.unread == Some(0) && track.progress.offset().is_some();
+        let oldest = if self.max_age.is_none() && limit.is_some() && !tracks.iter().any(is_at_end) {
+            let certain = tracks.iter().filter(|track| track.unread > Some(1));
+            (certain.filter_map(|track| track.waiting(now))).min_by_key(|oldest| oldest.latest)
+        } else {
+            oldest
+        };
         let over = oldest
             .zip(limit)
             .filter(|(oldest, limit)| now.since(oldest.latest) > *limit);

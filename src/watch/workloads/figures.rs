@@ -41,7 +41,10 @@ fn is_dated(began: Began, trouble: &Trouble) -> bool {
 
 async fn score_cold(capture: &Arc<Capture>, answers: &mut Answers) {
     for at in looks(capture) {
-        let (view, diagnoses) = why(capture.cluster_at(at), &Settings::default()).await;
+        let cluster = capture
+            .cluster_at(at)
+            .running_on(Duration::from_millis(300));
+        let (view, diagnoses) = why(cluster, &Settings::default()).await;
         for scene in capture.scenes() {
             let group = view.group(&scene.group);
             let cause = diagnoses.get(&scene.group).and_then(|it| it.causes.first());

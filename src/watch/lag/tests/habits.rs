@@ -7,8 +7,8 @@ use crate::{
     common::model::{Timestamp, TopicPartition},
     watch::{
         lag::{
-            Age, Analyzer, Condition, GroupLimits, GroupPast, Observation, Thresholds, Usual,
-            Verdict,
+            Age, Analyzer, Condition, GroupLimits, GroupPast, Observation, Thresholds, USUAL_LOOKS,
+            Usual, Verdict,
         },
         report::gate::{Limits, Outcome, judge, judge_verdict},
     },
@@ -220,4 +220,77 @@ fn a_rate_fades_after_the_last_record_and_a_slow_one_is_not_zero() {
     watch.workload().each(|it| it.produced = 0.02);
     let produced = watch.after(600).rates.produced.unwrap();
     assert!((0.02..0.15).contains(&produced), "{produced}");
+}
+
+#[test]
+fn a_commit_just_after_the_past_was_read_does_not_hide_a_backlog() {
+    let mut watch = Watch::of("billing");
+    watch.workload().each(|it| it.capacity = 25.0);
+    watch.workload().commit_every = seconds(2);
+    (0..150).for_each(|_| drop(watch.0.poll()));
+    watch.1.observe(&watch.0.look());
+    let past = watch.0.past([].into_iter());
+    let mut second = watch.0.poll();
+    second.past = past;
+    let group = watch.1.observe(&second).groups.remove(0);
+    assert_eq!(group.verdict, Verdict::Unknown, "{}", group.evidence);
+}
+
+#[test]
+fn a_second_read_of_fewer_commits_forgets_no_habit() {
+    let mut watch = Watch::of("billing");
+    (0..30).for_each(|_| drop(watch.0.poll()));
+    watch.workload().each(|it| it.capacity = 0.0);
+    (0..60).for_each(|_| drop(watch.0.poll()));
+    for kept in [usize::MAX, 1] {
+        let mut observation = watch.0.poll();
+        observation.probes = watch.0.stamps();
+        observation.past = watch.0.past(USUAL_LOOKS.into_iter());
+        let groups = observation.past.groups.values_mut();
+        for commits in groups.flat_map(|group| group.commits.values_mut()) {
+            commits.drain(..commits.len().saturating_sub(kept));
+        }
+        let group = watch.1.observe(&observation).groups.remove(0);
+        assert_eq!(group.verdict, Verdict::Stalled, "{}", group.evidence);
+    }
+}
+
+#[test]
+fn without_past_commits_one_last_offset_is_late_only_beside_a_commit_at_a_log_end() {
+    let verdict = |left: [i64; 3]| {
+        let mut watch = Watch::of("billing");
+        let mut first = watch.0.look();
+        for (commit, left) in first.snapshot.groups[0].commits.iter_mut().zip(left) {
+            commit.offset -= left;
+            let probed = first.probes.entry(commit.partition.clone()).or_default();
+            (probed.times).insert(commit.offset, watch.0.now - seconds(720));
+        }
+        (first.past.groups).insert("billing".into(), GroupPast::default());
+        watch.1.observe(&first).groups[0].verdict
+    };
+    assert_eq!(
+        [[1, 1, 1], [1, 1, 0], [1, 1, 2]].map(verdict),
+        [Verdict::Unknown, Verdict::Late, Verdict::Late]
+    );
+}
+
+#[test]
+fn a_job_that_runs_every_twenty_seconds_is_no_storm_unless_its_runs_read_nothing() {
+    for (capacity, expected) in [(1_000.0, None), (0.0, Some(Verdict::Stalled))] {
+        let mut watch = Watch::of("billing");
+        watch.workload().members.clear();
+        watch.workload().commit_every = seconds(1);
+        watch.workload().each(|it| it.capacity = capacity);
+        let mut worst = None;
+        for _ in 0..20 {
+            for polls in [3, 7] {
+                (1..=2).for_each(|member| watch.0.toggle_member(0, member));
+                for _ in 0..polls {
+                    let group = watch.after(1);
+                    worst = worst.max(group.conditions.is_due().then_some(group.verdict));
+                }
+            }
+        }
+        assert_eq!(worst, expected);
+    }
 }
