@@ -32,6 +32,7 @@ const MAX_CANDIDATES: usize = 32;
 const MAX_BYTES: usize = 16 << 20;
 const BYTES_PER_READ: usize = 1 << 20;
 const MAX_STATUSES: usize = 100_000;
+const MAX_EARLIER_STATES: usize = 32;
 const MAX_ERROR_CHARACTERS: usize = 300;
 
 /// What the records of status topics add up to.
@@ -48,6 +49,7 @@ struct Status {
     state: ConnectorState,
     at: Timestamp,
     failure: Option<Failure>,
+    earlier: Vec<(Timestamp, ConnectorState)>,
 }
 
 #[derive(Deserialize)]
@@ -99,10 +101,21 @@ impl Statuses {
                 message,
             }
         });
+        let mut status = before.unwrap_or(Status {
+            state,
+            at,
+            failure: None,
+            earlier: Vec::new(),
+        });
+        status.failure = failure;
         // Workers write a state again at each rebalance.
-        let at = before.filter(|it| it.state == state).map_or(at, |it| it.at);
-        self.states
-            .extend(has_room.then_some((key, Status { state, at, failure })));
+        if status.state != state {
+            let earlier = &mut status.earlier;
+            earlier.extend(task.is_none().then_some((status.at, status.state)));
+            earlier.drain(..earlier.len().saturating_sub(MAX_EARLIER_STATES));
+            (status.at, status.state) = (at, state);
+        }
+        self.states.extend(has_room.then_some((key, status)));
         Some(())
     }
 
@@ -115,6 +128,7 @@ impl Statuses {
                     name: name.clone(),
                     state: status.state,
                     since: status.at,
+                    earlier: status.earlier.clone(),
                     ..Connector::default()
                 });
             }

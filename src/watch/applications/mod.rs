@@ -7,16 +7,16 @@ mod connect;
 mod tests;
 mod writers;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 
 use self::writers::Writers;
 use super::{
     cluster::{Cluster, Scope},
-    lag::{Applications, View},
+    lag::{Applications, Connector, View},
 };
-use crate::common::model::Snapshot;
+use crate::common::model::{GroupId, Snapshot};
 
 /// Clones share what has been read. Each read decides at once what it needs, and borrows nothing while it runs.
 #[derive(Clone, Default)]
@@ -26,6 +26,20 @@ pub struct ApplicationReader(Arc<Mutex<Known>>);
 struct Known {
     connect: connect::Watch,
     writers: Writers,
+}
+
+/// For a command that looks once.
+pub async fn connectors(
+    cluster: &dyn Cluster,
+    snapshot: &Snapshot,
+    scope: &Scope,
+) -> BTreeMap<GroupId, Arc<Connector>> {
+    let mut watch = connect::Watch::default();
+    if let Some(mut round) = watch.next_round(snapshot, scope) {
+        round.read(cluster).await;
+        watch.take(round);
+    }
+    watch.known(snapshot, scope).0
 }
 
 impl ApplicationReader {

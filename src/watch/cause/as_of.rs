@@ -25,7 +25,7 @@ impl Case<'_> {
         let unchecked = if is_rebuilt {
             // Some checks take what they do not see for absent.
             diagnosis.ruled_out.clear();
-            "brokers, retention, quotas and connectors, whose past the cluster does not tell"
+            "brokers, retention, quotas and the failures of connectors that run again, whose past the cluster does not tell"
         } else {
             "records, transactions, quotas and the journal, which a recording does not hold"
         };

@@ -31,6 +31,8 @@ pub struct Connector {
     pub tasks: usize,
     /// Oldest first.
     pub failures: Vec<Failure>,
+    /// Its states before, each from its time on, oldest first. They are not recorded.
+    pub earlier: Vec<(Timestamp, ConnectorState)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -98,6 +100,23 @@ impl ConnectorState {
 }
 
 impl Connector {
+    /// As it was then. A failure that has been mended since is not known.
+    pub fn as_of(&self, at: Timestamp) -> Option<Self> {
+        let mut states = self
+            .earlier
+            .iter()
+            .copied()
+            .chain([(self.since, self.state)]);
+        let (since, state) = states.rfind(|(since, _)| *since <= at)?;
+        let mut then = Self {
+            state,
+            since,
+            ..self.clone()
+        };
+        then.failures.retain(|failure| failure.at <= at);
+        Some(then)
+    }
+
     /// Someone has told it to stand still.
     pub fn is_paused(&self) -> bool {
         self.state != ConnectorState::Running

@@ -183,6 +183,7 @@ mod tests {
                 add(
                     &mut inbox,
                     Note {
+                        offset: 0,
                         group,
                         at,
                         what,

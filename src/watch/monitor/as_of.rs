@@ -1,6 +1,6 @@
 //! Reads a cluster's past once, and has the analyzer judge moments of it.
 
-use std::{cmp::Reverse, collections::BTreeMap, time::Duration};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
     Settings, Store,
@@ -11,10 +11,11 @@ use crate::{
         Commit, GroupId, GroupSnapshot, Isolation, Offset, Snapshot, Timestamp, TopicPartition,
     },
     watch::{
+        applications,
         cluster::{Cluster, ClusterError, Fetched, Read},
         lag::{
-            Analyzer, Conditions, GroupView, Past, RebalanceView, Thresholds, USUAL_LOOKS, Verdict,
-            View,
+            Analyzer, Conditions, Connector, GroupView, Past, RebalanceView, Thresholds,
+            USUAL_LOOKS, Verdict, View,
         },
         past::{
             self, Ask, Budget,
@@ -35,6 +36,7 @@ pub(super) struct Present {
     pub snapshot: Snapshot,
     /// The furthest behind first: they are the last to go when the limits are tight.
     pub groups: Vec<GroupId>,
+    connectors: BTreeMap<GroupId, Arc<Connector>>,
 }
 
 impl Present {
@@ -46,6 +48,7 @@ impl Present {
         let mut groups: Vec<_> = snapshot.groups.iter().collect();
         groups.sort_by_cached_key(|group| past::urgency(group, &snapshot));
         Ok(Self {
+            connectors: applications::connectors(cluster, &snapshot, &settings.scope).await,
             groups: groups.into_iter().map(|it| it.id.clone()).collect(),
             snapshot,
         })
@@ -79,6 +82,7 @@ impl Present {
             snapshot: &self.snapshot,
             past,
             group,
+            connector: self.connectors.get(&group.id).map(|it| &**it),
         })
     }
 

@@ -73,6 +73,7 @@ pub async fn look_back_lately(
             snapshot,
             past,
             group,
+            connector: view.group(id)?.connector.as_deref(),
         };
         times.push(now);
         Some(

@@ -10,7 +10,9 @@ use super::{
 use crate::{
     common::{
         format::offsets_topic::Change,
-        model::{Commit, GroupId, GroupKind, GroupSnapshot, Snapshot, Timestamp, TopicPartition},
+        model::{
+            Commit, GroupId, GroupKind, GroupSnapshot, Offset, Snapshot, Timestamp, TopicPartition,
+        },
     },
     watch::lag::{Began, Bound, Edge, Gap, GroupPast, PastCommit},
 };
@@ -52,6 +54,7 @@ pub fn assemble(scan: Scan, snapshot: &Snapshot) -> BTreeMap<GroupId, GroupPast>
     let mut drafts: BTreeMap<_, _> = (scan.groups.into_iter())
         .map(|id| (id, blank.clone()))
         .collect();
+    (pieces.chunk_by_mut(|older, newer| older.to == newer.from)).for_each(settle_transactions);
     for Note {
         group, at, what, ..
     } in pieces.into_iter().flat_map(|piece| piece.notes)
@@ -84,6 +87,22 @@ pub fn assemble(scan: Scan, snapshot: &Snapshot) -> BTreeMap<GroupId, GroupPast>
     drafts.into_iter().filter_map(finish).collect()
 }
 
+/// A commit in a transaction takes effect with its marker, or never. The `run` has no gaps, and is oldest first.
+fn settle_transactions(run: &mut [Piece]) {
+    let markers = run.iter().flat_map(|piece| &piece.markers);
+    let ends = BTreeMap::from_iter(markers.map(|it| ((it.producer, it.offset), it.committed_at)));
+    for piece in run.iter_mut().filter(|_| !ends.is_empty()) {
+        piece.notes.retain_mut(|note| {
+            let end = (note.producer).and_then(|producer| {
+                ends.range((producer, note.offset)..=(producer, Offset::MAX))
+                    .next()
+            });
+            let effective = end.map_or(Some(note.at), |(_, committed_at)| *committed_at);
+            effective.inspect(|at| note.at = *at).is_some()
+        });
+    }
+}
+
 /// The times for which no record is missing, oldest first. `pieces` are oldest first too.
 fn whole_stretches(pieces: &[Piece], now: Timestamp) -> Vec<RangeInclusive<Timestamp>> {
     let ends = |run: &[Piece]| {
@@ -108,7 +127,7 @@ impl Draft {
                 if offset.is_none() {
                     return;
                 }
-                self.past.last_commit = Some(at);
+                self.past.last_commit = self.past.last_commit.max(Some(at));
             }
             What::CommitToFormerTopic(partition) => {
                 self.add_commit(partition, PastCommit { at, offset: None }, is_complete);
@@ -117,7 +136,7 @@ impl Draft {
             What::UnreadableCommit => {
                 self.distrust_before(at);
                 self.past.commits.clear();
-                self.past.last_commit = Some(at);
+                self.past.last_commit = self.past.last_commit.max(Some(at));
             }
             What::UnreadableMembers => {
                 self.distrust_before(at);
@@ -125,7 +144,7 @@ impl Draft {
             }
             What::Members(change) => self.changes.push((at, *change)),
         }
-        self.last_write = Some(at);
+        self.last_write = self.last_write.max(Some(at));
     }
 
     /// A record could not be read, so nothing is whole across it.
@@ -144,9 +163,11 @@ impl Draft {
         }
     }
 
-    fn add_commit(&mut self, partition: TopicPartition, commit: PastCommit, is_complete: bool) {
+    fn add_commit(&mut self, partition: TopicPartition, mut commit: PastCommit, is_complete: bool) {
         let past = &mut self.past;
         let last = past.commits_of(&partition).last().copied();
+        // The later in the log holds, even if the other's transaction ended after it.
+        commit.at = last.map_or(commit.at, |last| last.at.max(commit.at));
         if last.is_some_and(|it| it.offset == commit.offset && past.is_whole(it.at, commit.at)) {
             return;
         }

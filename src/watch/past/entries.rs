@@ -71,6 +71,7 @@ impl<'a> Wanted<'a> {
 
 pub struct Note {
     pub group: GroupId,
+    pub offset: Offset,
     pub at: Timestamp,
     pub what: What,
     /// Of the transaction in which it was written.
@@ -97,6 +98,14 @@ pub enum What {
     Members(Box<Change>),
 }
 
+/// The end of a producer's transaction.
+pub struct Marker {
+    pub producer: i64,
+    pub offset: Offset,
+    /// `None` for an abort.
+    pub committed_at: Option<Timestamp>,
+}
+
 /// A range of offsets in one partition, and the records of the wanted groups there.
 #[derive(Default)]
 pub struct Piece {
@@ -112,6 +121,7 @@ pub struct Piece {
     /// It has records of groups that Kafka would keep in another partition.
     pub has_strangers: bool,
     pub notes: Vec<Note>,
+    pub markers: Vec<Marker>,
     pub rebalances: Vec<Rebalance>,
     pub bytes: usize,
 }
@@ -141,7 +151,12 @@ impl Piece {
             self.first_at.get_or_insert(at);
             self.whole_since.get_or_insert(at);
             if record.kind != RecordKind::Data {
-                continue;
+                let producer = record.transaction.filter(|_| record.kind.is_marker());
+                self.markers.extend(producer.map(|producer| Marker {
+                    producer,
+                    offset: record.offset,
+                    committed_at: (record.kind == RecordKind::CommitMarker).then_some(at),
+                }));
             } else if &*self.partition.topic == EVENTS_TOPIC {
                 let event = record.value.and_then(|it| events::decode(&it).ok());
                 self.rebalances.extend(event);
@@ -150,6 +165,7 @@ impl Piece {
                 let what = wanted.note(group, &record, isolation);
                 (self.notes).extend(what.map(|(group, what)| Note {
                     group,
+                    offset: record.offset,
                     at,
                     what,
                     producer: record.transaction,

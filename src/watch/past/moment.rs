@@ -11,7 +11,8 @@ use crate::{
         TopicPartition, TopicSnapshot, Unknown,
     },
     watch::lag::{
-        Began, Gap, GroupPast, Observation, Past, PastCommit, PastEnd, USUAL_LOOKS, telling_times,
+        Began, Connector, Gap, GroupPast, Observation, Past, PastCommit, PastEnd, USUAL_LOOKS,
+        telling_times,
     },
 };
 
@@ -68,6 +69,7 @@ pub struct Memory<'a> {
     pub snapshot: &'a Snapshot,
     pub past: &'a Past,
     pub group: &'a GroupSnapshot,
+    pub connector: Option<&'a Connector>,
 }
 
 impl Memory<'_> {
@@ -137,6 +139,9 @@ impl Memory<'_> {
             commits,
             ..GroupSnapshot::default()
         }];
+        let connector = self.connector.and_then(|it| it.as_of(at));
+        (observation.applications.connectors)
+            .extend(connector.map(|it| (self.group.id.clone(), it.into())));
         let earlier = up_to(known, at, max_commits);
         (observation.past.groups).insert(self.group.id.clone(), earlier);
         Ok(Moment {

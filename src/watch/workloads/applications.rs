@@ -11,7 +11,7 @@ use crate::{
     watch::{
         cause::{Cause, Diagnoses, Kind, Task},
         lag::{Verdict, View},
-        monitor::Settings,
+        monitor::{Period, Settings, look_at, retrace},
     },
 };
 
@@ -85,6 +85,34 @@ async fn what_is_behind_on_purpose_waits() {
                 let group = view.group(&scene.group);
                 assert_eq!(told(group), None, "{} at {second} s", scene.name);
             }
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_past_knows_which_connectors_were_paused_and_which_had_failed() {
+    for capture in Capture::applications() {
+        let (cluster, settings) = (capture.cluster_at(capture.end()), Settings::default());
+        let period = Period {
+            since: capture.start,
+            until: None,
+            step: None,
+        };
+        let incidents = retrace(&cluster, &settings, period)
+            .await
+            .unwrap()
+            .incidents;
+        let at = capture.end() - Duration::from_secs(30);
+        let (view, _) = look_at(&cluster, &settings, None, at).await.unwrap();
+        for (name, verdict) in [
+            ("connect-sink-paused", Verdict::Waiting),
+            ("connect-sink-stopped", Verdict::Waiting),
+            ("connect-sink-fails", Verdict::Stalled),
+        ] {
+            let id = &capture.scene(name).group;
+            let listed = incidents.iter().find(|it| it.group.as_ref() == Some(id));
+            assert_eq!(view.group(id).unwrap().verdict, verdict, "{name}");
+            assert_eq!(listed.is_some(), verdict == Verdict::Stalled, "{listed:?}");
         }
     }
 }

@@ -29,6 +29,7 @@ fn entries() -> Vec<Entry> {
         due: [(5, Timestamp(99))].into(),
     };
     let connector = Connector {
+        earlier: Vec::new(),
         name: "sink".into(),
         failures: vec![Failure {
             task: Some(1),

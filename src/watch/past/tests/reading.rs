@@ -108,6 +108,29 @@ async fn commits_of_aborted_and_open_transactions_do_not_count() {
 }
 
 #[tokio::test]
+async fn a_commit_in_a_transaction_counts_from_its_marker_even_behind_an_open_one() {
+    let mut memory = Memory::new();
+    memory.consume("billing", 2_000..2_001, |_| [100, 100]);
+    for (sent, offset, ended, kind) in [
+        (2_100, 200, 2_400, RecordKind::AbortMarker),
+        (2_500, 300, 2_800, RecordKind::CommitMarker),
+    ] {
+        memory.write_commit(sent, "billing", offset).transaction = Some(7);
+        let marker = memory.write_commit(ended, "billing", 0);
+        (marker.kind, marker.transaction) = (kind, Some(7));
+    }
+    memory.state.store("billing", &orders(0), 300, None);
+    let mut memory = memory.seal();
+    let end = memory.offsets_log().len() as i64;
+    let topic = memory.state.snapshot.topics.get_mut(OFFSETS_TOPIC).unwrap();
+    let (start, stable) = (0, 2);
+    topic.partitions = vec![Ok(Bounds { start, stable, end })];
+    let past = read_within(&memory, Budget::new(AMPLE, AMPLE, PATIENCE)).await;
+    let commit = |second| past.groups["billing"].commit_at(&orders(0), at(second), Some(300));
+    assert_eq!([2_450, 2_700, 2_900].map(commit), [100, 100, 300].map(Some));
+}
+
+#[tokio::test]
 async fn records_with_unknown_or_damaged_keys_are_passed_over() {
     let mut memory = billing();
     for key in [None, Some(""), Some("\0\x0ashare"), Some("\0\x01\x7f\x7f")] {

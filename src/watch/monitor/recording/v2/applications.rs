@@ -63,6 +63,7 @@ impl From<Applications> for lag::Applications {
                 message: None,
             };
             let connector = lag::Connector {
+                earlier: Vec::new(),
                 name: it.name,
                 state: state.unwrap_or_default(),
                 since: it.since,
