@@ -43,11 +43,19 @@ pub fn short(quantity: f64) -> String {
 
 /// A rate, in the shortest time that has a whole record in it: `240/s`, `2.4/min`, `9/h`.
 pub fn per_time(per_second: f64) -> String {
-    match per_second {
-        rate if rate >= 0.95 || rate <= 0.0 => format!("{}/s", short(rate)),
-        rate if rate * 60.0 >= 0.95 => format!("{}/min", short(rate * 60.0)),
-        rate => format!("{}/h", short(rate * 3_600.0)),
-    }
+    let [rate] = per_same_time([per_second]);
+    rate
+}
+
+/// Rates that are to be compared, in the time that the slowest needs.
+pub fn per_same_time<const N: usize>(per_second: [f64; N]) -> [String; N] {
+    let moving = per_second.into_iter().filter(|rate| *rate > 0.0);
+    let (seconds, unit) = match moving.fold(1.0, f64::min) {
+        rate if rate >= 0.95 => (1.0, "s"),
+        rate if rate * 60.0 >= 0.95 => (60.0, "min"),
+        _ => (3_600.0, "h"),
+    };
+    per_second.map(|rate| format!("{}/{unit}", short(rate * seconds)))
 }
 
 /// [`span`] to the second: sentences that change with every millisecond cannot be read.
@@ -125,6 +133,10 @@ mod tests {
             ["0", "0.4", "7", "42", "999", "1.00k", "12.3k", "1.20M"]
         );
         assert_eq!(exact(-1_204_331), "-1,204,331");
+        assert_eq!(
+            per_same_time([0.5, 2.0, 0.0]),
+            ["30/min", "120/min", "0/min"]
+        );
     }
 
     #[test]

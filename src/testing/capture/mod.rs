@@ -27,7 +27,7 @@ use crate::common::model::{GroupId, Timestamp, TopicId, TopicName, TopicPartitio
 
 /// The captures in `tests/captures`. Rules are tuned on the first, and the others are held out.
 pub const SEEDS: [u64; 3] = [1, 2, 3];
-const APPLICATION_SEEDS: [u64; 2] = [1, 2];
+const APPLICATION_SEEDS: [u64; 3] = [1, 2, 6021];
 
 /// One group, and the truth about it.
 #[derive(Clone, Debug, Deserialize)]

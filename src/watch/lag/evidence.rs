@@ -172,13 +172,12 @@ pub fn ago(time: Timestamp, moment: Moment) -> String {
 }
 
 pub fn pace(rates: Rates) -> String {
-    let rate =
-        |rate: Option<f32>| rate.map_or_else(|| "?/s".to_owned(), |rate| per_time(rate.into()));
-    format!(
-        "reads {} while {} arrive",
-        rate(rates.consumed),
-        rate(rates.produced)
-    )
+    let both = [rates.consumed, rates.produced];
+    let mut words = human::per_same_time(both.map(|rate| rate.unwrap_or(0.0).into()));
+    for (words, _) in words.iter_mut().zip(both).filter(|(_, it)| it.is_none()) {
+        *words = "?/s".to_owned();
+    }
+    format!("reads {} while {} arrive", words[0], words[1])
 }
 
 fn rows(group: &GroupView, verdict: Verdict) -> impl Iterator<Item = &PartitionView> {

@@ -106,8 +106,8 @@ pub fn replay(
         Some(_) => None,
     });
     events.sort_by_key(|(at, _)| *at);
-    let is_relay = |track: &PartitionTrack| track.partition.topic.ends_with("-repartition");
-    let has_relay = tracks.iter().any(is_relay);
+    let mut relays = tracks.iter().filter(|track| is_relay(track));
+    let has_relay = relays.any(|track| !observation.past.ends_of(&track.partition).is_empty());
     for track in tracks.iter_mut() {
         let exposure = std::mem::take(&mut track.exposure);
         track.restart(track.series);
@@ -135,6 +135,10 @@ pub fn replay(
         }
     }
     tracks.iter_mut().for_each(|track| track.relayed_to = 0);
+}
+
+fn is_relay(track: &PartitionTrack) -> bool {
+    track.partition.topic.ends_with("-repartition")
 }
 
 enum Event<'a> {
@@ -186,6 +190,13 @@ impl Player<'_> {
         for (track, script) in self.tracks.iter_mut().zip(self.scripts) {
             if track.waiting(at).is_some() && at.since(track.still.at) > CLOSE_ENOUGH {
                 track.update_end(script.ends().end_at(at));
+            }
+        }
+        // Streams deletes what it has read, so the partitions that are ahead have the shortest past. They must not
+        // cut short that of the others.
+        if (self.tracks.iter()).any(|track| is_relay(track) && track.backlog > Some(0)) {
+            for track in self.tracks.iter_mut().filter(|track| is_relay(track)) {
+                track.backlog.get_or_insert(0);
             }
         }
         self.rules.apply(self.judge, self.tracks, at, false);

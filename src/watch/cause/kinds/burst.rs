@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Case, Cause, Found, Kind, Miss, flow, has, may_scale, ruled_out};
 use crate::{
-    common::model::human::short,
+    common::model::human::{per_same_time, short},
     watch::cause::{
         Task,
         case::{is_unusually_behind, span},
@@ -86,6 +86,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
     if during < before * RISEN {
         return Err(Miss::Moot);
     }
+    let [calm, flood, read, after] = per_same_time([before, during, reads, since.unwrap_or(0.0)]);
     let (summary, outlook, advice) = match since {
         Some(rate) => {
             let left =
@@ -95,21 +96,13 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
                     "a burst brought about {} more records than usual",
                     short(excess.round())
                 ),
-                format!(
-                    "it is over: {} arrive, and {} are read",
-                    per_second(rate),
-                    per_second(reads)
-                ),
+                format!("it is over: {after} arrive, and {read} are read"),
                 format!("wait: it drains in about {}", span(left)),
             )
         }
         None => (
-            format!(
-                "traffic has risen from {} to {}",
-                per_second(before),
-                per_second(during)
-            ),
-            format!("it goes on, and the consumers read {}", per_second(reads)),
+            format!("traffic has risen from {calm} to {flood}"),
+            format!("it goes on, and the consumers read {read}"),
             match may_scale(case, found) {
                 true => "find out whether it will last; if so, add consumers".to_owned(),
                 false => "find out who sends it, and whether it will last".to_owned(),
@@ -124,9 +117,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
             && during >= before * RISEN.powi(2),
         proof: vec![
             format!(
-                "{} arrived until about {began}, and then {} for {}",
-                per_second(before),
-                per_second(during),
+                "{calm} arrived until about {began}, and then {flood} for {}",
                 span(to.since(from))
             ),
             outlook,

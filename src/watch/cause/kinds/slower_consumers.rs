@@ -1,7 +1,7 @@
 //! The consumers read less than they used to, although records wait.
 
 use super::{Case, Cause, Found, Kind, Miss, flow, ruled_out};
-use crate::common::model::MemberRef;
+use crate::common::model::{MemberRef, human::per_same_time};
 use crate::watch::cause::{
     Subject, Task,
     arrivals::Arrivals,
@@ -55,11 +55,8 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
     let who = alone.map_or("its consumers have".to_owned(), |it| {
         format!("{} has", it.with_host())
     });
-    let summary = format!(
-        "{who} slowed from at least {} to {}",
-        per_second(turn.before),
-        per_second(reads)
-    );
+    let [then, read_now, arrive_now] = per_same_time([turn.before, reads, arrives]);
+    let summary = format!("{who} slowed from at least {then} to {read_now}");
     let advice = match turn.comings_and_goings(case) {
         (1.., 1..) => "roll back what was deployed then",
         _ => "look at what the consumers call, and roll back what changed then",
@@ -79,11 +76,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
             .then_some(turn.at),
         proof: vec![
             format!("it kept up until about {}", case.when(turn.at)),
-            format!(
-                "{} arrived before, and {} do now",
-                per_second(turn.before),
-                per_second(arrives)
-            ),
+            format!("{then} arrived before, and {arrive_now} do now"),
             turn.members_then(case),
         ],
         advice: advice.into(),
@@ -107,17 +100,11 @@ fn alone<'a>(flow: &'a Flow) -> Option<&'a MemberRef> {
 fn slow_beside_others(case: &Case, flow: &Flow) -> Option<Cause> {
     let (member, reads) = (alone(flow)?, flow.reads());
     let best = flow.others.iter().map(|it| it.reads).fold(0.0, f64::max);
-    let summary = format!(
-        "{} reads {}, where another member reads {}",
-        member.with_host(),
-        per_second(reads),
-        per_second(best)
-    );
+    let [own, others, arrives] = per_same_time([reads, best, flow.arrives()]);
+    let name = member.with_host();
+    let summary = format!("{name} reads {own}, where another member reads {others}");
     (best >= reads * OUTPACED).then(|| Cause {
-        proof: vec![format!(
-            "{} arrive for it, and the others keep up",
-            per_second(flow.arrives())
-        )],
+        proof: vec![format!("{arrives} arrive for it, and the others keep up")],
         advice: format!("look at the host of {}, or restart it", member.name()),
         next: case.steps([Task::Lag]),
         subject: Subject {

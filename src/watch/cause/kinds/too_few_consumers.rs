@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Case, Cause, Found, Kind, Miss, flow, has, may_scale, ruled_out, some_of};
 use crate::{
-    common::model::human::counted,
+    common::model::human::{counted, per_same_time},
     watch::{
         cause::{
             Subject, Task,
@@ -88,7 +88,7 @@ fn by_pace(case: &Case, found: &[Cause]) -> Found {
     let flow = flow(case, found)?;
     let (members, pace) = (case.group.members.len(), flow.pace());
     if !flow.falls_behind() {
-        let (reads, arrives) = (per_second(flow.reads()), per_second(flow.arrives()));
+        let [reads, arrives] = per_same_time([flow.reads(), flow.arrives()]);
         return ruled_out(format!(
             "too few consumers: they read {reads} while {arrives} arrive"
         ));
@@ -202,11 +202,8 @@ fn paces(flow: &Flow) -> String {
                 .member
                 .as_ref()
                 .map_or("nobody".to_owned(), |it| it.name());
-            format!(
-                "{name} reads {} while {} arrive",
-                per_second(it.reads),
-                per_second(it.arrives)
-            )
+            let [reads, arrives] = per_same_time([it.reads, it.arrives]);
+            format!("{name} reads {reads} while {arrives} arrive")
         });
     some_of(each)
 }
