@@ -63,6 +63,8 @@ pub struct Original {
     pub since: Timestamp,
     /// How many offsets before the stretch may hold such stamps too.
     pub unseen: u64,
+    /// The source has no records after the stretch.
+    pub reaches_the_end: bool,
 }
 
 pub struct Copy<'a> {
@@ -174,8 +176,11 @@ impl Matching<'_> {
             || original.holes(stretch.from..stretch.next) > 0;
         let (mut anchor, mut stranger, mut seen) = (None, None, HashSet::new());
         let before_stop = &self.copies[..self.stop.unwrap_or(self.copies.len())];
+        let own = stretch.records.iter().filter(|it| !it.kind.is_marker());
+        let (newest, mut may_be_beyond) = (own.map(|it| it.stamp).max(), false);
         for (index, (record, side)) in before_stop.iter().enumerate() {
             let Some(side) = side else {
+                may_be_beyond |= !original.reaches_the_end && Some(record.stamp) > newest;
                 stranger = stranger.or(anchor.map(|_| record.offset));
                 continue;
             };
@@ -184,6 +189,10 @@ impl Matching<'_> {
             let passed = stranger.take().filter(|_| !may_differ);
             if is_first && *side == Side::Consumed {
                 passed.map_or(Ok(()), |offset| Err(Miss::Foreign(offset)))?;
+                // It may be a later twin, whose first the copy has lost.
+                if may_be_beyond {
+                    return Err(Miss::TooFew);
+                }
                 anchor = Some(index);
             }
         }

@@ -85,6 +85,7 @@ impl Wanted {
     fn original(&self, stretch: Stretch, width: Offset) -> Result<Original, Result<Place, Miss>> {
         let (commit, source, target) = (self.stable_commit(), self.source.1, self.target.1);
         let mut original = Original {
+            reaches_the_end: stretch.next >= source.stable,
             stretch,
             commit,
             since: Timestamp::default(),

@@ -334,6 +334,30 @@ async fn a_record_that_was_written_to_the_copy_itself_is_not_skipped() {
     assert_eq!(with_foreign_at(500).search(1).await.0.unwrap().offset, 500);
 }
 
+#[tokio::test]
+async fn a_later_twin_is_not_taken_for_a_record_that_the_copy_has_lost() {
+    for is_compacted in [false, true] {
+        let mut case = plain(500);
+        case.source[900] = Record {
+            offset: 900,
+            ..case.source[499].clone()
+        };
+        let lost = if is_compacted { 490..800 } else { 0..800 };
+        case.copy = case.source.iter().map(copy_of_record).collect();
+        case.copy.drain(lost);
+        (case.copy_start, case.is_compacted) = (case.copy[0].offset, is_compacted);
+        let place = case.search(1).await.0.map(|place| place.offset);
+        assert_eq!(
+            place,
+            if is_compacted {
+                Ok(800)
+            } else {
+                Err(Miss::Gone(500))
+            }
+        );
+    }
+}
+
 #[test]
 fn a_topic_is_paired_with_its_copy() {
     let pair = |topic, names: &str| {
