@@ -142,11 +142,17 @@ pub(super) async fn look_back_keeping(
     let (mut backfill, mut activity) = (Backfill::new(&settings), ActivityReader::default());
     backfill.reads_silences = !all_ages;
     let applications = ApplicationReader::default();
-    let next_snapshot = || settled_snapshot(&**cluster, &settings.scope, None);
-    let (mut snapshot, mut has_doubted_stamps) = (next_snapshot().await?, false);
+    let mut snapshot = settled_snapshot(&**cluster, &settings.scope, None).await?;
+    backfill.go_on(cluster, &snapshot, &View::default(), None);
+    let (mut news, mut has_doubted_stamps) = (activity.read(cluster, &snapshot).await, false);
+    // Topics that are named are described in a poll's first step, and not in one of their own.
+    let mut scope = settings.scope.clone();
+    if let Some(named) = &mut scope.topics {
+        named.extend(snapshot.topics.keys().cloned());
+    }
     loop {
         let mut observation = Observation {
-            activity: activity.read(cluster, &snapshot).await,
+            activity: news,
             snapshot,
             past: backfill.take(),
             ..Observation::default()
@@ -194,7 +200,11 @@ pub(super) async fn look_back_keeping(
             }
         }
         // The past that is being read ends where this snapshot's logs do, so the next need not wait for it.
-        snapshot = tokio::join!(backfill.finished(), next_snapshot()).1?;
+        let next = async {
+            let snapshot = settled_snapshot(&**cluster, &scope, None).await?;
+            Ok::<_, ClusterError>((activity.read(cluster, &snapshot).await, snapshot))
+        };
+        (news, snapshot) = tokio::join!(backfill.finished(), next).1?;
     }
 }
 

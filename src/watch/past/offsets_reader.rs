@@ -14,10 +14,12 @@ use crate::{
 };
 
 /// Each step back takes this many times the bytes of the one before.
-const STEP_GROWTH: usize = 4;
+const STEP_GROWTH: usize = 16;
+/// A step is not worth its round trip if an earlier one was this many times as large.
+const STEP_SHRINKAGE: usize = 4;
 const FIRST_STEP_BYTES: usize = 32 << 10;
 /// Bounds the records that are decoded at once.
-const MAX_CALL_BYTES: usize = 2 << 20;
+const MAX_CALL_BYTES: usize = 4 << 20;
 /// With less than this for each partition, a read would be mostly overhead.
 const MIN_READ_BYTES: usize = 2 << 10;
 /// A sample reaches this far to either side of its time: a little more than Kafka's usual commit interval.
@@ -164,7 +166,7 @@ impl<'a> Reader<'a> {
 
     /// Each step is whole before the next begins, so whatever has been read reaches the present.
     async fn go_back(&self, scans: &mut [Scan], is_done: impl Fn(&Scan) -> bool, kept: usize) {
-        let mut step_bytes = FIRST_STEP_BYTES;
+        let (mut step_bytes, mut largest) = (FIRST_STEP_BYTES, 0);
         loop {
             let is_open = |it: &usize| scans[*it].failed.is_none() && !is_done(&scans[*it]);
             let open = Vec::from_iter((0..scans.len()).filter(is_open));
@@ -172,9 +174,10 @@ impl<'a> Reader<'a> {
             let affordable = self.budget.bytes().saturating_sub(kept) / 3 * 2;
             let share =
                 affordable.min(MAX_CALL_BYTES.max(open.len() * MIN_READ_BYTES)) / open.len().max(1);
-            if open.is_empty() || share < MIN_READ_BYTES {
+            if open.is_empty() || share < MIN_READ_BYTES.max(largest / STEP_SHRINKAGE) {
                 return;
             }
+            largest = share.min(step_bytes).max(largest);
             let step = |scan: &Scan| {
                 let (to, offsets) = (
                     scan.read_from(),
