@@ -45,7 +45,18 @@ struct Cli {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
+    allow_huge_pages(false);
     run(usage::parse()).unwrap_or_else(|error| exit::report(&error))
+}
+
+/// They add 8 MiB to an idle process, and save a large report a sixth of its time.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn allow_huge_pages(are_allowed: bool) {
+    #[cfg(target_os = "linux")]
+    {
+        mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, are_allowed.into());
+        let _ = rustix::thread::disable_transparent_huge_pages(!are_allowed);
+    }
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {

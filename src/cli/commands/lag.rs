@@ -9,7 +9,7 @@ use anyhow::bail;
 
 use super::{as_of::check_names, choosing::GroupFlags, watching::Watching};
 use crate::{
-    cli::{Context, note},
+    cli::{Context, allow_huge_pages, note},
     common::model::{EVENTS_TOPIC, OFFSETS_TOPIC, TopicName, text::closest},
     watch::{
         cluster::{Cluster, Scope},
@@ -37,6 +37,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    allow_huge_pages(true);
     let connection = context.connect().await?;
     let judges = args.age && matches!(args.format, Format::Table | Format::Json);
     let internal = [OFFSETS_TOPIC, EVENTS_TOPIC].into_iter().filter(|_| judges);
