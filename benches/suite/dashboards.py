@@ -65,6 +65,7 @@ def large() -> None:
                     delays.append(terminal.press(b"j"))
                 row(f"{work}: key to frame, p99", "s", statistics.quantiles(delays, n=100)[-1])
                 row(f"{work}: memory", "MiB", memory_mib(terminal.pid))
+                row(f"{work}: peak memory", "MiB", memory_mib(terminal.pid, "VmHWM"))
 
         # Only the wall clock is sped up, so timeouts are real and each poll is minutes of history.
         fast_clock = {

@@ -35,6 +35,8 @@ TROUBLED = [
     f"{list(VERDICTS)[index // GROUPS_PER_TROUBLE]}-{index}" for index in range(5 * GROUPS_PER_TROUBLE)
 ]
 CALM_SECONDS, TROUBLE_SECONDS = 120, 300
+# Enough for some to meet a troubled group in mid-commit.
+COLD_STARTS = 60
 PATIENCE_SECONDS = 120
 SETTLING_SECONDS = 10
 WIDE_PARTITIONS, PARTITIONS_EACH, OFFSETS_MIB = 20_000, 50, 100
@@ -209,7 +211,7 @@ def verdicts() -> None:
             watched += watch(watcher, TROUBLE_SECONDS)
         assert watched[-1].is_right(*VERDICTS), watched[-1].verdicts
 
-        seconds = [cold_start(kafka, tuple(VERDICTS))[0] for _ in range(5)]
+        seconds = [cold_start(kafka, tuple(VERDICTS))[0] for _ in range(COLD_STARTS)]
         work = f"All {GROUPS} verdicts right, 5 minutes into the trouble"
         row(f"{work}: median", "s", statistics.median(seconds))
         row(f"{work}: worst", "s", max(seconds))

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
 
 use super::{
     Embedded,
@@ -13,7 +14,7 @@ use crate::{
         format::batch::Producer,
         model::{Offset, TopicPartition},
     },
-    watch::cluster::{Answer, NewRecord, TransactionalProducer},
+    watch::cluster::{Answer, Batch, TransactionalProducer},
 };
 
 struct Session<'a> {
@@ -48,16 +49,13 @@ impl TransactionalProducer for Session<'_> {
         Ok(added.await?.map_err(failure))
     }
 
-    async fn produce(
-        &self,
-        partition: &TopicPartition,
-        sequence: i32,
-        records: &[NewRecord],
-    ) -> Answer<Offset> {
-        let (partition, records) = (partition.clone(), records.to_vec());
-        let within = Some((self.producer, sequence));
-        let produced = (self.embedded).run(move |it| produce(it, &partition, &records, within));
-        produced.await
+    async fn produce(&self, batches: &[Batch<'_>]) -> Vec<Answer<Offset>> {
+        let each = batches.iter().map(|batch| {
+            let (partition, records) = (batch.partition.clone(), batch.records.to_vec());
+            let within = Some((self.producer, batch.sequence));
+            (self.embedded).run(move |it| produce(it, &partition, &records, within))
+        });
+        join_all(each).await
     }
 
     async fn end(&self, commit: bool) -> Answer<()> {

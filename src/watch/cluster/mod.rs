@@ -22,7 +22,7 @@ pub use filter::{Glob, GroupFilter};
 #[cfg(test)]
 pub use pace::topics_of;
 pub use pace::{Pace, Rounds};
-pub use producer::{Answer, Sequenced, TransactionalProducer};
+pub use producer::{Answer, Batch, Sequenced, TransactionalProducer};
 pub use read_budget::ReadBudget;
 pub use registry::{Registry, RegistryError};
 pub use remote::{Source, Tls};

@@ -5,7 +5,7 @@ use std::slice;
 use super::origin;
 use crate::{
     common::model::{Offset, TopicPartition},
-    watch::cluster::{Cluster, NewRecord, Refusal, TransactionalProducer},
+    watch::cluster::{Batch, Cluster, NewRecord, Refusal, TransactionalProducer},
 };
 
 #[derive(Debug, Default)]
@@ -47,10 +47,12 @@ pub async fn append_within(
     while appended.count < records.len() {
         let batch = first_batch(&records[appended.count..], max_records);
         let (done, mut bare) = (appended.count, None);
-        let produce = |batch| match transaction {
-            // Sequence numbers start again after the largest.
-            Some((to, before)) => to.produce(partition, (before + done) as i32 & i32::MAX, batch),
-            None => cluster.produce(partition, batch),
+        let produce = async |records| match transaction {
+            Some((to, before)) => {
+                let batch = Batch::after(before + done, partition, records);
+                to.produce(&[batch]).await.remove(0)
+            }
+            None => cluster.produce(partition, records).await,
         };
         let mut answer = produce(batch).await;
         if let Ok(Err(Refusal::BadBatch(_))) = answer {
@@ -85,7 +87,7 @@ pub async fn append_within(
 }
 
 /// At least one record, however large.
-fn first_batch(records: &[NewRecord], max_records: usize) -> &[NewRecord] {
+pub fn first_batch(records: &[NewRecord], max_records: usize) -> &[NewRecord] {
     let mut bytes = 0;
     let fitting = records.iter().take(max_records).take_while(|record| {
         bytes += record.batched_bytes();

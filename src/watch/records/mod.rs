@@ -20,7 +20,7 @@ mod search;
 mod tests;
 mod unread;
 
-pub use append::{append, append_within};
+pub use append::{append, append_within, first_batch};
 pub use decoder::{Decoder, SchemaFiles};
 pub use insight::{Insight, Insights, glance, inspect};
 pub use reading::{Decoded, Reading, as_text, one_line};

@@ -289,7 +289,10 @@ impl Cluster for Remote {
         partition: &TopicPartition,
         records: &[NewRecord],
     ) -> Result<Result<Offset, Refusal>, ClusterError> {
-        self.change(Produce(partition, records, None)).await
+        (self
+            .produce_each(&[Produce(partition, records, None)])
+            .await)
+            .remove(0)
     }
 }
 

@@ -12,8 +12,8 @@ use super::{
 use crate::{
     common::model::{TopicPartition, Unknown},
     watch::{
-        cluster::{Cluster, NewRecord, Refusal, TransactionalProducer},
-        records::append_within,
+        cluster::{Batch, Cluster, NewRecord, Refusal, TransactionalProducer},
+        records::{append_within, first_batch},
         reset::{Error, error::refuse},
     },
 };
@@ -35,6 +35,8 @@ pub struct Outbox<'a> {
 struct Parcel {
     places: Vec<usize>,
     records: Vec<NewRecord>,
+    /// So many went together with those of the other parcels.
+    written: usize,
 }
 
 #[derive(Default)]
@@ -67,6 +69,7 @@ impl Outbox<'_> {
                     .into_iter()
                     .for_each(|it| chunk[it].fate = Fate::Stays(why.as_str().into()));
             }
+            self.begin(producer, &mut parcels).await?;
         }
         let deliveries =
             Vec::from_iter(parcels.iter().map(|(to, parcel)| self.deliver(to, parcel)));
@@ -99,9 +102,31 @@ impl Outbox<'_> {
         Ok(failure)
     }
 
+    /// Writes each parcel's first batch, which is mostly all of it. One that is refused is left to [`Self::deliver`].
+    async fn begin(
+        &self,
+        producer: &dyn TransactionalProducer,
+        parcels: &mut BTreeMap<TopicPartition, Parcel>,
+    ) -> Result<(), Error> {
+        let batches = Vec::from_iter(parcels.iter().map(|(to, parcel)| {
+            let before = self.sequences.get(to).copied().unwrap_or(0);
+            Batch::after(before, to, first_batch(&parcel.records, usize::MAX))
+        }));
+        let counts = Vec::from_iter(batches.iter().map(|batch| batch.records.len()));
+        let answers = counts.into_iter().zip(producer.produce(&batches).await);
+        for ((to, parcel), (count, answer)) in parcels.iter_mut().zip(answers) {
+            match answer {
+                Ok(written) => parcel.written = written.map_or(0, |_| count),
+                Err(why) => refuse!("cannot write to {to}: {why}"),
+            }
+        }
+        Ok(())
+    }
+
     /// `Err` if it is not known whether the last batch was written.
     async fn deliver(&self, to: &TopicPartition, parcel: &Parcel) -> Result<Delivered, Delivered> {
-        let (mut delivered, mut next) = (Delivered::default(), 0);
+        let (mut delivered, mut next) = (Delivered::default(), parcel.written);
+        delivered.written = parcel.written;
         loop {
             let within = self.within(to, delivered.written);
             let appended = append_within(self.cluster, within, to, &parcel.records[next..]).await;

@@ -1,23 +1,27 @@
 //! Carries out a redrive: guards, the transactional id, a fresh look at what has been sent, the journal, and
 //! then chunk after chunk. From the journal on there is no `Err`.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, sleep_until};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
 
 use super::{
-    Account, Fate, Redrive,
+    Account, Choice, Fate, Redrive,
     checkpoint::{self, Checkpoints, Marker},
     outbox::Outbox,
-    walk::Walk,
+    walk::{Item, Walk},
 };
 use crate::{
     common::model::{
-        TopicPartition,
+        Bounds, TopicPartition,
         human::{counted, exact, span},
         text::printable,
     },
+    watch::cluster::Cluster,
     watch::reset::{
         Applied, Changer, Entry, Error, Kind, Outcome, Progress, Tracker, error::refuse,
     },
@@ -105,19 +109,22 @@ impl Changer {
             );
         }
         checkpoint::prepare(cluster, &snapshot).await?;
-        let mut walk = Walk::new(cluster, &plan.choice, &logs, &checkpoints);
+        let partitions = (0..logs.len() as i32).map(|it| TopicPartition::new(name.clone(), it));
         let mut outbox = Outbox {
             cluster,
             plan,
             producer: producer.as_deref().ok(),
-            markers: walk.checkpoints.iter().cloned().map(Marker::new).collect(),
+            markers: partitions
+                .map(|it| Marker::new(checkpoints.of(&it)))
+                .collect(),
             sequences: Default::default(),
         };
         let at_risk = counted(plan.choice.chunk_letters(), "letter");
         if let Err(why) = &producer {
             // Letters that went without a checkpoint would go again at every run.
-            let first =
-                walk.checkpoints[0].to_record(&TopicPartition::new(name.clone(), 0), plan.topic_id);
+            let first = outbox.markers[0]
+                .checkpoint
+                .to_record(&TopicPartition::new(name.clone(), 0), plan.topic_id);
             outbox
                 .write_checkpoints(&checkpoint::partition(), &[first])
                 .await?;
@@ -134,7 +141,8 @@ impl Changer {
         );
         let mut entry = self.journal.blocking(|journal| journal.add(entry)).await?;
         let mut account = Account::default();
-        let stopped = match send_all(&mut walk, &mut outbox, &mut account, tracker).await {
+        let chunks = read_ahead(self.cluster.clone(), plan.choice.clone(), logs, checkpoints);
+        let stopped = match send_all(chunks, &mut outbox, &mut account, tracker).await {
             Ok(stopped) => stopped,
             Err(error) => Some(match outbox.producer {
                 Some(producer) => {
@@ -166,9 +174,31 @@ impl Changer {
     }
 }
 
-/// Returns why it stopped short, if it did so between two chunks. The next is read while one is written.
+/// The next letters, and the percent that have been read with them. They are none at the end.
+type Chunk = Result<(Vec<Item>, u8), Error>;
+
+/// Reads the next chunk on a task of its own while one is written. It ends with the receiver.
+fn read_ahead(
+    cluster: Arc<dyn Cluster>,
+    choice: Choice,
+    logs: Vec<Bounds>,
+    sent: Checkpoints,
+) -> mpsc::Receiver<Chunk> {
+    let (chunks, receiver) = mpsc::channel(1);
+    tokio::spawn(async move {
+        let mut walk = Walk::new(&*cluster, &choice, &logs, &sent);
+        while let Ok(room) = chunks.reserve().await {
+            let going = walk.allowance.min(choice.chunk_letters() as u64) as usize;
+            let items = walk.chunk(going).await;
+            room.send(items.map(|items| (items, walk.reader.percent())));
+        }
+    });
+    receiver
+}
+
+/// Returns why it stopped short, if it did so between two chunks.
 async fn send_all(
-    walk: &mut Walk<'_>,
+    mut chunks: mpsc::Receiver<Chunk>,
     outbox: &mut Outbox<'_>,
     account: &mut Account,
     tracker: &Tracker,
@@ -182,12 +212,25 @@ async fn send_all(
             .max()
     };
     let most_ranges = ranges(outbox).max(Some(MAX_RANGES));
-    let (mut chunk, mut due) = (Vec::new(), Instant::now());
+    let mut due = Instant::now();
     loop {
-        let (began, percent) = (Instant::now(), walk.reader.percent());
-        let going = walk.allowance.min(choice.chunk_letters() as u64) as usize;
-        let (sent, next) = tokio::join!(outbox.send(&mut chunk), walk.chunk(going));
-        let failure = sent?;
+        let (mut chunk, percent) = match chunks.recv().await {
+            None => return Ok(Some("reading the letters failed".to_owned())),
+            Some(Err(error)) => return Ok(Some(error.to_string())),
+            Some(Ok((next, _))) if next.is_empty() => return Ok(None),
+            Some(Ok(_)) if ranges(outbox) > most_ranges => {
+                return Ok(Some(format!(
+                    "over {MAX_RANGES} stretches of letters have been passed over; send those first"
+                )));
+            }
+            Some(Ok(next)) => next,
+        };
+        // The pause is between transactions, where it holds up no consumer.
+        if tracker.unless_cancelled(sleep_until(due)).await.is_err() {
+            return Ok(Some("cancelled".to_owned()));
+        }
+        let began = Instant::now();
+        let failure = outbox.send(&mut chunk).await?;
         if let Some(rate) = choice.rate {
             let gone = chunk.iter().filter(|it| it.fate.goes()).count() as u32;
             due = began + Duration::from_secs(1) * gone / rate.get();
@@ -195,20 +238,8 @@ async fn send_all(
         chunk.into_iter().for_each(|item| account.add(item));
         let sent = Some(account.tally.letters(Fate::goes));
         tracker.report(Progress::Redriving { percent, sent });
-        chunk = match next {
-            _ if failure.is_some() => return Ok(failure),
-            Err(error) => return Ok(Some(error.to_string())),
-            Ok(next) if next.is_empty() => return Ok(None),
-            Ok(_) if ranges(outbox) > most_ranges => {
-                return Ok(Some(format!(
-                    "over {MAX_RANGES} stretches of letters have been passed over; send those first"
-                )));
-            }
-            Ok(next) => next,
-        };
-        // The pause is between transactions, where it holds up no consumer.
-        if tracker.unless_cancelled(sleep_until(due)).await.is_err() {
-            return Ok(Some("cancelled".to_owned()));
+        if failure.is_some() {
+            return Ok(failure);
         }
     }
 }

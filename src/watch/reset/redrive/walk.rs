@@ -22,8 +22,6 @@ use crate::{
 /// A chunk is one transaction, so this is also the most that a kill makes anyone read twice.
 pub const CHUNK_LETTERS: usize = 5_000;
 const CHUNK_BYTES: usize = 16 << 20;
-/// The chunk before is written meanwhile, by the same task.
-const LETTERS_PER_TURN: usize = 100;
 /// Each costs a look at the cluster.
 const MAX_TARGETS: usize = 1_000;
 
@@ -42,7 +40,7 @@ pub struct Walk<'a> {
     choice: &'a Choice,
     pub reader: Reader<'a>,
     /// As they stood at the start.
-    pub checkpoints: Vec<Checkpoint>,
+    checkpoints: Vec<Checkpoint>,
     /// How many partitions each has, or why it takes no letters.
     pub targets: HashMap<TopicName, Result<usize, Arc<str>>>,
     partitioner: Partitioner,
@@ -90,9 +88,6 @@ impl<'a> Walk<'a> {
             let item = self.decide(index, record, items.last()).await?;
             going -= usize::from(item.fate.goes());
             items.push(item);
-            if items.len().is_multiple_of(LETTERS_PER_TURN) {
-                tokio::task::yield_now().await;
-            }
         }
         Ok(items)
     }

@@ -1,9 +1,11 @@
-//! Appending one batch, acknowledged by every in-sync replica.
+//! Appending one batch to each of some partitions, acknowledged by every in-sync replica.
+
+use std::marker::PhantomData;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::{Change, submit, verdict};
+use super::{submit, verdict};
 use crate::{
     common::{
         model::{Offset, Timestamp, TopicPartition},
@@ -11,10 +13,12 @@ use crate::{
         wire::{ErrorCode, messages::*},
     },
     watch::cluster::{
-        NewRecord, Refusal, Sequenced,
+        Answer, NewRecord, Refusal, Sequenced,
         remote::{
+            Remote,
             miss::{Miss, Right},
             net::Broker,
+            routed_request::{Outcomes, Replies, RoutedRequest, by_topic},
             topology::Destination,
         },
     },
@@ -29,28 +33,73 @@ pub struct Produce<'a>(
     pub Option<(&'a str, Sequenced)>,
 );
 
-#[async_trait]
-impl Change for Produce<'_> {
-    type Answer = Offset;
+impl Remote {
+    /// Each leader gets one request. Kafka checks a transaction's first writes with its coordinator, and fails all
+    /// but the last of the requests that wait for that.
+    pub(in crate::watch::cluster::remote) async fn produce_each(
+        &self,
+        batches: &[Produce<'_>],
+    ) -> Vec<Answer<Offset>> {
+        match self.run(&ProduceEach(PhantomData), batches).await {
+            Ok(outcomes) => (outcomes.into_iter())
+                .map(|outcome| outcome.or_else(|miss| miss.refusal().map(Err)))
+                .collect(),
+            Err(error) => vec![Err(error); batches.len()],
+        }
+    }
+}
 
-    fn destination(&self) -> Destination<'_> {
-        Destination::Leader(self.0)
+struct ProduceEach<'a>(PhantomData<Produce<'a>>);
+
+#[async_trait]
+impl<'a> RoutedRequest for ProduceEach<'a> {
+    type Item = Produce<'a>;
+    type Answer = Result<Offset, Refusal>;
+    const IS_CHANGE: bool = true;
+
+    fn destination(batch: &Self::Item) -> Destination<'_> {
+        Destination::Leader(batch.0)
     }
 
-    async fn make(&self, broker: &Broker) -> Result<Result<Offset, Refusal>, Miss> {
+    async fn ask(
+        &self,
+        broker: &Broker,
+        batches: &[&Self::Item],
+    ) -> Result<Outcomes<Self::Answer>, Miss> {
+        let mut forms = Vec::from_iter(batches.iter().map(|it| it.forms()));
+        let first = batches.iter().zip(&mut forms);
+        let first = first.filter_map(|(batch, forms)| Some((*batch, forms.next()?)));
+        let replies = send(broker, first.collect()).await?;
+        let mut outcomes = Vec::new();
+        for (batch, forms) in batches.iter().zip(forms) {
+            outcomes.push(batch.conclude(broker, &replies, forms).await);
+        }
+        Ok(outcomes)
+    }
+}
+
+impl Produce<'_> {
+    fn forms(&self) -> impl Iterator<Item = Bytes> {
+        NewRecord::batches(self.1, Timestamp::now(), self.2.map(|(_, it)| it))
+    }
+
+    /// Takes its answer from the `replies`, and tries its `other` forms while it is too large.
+    async fn conclude(
+        &self,
+        broker: &Broker,
+        replies: &Replies<PartitionProduceResponse>,
+        mut other: impl Iterator<Item = Bytes>,
+    ) -> Result<Result<Offset, Refusal>, Miss> {
         use ErrorCode::*;
-        let mut result = PartitionProduceResponse::default();
-        for batch in NewRecord::batches(self.1, Timestamp::now(), self.2.map(|(_, it)| it)) {
-            let next = self.send(broker, batch).await?;
+        let own = |replies: &Replies<_>| replies.get(self.0).cloned().map_err(Miss::unconfirmed);
+        let mut result: PartitionProduceResponse = own(replies)?;
+        while let MessageTooLarge | RecordListTooLarge = result.error_code.into()
+            && let Some(form) = other.next()
+        {
+            let next = own(&send(broker, vec![(self, form)]).await?)?;
             // Before Kafka 2.1, and on some services, the size remains the reason.
-            if next.error_code != UnsupportedCompressionType.code() || result.error_code == 0 {
+            if next.error_code != UnsupportedCompressionType.code() {
                 result = next;
-            }
-            if !matches!(
-                result.error_code.into(),
-                MessageTooLarge | RecordListTooLarge
-            ) {
-                break;
             }
         }
         if self.2.is_some() {
@@ -72,25 +121,30 @@ impl Change for Produce<'_> {
     }
 }
 
-impl Produce<'_> {
-    async fn send(&self, broker: &Broker, batch: Bytes) -> Result<PartitionProduceResponse, Miss> {
-        let data = PartitionProduceData::default()
-            .with_index(self.0.partition)
-            .with_records(Some(batch));
-        let topic = TopicProduceData::default()
-            .with_name(wire::string(&self.0.topic))
-            .with_partition_data(vec![data]);
-        let mut lease = broker.lease_for_change().await?;
-        let request = ProduceRequestData::default()
-            .with_transactional_id(self.2.map(|(id, _)| wire::string(id)))
-            .with_acks(ALL_REPLICAS)
-            .with_timeout_ms(lease.broker_timeout_ms())
-            .with_topic_data(vec![topic]);
-        let mut reply = submit(&mut lease, &request).await?;
-        let result = reply
-            .responses
-            .pop()
-            .and_then(|mut topic| topic.partition_responses.pop());
-        result.ok_or_else(|| Miss::left_out().unconfirmed())
-    }
+/// All are of one transaction, or of none.
+async fn send(
+    broker: &Broker,
+    batches: Vec<(&Produce<'_>, Bytes)>,
+) -> Result<Replies<PartitionProduceResponse>, Miss> {
+    let id = batches.first().and_then(|(first, _)| first.2);
+    let entries = batches.into_iter().map(|(batch, bytes)| {
+        let data = PartitionProduceData::default().with_index(batch.0.partition);
+        (batch.0, data.with_records(Some(bytes)))
+    });
+    let topics = by_topic(entries).into_iter().map(|(name, partitions)| {
+        TopicProduceData::default()
+            .with_name(wire::string(name))
+            .with_partition_data(partitions)
+    });
+    let mut lease = broker.lease_for_change().await?;
+    let request = ProduceRequestData::default()
+        .with_transactional_id(id.map(|(id, _)| wire::string(id)))
+        .with_acks(ALL_REPLICAS)
+        .with_timeout_ms(lease.broker_timeout_ms())
+        .with_topic_data(topics.collect());
+    let topics = submit(&mut lease, &request).await?.responses.into_iter();
+    Ok(Replies::new(
+        topics.map(|topic| (topic.name, topic.partition_responses)),
+        |entry| entry.index,
+    ))
 }

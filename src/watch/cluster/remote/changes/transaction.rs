@@ -15,7 +15,7 @@ use crate::{
         wire::{ApiKey, ErrorCode, messages::*},
     },
     watch::cluster::{
-        Answer, ErrorKind, NewRecord, Refusal, TransactionalProducer,
+        Answer, Batch, ErrorKind, Refusal, TransactionalProducer,
         remote::{
             Remote,
             miss::{Miss, Retry, Right, in_words},
@@ -248,14 +248,12 @@ impl TransactionalProducer for Session<'_> {
         Ok(self.ask(Ask::Add(partitions)).await?.map(drop))
     }
 
-    async fn produce(
-        &self,
-        partition: &TopicPartition,
-        sequence: i32,
-        records: &[NewRecord],
-    ) -> Answer<Offset> {
-        let within = Some((self.id.as_str(), (self.producer, sequence)));
-        (self.remote.change(Produce(partition, records, within))).await
+    async fn produce(&self, batches: &[Batch<'_>]) -> Vec<Answer<Offset>> {
+        let each = batches.iter().map(|batch| {
+            let within = Some((self.id.as_str(), (self.producer, batch.sequence)));
+            Produce(batch.partition, batch.records, within)
+        });
+        self.remote.produce_each(&Vec::from_iter(each)).await
     }
 
     async fn end(&self, commit: bool) -> Answer<()> {
