@@ -31,7 +31,9 @@ def redriving() -> None:
             for name in [topic, f"{topic}-dlt"]:
                 run(lagtop(broker, "topic", "create", name, "--partitions", "6"), broker.environment)
             run([*SCRIPT, "fill", broker.address, topic, str(LETTERS), str(trace_bytes)])
-            theirs, ours, their_memory, memory, tenth = medians(3, partial(turns, broker, topic))
+            # Kafka compiles its code meanwhile.
+            turns(broker, topic)
+            theirs, ours, their_memory, memory, tenth = medians(5, partial(turns, broker, topic))
             row(f"Redrive, {kind}", "letters/s", ours, "a confluent-kafka script", theirs)
             row(f"Redrive, {kind}: peak memory, {LETTERS // 10:,} letters", "MiB", tenth)
             row(
