@@ -332,7 +332,9 @@ fn departure(
             next_at: None,
         })
     };
-    let had_kept_up = between[0].offset >= Some(first.offset);
+    // The very next commit may have come too soon for the last records.
+    let next = between.iter().find(|it| it.at.since(first.at) > IN_FLIGHT);
+    let had_kept_up = next.unwrap_or(last).offset >= Some(first.offset);
     had_kept_up.then_some([as_end(last)?, as_end(before.unwrap_or(last))?])
 }
 

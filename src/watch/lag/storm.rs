@@ -79,9 +79,18 @@ impl Storm {
         } else {
             rounds >= thresholds.max_rebalances && beyond_a_restart
         };
-        let first = self.recent.front().map(|rebalance| rebalance.finished_at);
-        self.began = self.began.or(first).filter(|_| is_raging);
+        self.began = self.began.or_else(|| self.onset()).filter(|_| is_raging);
         self.flapping = suspect.or(self.flapping.take()).filter(|_| is_raging);
+    }
+
+    /// A rebalance that stands far before all the others, as that of a start, is no part of their storm.
+    fn onset(&self) -> Option<Timestamp> {
+        let times = self.recent.iter().map(|rebalance| rebalance.finished_at);
+        let (last, later) = (times.clone().next_back()?, times.clone().skip(1));
+        let is_near =
+            |(at, next): &(Timestamp, Timestamp)| next.since(*at) <= last.since(*next) * 2;
+        let near = times.clone().zip(later).find(is_near).map(|(at, _)| at);
+        near.or(times.min())
     }
 
     fn first_rounds(&self) -> u32 {

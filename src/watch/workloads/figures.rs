@@ -132,7 +132,7 @@ async fn a_growth_is_dated_wherever_its_start_falls_between_two_looks() {
             at = at + Duration::from_secs(5);
         }
     }
-    assert!(asked > 0 && misdated.len() <= asked / 200, "{misdated:?}");
+    assert!(asked > 0 && misdated.is_empty(), "{misdated:?}");
 }
 
 #[tokio::test]

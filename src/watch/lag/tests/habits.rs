@@ -294,3 +294,19 @@ fn a_job_that_runs_every_twenty_seconds_is_no_storm_unless_its_runs_read_nothing
         assert_eq!(worst, expected);
     }
 }
+
+#[test]
+fn a_storm_is_not_dated_by_a_restart_a_minute_before_it() {
+    let mut watch = Watch::of("billing");
+    watch.after(100);
+    watch.0.toggle_member(0, 3);
+    watch.after(30);
+    let onset = watch.0.now;
+    let flap = |_| {
+        watch.0.toggle_member(0, 1);
+        watch.after(1)
+    };
+    let group = (0..12).map(flap).last().unwrap();
+    assert_eq!(group.verdict, Verdict::Rebalancing);
+    assert!((onset..onset + seconds(2)).contains(&group.began.at));
+}
