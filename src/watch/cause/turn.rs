@@ -17,8 +17,10 @@ pub struct Turn {
     pub at: Timestamp,
     /// To the partitions of the members that have a backlog.
     pub arrivals: Arrivals,
-    /// Records a second that came, and were read, before.
+    /// Records a second that came before.
     pub before: f64,
+    /// It read at least so many.
+    pub read_before: f64,
     pub members_before: usize,
     /// Past commits show that it kept up. Otherwise that is taken for granted.
     pub was_seen: bool,
@@ -54,6 +56,7 @@ impl Turn {
         let rebuilt = group.rebuilt.iter().flat_map(|it| &it.total);
         let mut known = rebuilt.filter_map(|(time, lag)| Some((*time, (*lag)? as f64)));
         let lag_before = known.rfind(|(time, _)| (calm_from..at).contains(time));
+        let lag_at_first = known.rfind(|(time, _)| *time <= calm_from);
         let watched = case.view.history.lag(group.series, calm_until, CALM, 1)[0];
         let lag_before = lag_before.or(watched.map(|lag| (calm_until, lag)));
         if lag_before.is_some_and(|(_, lag)| lag > flow.lag() * 0.75) {
@@ -67,7 +70,14 @@ impl Turn {
             Some((time, lag)) => (if_as_slow(time) / 2.0..if_as_slow(time) * 2.0).contains(&lag),
             None => lag_at(case, flow, &arrivals, start).abs() < if_as_slow(at) / 2.0,
         };
+        let risen = lag_before.map_or(0.0, |(_, lag)| lag - lag_at_first.map_or(0.0, |it| it.1));
+        let calm = calm_until.since(calm_from);
+        let read = before - risen.max(0.0) / calm.as_secs_f64();
+        // A rise can be dated late, and the calm then holds its first records.
+        let earlier = (arrivals.rate(calm_from - calm * 2, calm_from))
+            .filter(|_| calm_from.since(start) >= CALM / 2);
         Some(Self {
+            read_before: earlier.map_or(read, |earlier| earlier.min(read)).max(0.0),
             was_as_slow,
             at,
             arrivals,

@@ -1,13 +1,14 @@
 //! First causes, proofs and advice, against each scene's truth.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::ways::{seconds, why};
 use crate::{
-    common::model::Timestamp,
+    common::model::{OFFSETS_TOPIC, Timestamp},
     testing::capture::{Capture, Scene},
     watch::{
         cause::{Cause, Kind, Task},
+        cluster::Scope,
         monitor::Settings,
     },
 };
@@ -116,4 +117,26 @@ async fn the_first_cause_is_right_no_proof_is_false_and_no_advice_does_harm() {
     }
     assert!(score.answers > 0 && score.right * 28 >= score.answers * 26);
     assert_eq!((score.harmful, score.falsely_proven), (0, 0));
+}
+
+/// The first large batch may fall in the time that is taken for calm.
+#[tokio::test]
+async fn a_batch_that_has_outgrown_its_consumers_is_never_their_slowdown() {
+    let (mut asked, mut blamed) = (0, Vec::new());
+    for capture in Capture::all() {
+        let scene = capture.scene("batch-outgrows");
+        let settings = Settings {
+            scope: Scope::of(vec![scene.group.clone()], vec![OFFSETS_TOPIC.into()]),
+            ..Settings::default()
+        };
+        for second in (122..230).step_by(8) {
+            let at = scene.truth.troubles[0].began + Duration::from_secs(second);
+            let (_, diagnoses) = why(capture.cluster_at(at), &settings).await;
+            let causes = diagnoses.get(&scene.group).map_or(&[][..], |it| &it.causes);
+            asked += usize::from(!causes.is_empty());
+            let slowdowns = causes.iter().filter(|it| it.kind == Kind::SlowerConsumers);
+            blamed.extend(slowdowns.map(|it| (second, it.summary.clone())));
+        }
+    }
+    assert!(asked > 0 && blamed.is_empty(), "{blamed:?}");
 }

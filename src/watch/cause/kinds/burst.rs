@@ -52,6 +52,9 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
         .first()
         .zip(high.last())
         .map(|(first, last)| (first.0, last.1));
+    // Of several dumps only some may fall in a step short enough to stand out.
+    let had_risen = |from| arrivals.rate(turn.at, from) >= Some(before * RISEN);
+    let stretch = stretch.map(|(from, to)| (if had_risen(from) { turn.at } else { from }, to));
     let during = stretch
         .and_then(|(from, to)| arrivals.rate(from, to))
         .unwrap_or(0.0);

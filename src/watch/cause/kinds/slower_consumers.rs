@@ -40,7 +40,8 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
     };
     let (reads, arrives, members) = (flow.reads(), flow.arrives(), case.group.members.len());
     // Fewer members read less, each at its old pace.
-    let before = turn.before * (members.max(1) as f64 / turn.members_before.max(1) as f64).min(1.0);
+    let before =
+        turn.read_before * (members.max(1) as f64 / turn.members_before.max(1) as f64).min(1.0);
     let is_most_of_the_gap = before - reads >= (arrives - reads) / 2.0 && reads < before * 0.95;
     if reads >= before * SLOWER && !is_most_of_the_gap {
         return ruled_out(format!(
@@ -48,15 +49,16 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
             members,
             per_second(reads),
             turn.members_before,
-            per_second(turn.before)
+            per_second(turn.read_before)
         ));
     }
     let alone = alone(&flow);
     let who = alone.map_or("its consumers have".to_owned(), |it| {
         format!("{} has", it.with_host())
     });
-    let [then, read_now, arrive_now] = per_same_time([turn.before, reads, arrives]);
-    let summary = format!("{who} slowed from at least {then} to {read_now}");
+    let [read_then, then, read_now, arrive_now] =
+        per_same_time([turn.read_before, turn.before, reads, arrives]);
+    let summary = format!("{who} slowed from at least {read_then} to {read_now}");
     let advice = match turn.comings_and_goings(case) {
         (1.., 1..) => "roll back what was deployed then",
         _ => "look at what the consumers call, and roll back what changed then",
