@@ -25,7 +25,7 @@ use serde::Deserialize;
 use self::{applications::Applications, groups::Group, log::Log};
 use crate::common::model::{GroupId, Timestamp, TopicId, TopicName, TopicPartition};
 
-/// The captures in `tests/captures`. Rules are tuned on the first, and the others are held out.
+/// The captures in `tests/captures`. Rules may be tuned on them, so figures come from a new seed.
 pub const SEEDS: [u64; 3] = [1, 2, 3];
 const APPLICATION_SEEDS: [u64; 3] = [1, 2, 6021];
 
