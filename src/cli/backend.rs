@@ -3,21 +3,21 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context as _, anyhow};
+use lagtop_client::{
+    cluster::{
+        Cluster, ClusterError, GroupFilter,
+        remote::{Properties, Remote},
+    },
+    records::Decoder,
+    route::{Address, Route},
+};
+use lagtop_common::model::text::closest;
+use lagtop_watch::{
+    mirror::{Mirrored, Named},
+    reset::{Changer, Guards},
+};
 
 use super::{Context, config::NamedCluster, exit::Usage, folder::Need};
-use crate::{
-    common::model::text::closest,
-    watch::{
-        cluster::{
-            Cluster, ClusterError, GroupFilter,
-            remote::{Properties, Remote},
-        },
-        mirror::{Mirrored, Named},
-        records::Decoder,
-        reset::{Changer, Guards},
-        route::{Address, Route},
-    },
-};
 
 /// A cluster, with what the flags and `config.toml` say about it.
 #[derive(Clone)]

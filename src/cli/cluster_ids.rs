@@ -3,9 +3,8 @@
 
 use std::{collections::BTreeMap, io, path::Path};
 
+use lagtop_common::disk::{Disk, RealDisk, parent};
 use serde::{Deserialize, Serialize};
-
-use crate::common::disk::{Disk, RealDisk, parent};
 
 const VERSION: u32 = 1;
 /// A name keeps its earlier ids too: a port-forward that once led elsewhere must not lift a guard.

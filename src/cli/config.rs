@@ -8,17 +8,15 @@ use std::{
 };
 
 use anyhow::{Context as _, anyhow};
-use serde::Deserialize;
-
-use crate::common::model::TopicName;
-use crate::common::model::text::printable;
-use crate::watch::{
+use lagtop_client::{
     cluster::{Glob, remote::Properties},
     document::from_toml,
-    lag::{GroupLimits, Thresholds, written_span},
     records::SchemaFiles,
     route::{Mapping, Proxy},
 };
+use lagtop_common::model::{TopicName, text::printable};
+use lagtop_watch::lag::{GroupLimits, Thresholds, written_span};
+use serde::Deserialize;
 
 const VERSION: u32 = 1;
 
@@ -41,15 +39,15 @@ pub struct Config {
 
     pub groups: Vec<GroupTable>,
 
-    pub past: crate::watch::past::Limits,
+    pub past: lagtop_watch::past::Limits,
 
-    pub history: crate::watch::monitor::Retention,
+    pub history: lagtop_watch::monitor::Retention,
 
-    pub routes: Vec<crate::watch::notify::Route>,
+    pub routes: Vec<lagtop_watch::notify::Route>,
 
-    pub dashboard: crate::watch::tui::Config,
+    pub dashboard: lagtop_tui::Config,
 
-    pub keys: crate::watch::tui::Keys,
+    pub keys: lagtop_tui::Keys,
 }
 
 /// One `[[groups]]` table.

@@ -2,13 +2,13 @@
 
 use std::{collections::HashSet, ops::Deref, sync::Arc};
 
-use parking_lot::Mutex;
-
-use super::{config::Config, exit::Usage, folder::Opened, options::Options, paths::Paths};
-use crate::watch::{
+use lagtop_watch::{
     monitor::Chronicle,
     reset::{Guards, Journal},
 };
+use parking_lot::Mutex;
+
+use super::{config::Config, exit::Usage, folder::Opened, options::Options, paths::Paths};
 
 /// Cheap to clone.
 #[derive(Clone)]

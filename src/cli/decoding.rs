@@ -2,11 +2,12 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::Context;
-use crate::watch::{
+use lagtop_client::{
     cluster::remote::{Properties, RemoteRegistry},
     records::{Decoder, SchemaFiles},
 };
+
+use super::Context;
 
 impl Context {
     /// For the cluster that has these properties and, in `config.toml`, this name.

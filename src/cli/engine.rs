@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
-
-use super::{Context, exit::Usage, note, options::SyncMode};
-use crate::broker::{
+use lagtop_broker::{
     engine,
     engine::{Engine, Settings},
     server::{ListenError, ListenOptions, Listener, Server},
 };
+
+use super::{Context, exit::Usage, note, options::SyncMode};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:9092";
 

@@ -2,13 +2,14 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     process::ExitCode,
 };
 
+use lagtop_common::model::text::printable;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-
-use crate::common::model::text::printable;
 
 /// The command line was wrong.
 const USAGE: u8 = 2;

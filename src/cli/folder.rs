@@ -6,20 +6,18 @@ use std::{
 };
 
 use anyhow::bail;
+use lagtop_broker::{
+    engine,
+    engine::{Engine, OpenError},
+    server::Server,
+};
+use lagtop_client::cluster::remote::Properties;
 
 use super::{
     Connection, Context,
     engine::{advertised, engine_options, open_and_listen},
 };
-use crate::{
-    broker::{
-        engine,
-        engine::{Engine, OpenError},
-        server::Server,
-    },
-    cli::embedded::Embedded,
-    watch::cluster::remote::Properties,
-};
+use crate::cli::embedded::Embedded;
 
 /// How long to wait for another command to finish with the folder.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);

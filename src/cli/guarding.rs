@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use lagtop_client::cluster::{Cluster, Scope, remote::Remote};
+use lagtop_watch::reset::Guards;
+
 use super::{Context, cluster_ids::ClusterIds, config::NamedCluster};
-use crate::watch::{
-    cluster::{Cluster, Scope, remote::Remote},
-    reset::Guards,
-};
 
 /// The dashboard must open on a cluster that is down. One that answers later is watched, and not changed.
 const PATIENCE: Duration = Duration::from_secs(3);

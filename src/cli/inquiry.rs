@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use lagtop_client::route::Proxy;
+use lagtop_watch::inquiry::Inquirer;
+
 use super::{Connection, Context};
-use crate::watch::{inquiry::Inquirer, route::Proxy};
 
 impl Context {
     pub fn inquirer(&self, connection: &Connection) -> Inquirer {

@@ -2,14 +2,11 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use lagtop_client::cluster::remote::Remote;
+use lagtop_common::disk::RealDisk;
+use lagtop_watch::monitor::{Chronicle, Origin, Settings, Silences, Store};
+
 use super::{Connection, Context, cluster_ids::ClusterIds};
-use crate::{
-    common::disk::RealDisk,
-    watch::{
-        cluster::remote::Remote,
-        monitor::{Chronicle, Origin, Settings, Silences, Store},
-    },
-};
 
 impl Context {
     /// `None` with `--no-history`.

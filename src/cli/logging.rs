@@ -1,17 +1,21 @@
 //! Where warnings go, and with `--verbose` the log of connections and requests.
 
 use std::{
-    fs::{self, File},
-    io::{self, Seek, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        Seek, Write, {self},
+    },
     path::Path,
     sync::Mutex,
 };
 
 use anyhow::Context as _;
+use lagtop_common::disk::parent;
+use lagtop_tui::Notices;
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
-
-use crate::{common::disk::parent, watch::tui::Notices};
 
 /// The file starts again from nothing at this size.
 const MAX_LOG_BYTES: u64 = 16 << 20;

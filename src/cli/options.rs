@@ -2,10 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use crate::{
-    common::model::human::parse_span,
-    watch::route::{Mapping, Route},
-};
+use lagtop_client::route::{Mapping, Route};
+use lagtop_common::model::human::parse_span;
 
 const CLUSTER: &str = "Which cluster";
 const ENGINE: &str = "Embedded engine";

@@ -1,14 +1,11 @@
 //! What a preview says besides its table. A flag is advised only where the command would take it.
 
+use lagtop_client::records::Insight;
+use lagtop_common::model::human::exact;
+use lagtop_watch::reset::{EVICTION_WARNING, Error, Guards, Live, Mode, Plan, name_some};
+
 use super::ChangeFlags;
-use crate::{
-    cli::note,
-    common::model::human::exact,
-    watch::{
-        records::Insight,
-        reset::{EVICTION_WARNING, Error, Guards, Live, Mode, Plan, name_some},
-    },
-};
+use crate::cli::note;
 
 /// Of a skipped record's key and value.
 const SHOWN_CHARACTERS: usize = 200;

@@ -3,13 +3,11 @@
 use std::process::ExitCode;
 
 use futures_util::{StreamExt, stream};
+use lagtop_common::model::{GroupId, human::counted};
+use lagtop_watch::reset::{Applied, Changer, Consent, Error, Kind, Mode, Plan, Tracker, name_some};
 
 use super::{ChangeFlags, advice::explain, print, progress::Display, show};
-use crate::{
-    cli::{exit, note},
-    common::model::{GroupId, human::counted},
-    watch::reset::{Applied, Changer, Consent, Error, Kind, Mode, Plan, Tracker, name_some},
-};
+use crate::cli::{exit, note};
 
 /// Each waiting group is looked at five times a second.
 const AWAITED_AT_ONCE: usize = 32;

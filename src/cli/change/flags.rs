@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{
-    common::model::human::parse_span,
-    watch::reset::{DEFAULT_WATCH, Mode},
-};
+use lagtop_common::model::human::parse_span;
+use lagtop_watch::reset::{DEFAULT_WATCH, Mode};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Applying")]

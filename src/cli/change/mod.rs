@@ -11,18 +11,18 @@ pub mod show;
 mod sweep;
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{
+        IsTerminal, Write, {self},
+    },
     process::ExitCode,
 };
 
 pub use flags::{ChangeFlags, MetadataFlag};
+use lagtop_common::model::{human::counted, text::printable};
+use lagtop_watch::reset::{Guards, Kind, Plan, Request, name_some};
 pub use sweep::sweep;
 
 use super::{Connection, note};
-use crate::{
-    common::model::{human::counted, text::printable},
-    watch::reset::{Guards, Kind, Plan, Request, name_some},
-};
 
 const MAX_NAMES_ASKED: usize = 5;
 

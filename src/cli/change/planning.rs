@@ -4,13 +4,11 @@ use std::time::Duration;
 
 use anyhow::bail;
 use futures_util::{StreamExt, stream};
+use lagtop_common::model::human::span;
+use lagtop_watch::reset::{Changer, Error, Plan, Request};
 
 use super::{ChangeFlags, progress::Display};
-use crate::{
-    cli::note,
-    common::model::human::span,
-    watch::reset::{Changer, Error, Plan, Request},
-};
+use crate::cli::note;
 
 const PLANNED_AT_ONCE: usize = 8;
 /// Beyond this many groups, a preview goes without record timestamps.

@@ -7,12 +7,10 @@ use std::{
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use lagtop_common::model::GroupId;
+use lagtop_watch::reset::{Progress, Tracker};
 
-use crate::{
-    cli::note,
-    common::model::GroupId,
-    watch::reset::{Progress, Tracker},
-};
+use crate::cli::note;
 
 /// How often the count is written where there is no terminal.
 const COUNT_INTERVAL: Duration = Duration::from_secs(2);

@@ -2,13 +2,11 @@
 
 use std::fmt::Display;
 
-use crate::{
-    common::model::{Bounds, Offset, text::printable},
-    watch::{
-        cluster::Stored,
-        report::Table,
-        reset::{Entry, Plan, Step},
-    },
+use lagtop_client::cluster::Stored;
+use lagtop_common::model::{Bounds, Offset, text::printable};
+use lagtop_watch::{
+    report::Table,
+    reset::{Entry, Plan, Step},
 };
 
 const BAR_CELLS: i128 = 20;

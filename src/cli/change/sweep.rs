@@ -2,15 +2,14 @@
 
 use std::{collections::BTreeMap, process::ExitCode};
 
-use super::{ChangeFlags, advice, applying, confirm_count, planning, print, show};
-use crate::{
-    cli::{Connection, note},
-    common::model::{GroupId, human::counted},
-    watch::{
-        report::Table,
-        reset::{Action, Idleness, Plan, Request, name_some},
-    },
+use lagtop_common::model::{GroupId, human::counted};
+use lagtop_watch::{
+    report::Table,
+    reset::{Action, Idleness, Plan, Request, name_some},
 };
+
+use super::{ChangeFlags, advice, applying, confirm_count, planning, print, show};
+use crate::cli::{Connection, note};
 
 pub async fn sweep(
     connection: &Connection,

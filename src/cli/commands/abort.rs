@@ -2,15 +2,14 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use super::topic;
-use crate::{
-    cli::{Context, change, note},
-    common::model::{
-        Timestamp, TopicPartition,
-        human::{parse_span, span},
-    },
-    watch::reset::{TopicSelection, typed},
+use lagtop_common::model::{
+    Timestamp, TopicPartition,
+    human::{parse_span, span},
 };
+use lagtop_watch::reset::{TopicSelection, typed};
+
+use super::topic;
+use crate::cli::{Context, change, note};
 
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 

@@ -2,19 +2,15 @@
 
 use anyhow::bail;
 use jiff::tz::TimeZone;
+use lagtop_client::cluster::{Cluster, ClusterError, Scope};
+use lagtop_common::model::{
+    GroupId, Timestamp,
+    text::{closest, printable},
+};
+use lagtop_watch::reset::typed;
 
 use super::choosing::GroupFlags;
-use crate::{
-    cli::{exit::Usage, note},
-    common::model::{
-        GroupId, Timestamp,
-        text::{closest, printable},
-    },
-    watch::{
-        cluster::{Cluster, ClusterError, Scope},
-        reset::typed,
-    },
-};
+use crate::cli::{exit::Usage, note};
 
 /// 2010. Near 1970, a lookup by time means something else to Kafka.
 const EARLIEST: Timestamp = Timestamp(1_262_304_000_000);

@@ -4,24 +4,22 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use lagtop_client::cluster::{Cluster, Scope};
+use lagtop_common::model::human::parse_span;
+use lagtop_watch::{
+    lag::{Age, GroupView, Severity, Verdict, View},
+    monitor::{Monitor, look, look_back_probing},
+    report::{
+        gate,
+        gate::{Finding, Outcome},
+    },
+};
 
 use super::{
     limits::{LimitArgs, say},
     watching::Watching,
 };
-use crate::{
-    cli::{Context, exit},
-    common::model::human::parse_span,
-    watch::{
-        cluster::{Cluster, Scope},
-        lag::{Age, GroupView, Severity, Verdict, View},
-        monitor::{Monitor, look, look_back_probing},
-        report::{
-            gate,
-            gate::{Finding, Outcome},
-        },
-    },
-};
+use crate::cli::{Context, exit};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

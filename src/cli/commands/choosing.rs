@@ -1,13 +1,10 @@
 //! The flags that choose groups, and how they combine with a cluster's `match` and `ignore` in `config.toml`.
 
-use crate::{
-    cli::Connection,
-    common::model::{EVENTS_TOPIC, GroupId, OFFSETS_TOPIC},
-    watch::{
-        cluster::{Glob, GroupFilter, Scope},
-        lag::View,
-    },
-};
+use lagtop_client::cluster::{Glob, GroupFilter, Scope};
+use lagtop_common::model::{EVENTS_TOPIC, GroupId, OFFSETS_TOPIC};
+use lagtop_watch::lag::View;
+
+use crate::cli::Connection;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 pub struct GroupFlags {

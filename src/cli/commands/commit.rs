@@ -2,13 +2,12 @@
 
 use std::process::ExitCode;
 
-use crate::{
-    cli::{
-        Context, change,
-        change::{ChangeFlags, MetadataFlag},
-    },
-    common::model::{GroupId, Offset, TopicPartition},
-    watch::reset::{Action, Request, typed},
+use lagtop_common::model::{GroupId, Offset, TopicPartition};
+use lagtop_watch::reset::{Action, Request, typed};
+
+use crate::cli::{
+    Context, change,
+    change::{ChangeFlags, MetadataFlag},
 };
 
 #[derive(Debug, clap::Args)]

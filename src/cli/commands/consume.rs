@@ -1,28 +1,28 @@
 //! `lagtop consume`: a topic's records as lines. It joins no group and commits nothing.
 
 use std::{
-    io::{self, BufWriter, IsTerminal, Stdout, Write},
+    io::{
+        BufWriter, IsTerminal, Stdout, Write, {self},
+    },
     process::ExitCode,
     sync::Arc,
     time::Duration,
 };
 
 use anyhow::{anyhow, bail};
+use lagtop_client::{
+    cluster::{Read, ReadBudget},
+    records::{Decoded, Decoder, Reading, lines, one_line, origin::Letter},
+};
+use lagtop_common::model::{
+    Bounds, Isolation, Offset, Record, RecordKind, Timestamp, TopicPartition,
+    human::{counted, exact},
+    text::printable,
+};
+use lagtop_watch::reset::{TopicSelection, typed};
 
 use super::topic;
-use crate::{
-    cli::{Connection, Context, note},
-    common::model::{
-        Bounds, Isolation, Offset, Record, RecordKind, Timestamp, TopicPartition,
-        human::{counted, exact},
-        text::printable,
-    },
-    watch::{
-        cluster::{Read, ReadBudget},
-        records::{Decoded, Decoder, Reading, lines, one_line, origin::Letter},
-        reset::{TopicSelection, typed},
-    },
-};
+use crate::cli::{Connection, Context, note};
 
 const PARTITIONS_PER_READ: usize = 32;
 const RECORDS_PER_READ: usize = 10_000;

@@ -4,17 +4,14 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
 use async_trait::async_trait;
-
-use super::choosing::GroupFlags;
-use super::watching::Watching;
-use crate::{
-    cli::{Connection, Context},
-    watch::{
-        monitor::{Monitor, Origin, Settings},
-        report::why::ticket,
-        tui::{ClusterOpener, Config, Dashboard, Session, parse_color},
-    },
+use lagtop_tui::{ClusterOpener, Config, Dashboard, Session, parse_color};
+use lagtop_watch::{
+    monitor::{Monitor, Origin, Settings},
+    report::why::ticket,
 };
+
+use super::{choosing::GroupFlags, watching::Watching};
+use crate::cli::{Connection, Context};
 
 /// Polling an engine in this process costs next to nothing, so it is done more often.
 const IN_PROCESS_INTERVAL: Duration = Duration::from_secs(1);

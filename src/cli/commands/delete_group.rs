@@ -7,17 +7,15 @@ use std::{
 };
 
 use anyhow::{bail, ensure};
+use lagtop_common::model::human::{counted, parse_span, span};
+use lagtop_watch::{
+    lag::{Bound, GroupView},
+    monitor::look,
+    reset::{Action, Idleness, Mode, Request, name_some},
+};
 
 use super::choosing::GroupFlags;
-use crate::{
-    cli::{Context, change, change::ChangeFlags, note},
-    common::model::human::{counted, parse_span, span},
-    watch::{
-        lag::{Bound, GroupView},
-        monitor::look,
-        reset::{Action, Idleness, Mode, Request, name_some},
-    },
-};
+use crate::cli::{Context, change, change::ChangeFlags, note};
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("which").args(["group", "match", "idle_for"]).required(true).multiple(true))]

@@ -2,11 +2,10 @@
 
 use std::process::ExitCode;
 
-use crate::{
-    cli::{Context, change, change::ChangeFlags},
-    common::model::GroupId,
-    watch::reset::{Action, Request, Selection, TopicSelection, typed},
-};
+use lagtop_common::model::GroupId;
+use lagtop_watch::reset::{Action, Request, Selection, TopicSelection, typed};
+
+use crate::cli::{Context, change, change::ChangeFlags};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

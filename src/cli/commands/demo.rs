@@ -6,25 +6,22 @@ use anyhow::Context as _;
 use async_trait::async_trait;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use futures_util::FutureExt;
+use lagtop_client::{cluster::Cluster, records::Decoder};
+use lagtop_common::model::GroupId;
+use lagtop_tui::{DemoAction, DemoControls, Session};
+use lagtop_watch::{
+    inquiry::Inquirer,
+    lag::{GroupLimits, Thresholds},
+    monitor::{Chronicle, Monitor, Origin, Settings},
+    reset::{Changer, Guards, Journal},
+};
 
 use super::dashboard;
-use crate::{
-    cli::{
-        Context,
-        demo::{Controls, Crew, Demo, SCENARIOS, Scenario, Schemas},
-        embedded::Embedded,
-        exit::interrupted,
-    },
-    common::model::GroupId,
-    watch::{
-        cluster::Cluster,
-        inquiry::Inquirer,
-        lag::{GroupLimits, Thresholds},
-        monitor::{Chronicle, Monitor, Origin, Settings},
-        records::Decoder,
-        reset::{Changer, Guards, Journal},
-        tui::{DemoAction, DemoControls, Session},
-    },
+use crate::cli::{
+    Context,
+    demo::{Controls, Crew, Demo, SCENARIOS, Scenario, Schemas},
+    embedded::Embedded,
+    exit::interrupted,
 };
 
 const NAME: &str = "demo";

@@ -10,20 +10,20 @@ use std::{
 };
 
 use anyhow::Context as _;
+use lagtop_common::model::GroupId;
+use lagtop_watch::{
+    inquiry::Inquirer,
+    lag::Verdict,
+    monitor::{Monitor, Settings},
+    report::{Exported, serve_metrics},
+};
 use tokio::{net::TcpListener, sync::watch};
 
-use super::choosing::GroupFlags;
-use super::watching::{Watching, report_outages};
-use crate::{
-    cli::{Context, exit, note},
-    common::model::GroupId,
-    watch::{
-        inquiry::Inquirer,
-        lag::Verdict,
-        monitor::{Monitor, Settings},
-        report::{Exported, serve_metrics},
-    },
+use super::{
+    choosing::GroupFlags,
+    watching::{Watching, report_outages},
 };
+use crate::cli::{Context, exit, note};
 
 /// The rest between two inquiries into groups that fall behind.
 const INQUIRY_REST: Duration = Duration::from_secs(30);

@@ -6,26 +6,25 @@ use std::{
     time::Duration,
 };
 
+use lagtop_common::model::{
+    GroupId, Timestamp,
+    human::{counted, exact, parse_span, span},
+};
+use lagtop_watch::{
+    monitor::{
+        MAX_GROUPS, MAX_POINTS, Period, Review, Settings, Store, Timeline, USUAL_SPAN, retrace,
+    },
+    past::Budget,
+    report::history,
+    reset::Entry,
+};
+
 use super::{
     as_of::{check_names, note_filter, only_kept, past_time},
     choosing::GroupFlags,
     watching::Watching,
 };
-use crate::{
-    cli::{Connection, Context, exit::Usage, note},
-    common::model::{
-        GroupId, Timestamp,
-        human::{counted, exact, parse_span, span},
-    },
-    watch::{
-        monitor::{
-            MAX_GROUPS, MAX_POINTS, Period, Review, Settings, Store, Timeline, USUAL_SPAN, retrace,
-        },
-        past::Budget,
-        report::history,
-        reset::Entry,
-    },
-};
+use crate::cli::{Connection, Context, exit::Usage, note};
 
 /// Asked nothing in particular, it lists the kept incidents of this long.
 const LAST_NIGHT: Duration = Duration::from_hours(24);

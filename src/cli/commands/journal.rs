@@ -1,14 +1,15 @@
 //! `lagtop journal`: past offset changes. It needs no cluster unless a flag chooses one.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     process::ExitCode,
 };
 
-use crate::{
-    cli::{Context, change::show, note},
-    watch::reset::{Entry, Side},
-};
+use lagtop_watch::reset::{Entry, Side};
+
+use crate::cli::{Context, change::show, note};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

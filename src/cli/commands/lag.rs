@@ -6,18 +6,16 @@ use std::{
 };
 
 use anyhow::bail;
+use lagtop_client::cluster::{Cluster, Scope};
+use lagtop_common::model::{EVENTS_TOPIC, OFFSETS_TOPIC, TopicName, text::closest};
+use lagtop_watch::{
+    lag::View,
+    monitor::{look, look_back_probing, tally},
+    report::{Format, Report},
+};
 
 use super::{as_of::check_names, choosing::GroupFlags, watching::Watching};
-use crate::{
-    cli::{Context, allow_huge_pages, note},
-    common::model::{EVENTS_TOPIC, OFFSETS_TOPIC, TopicName, text::closest},
-    watch::{
-        cluster::{Cluster, Scope},
-        lag::View,
-        monitor::{look, look_back_probing, tally},
-        report::{Format, Report},
-    },
-};
+use crate::cli::{Context, allow_huge_pages, note};
 
 const OUTPUT_BUFFER_BYTES: usize = 64 << 10;
 

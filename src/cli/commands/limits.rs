@@ -2,14 +2,15 @@
 
 use std::{io::Write, time::Duration};
 
-use super::choosing::GroupFlags;
-use crate::{
-    common::model::{human::parse_span, text::printable},
-    watch::{
-        lag::{GroupView, View},
-        report::gate::{self, Finding, Limits, Outcome},
+use lagtop_common::model::{human::parse_span, text::printable};
+use lagtop_watch::{
+    lag::{GroupView, View},
+    report::gate::{
+        Finding, Limits, Outcome, {self},
     },
 };
+
+use super::choosing::GroupFlags;
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("which").args(["group", "match", "ignore"]).required(true).multiple(true))]

@@ -3,14 +3,14 @@
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Context as _;
+use lagtop_common::model::human;
+use lagtop_watch::monitor::{Monitor, recording::Tape};
 
-use super::choosing::GroupFlags;
-use super::watching::{Watching, report_outages};
-use crate::{
-    cli::{Context, exit, note},
-    common::model::human,
-    watch::monitor::{Monitor, recording::Tape},
+use super::{
+    choosing::GroupFlags,
+    watching::{Watching, report_outages},
 };
+use crate::cli::{Context, exit, note};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

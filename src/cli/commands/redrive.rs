@@ -8,20 +8,18 @@ use std::{
 
 use anyhow::bail;
 use indicatif::{ProgressBar, ProgressFinish};
-
-use super::{as_of::past_time, topic};
-use crate::{
-    cli::{Context, change, exit::Interruptions, note},
-    common::model::{Timestamp, human::counted},
-    watch::{
-        cluster::Glob,
-        report::Table,
-        reset::{
-            TopicSelection, Tracker,
-            redrive::{Choice, Fate, NO_SOURCE, Redrive, Tally},
-        },
+use lagtop_client::cluster::Glob;
+use lagtop_common::model::{Timestamp, human::counted};
+use lagtop_watch::{
+    report::Table,
+    reset::{
+        TopicSelection, Tracker,
+        redrive::{Choice, Fate, NO_SOURCE, Redrive, Tally},
     },
 };
+
+use super::{as_of::past_time, topic};
+use crate::cli::{Context, change, exit::Interruptions, note};
 
 /// With `--execute` the preview reads only this much, so that a large topic is not read twice.
 const BRIEF_PREVIEW_BYTES: usize = 16 << 20;

@@ -3,15 +3,11 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context as _;
+use lagtop_tui::Session;
+use lagtop_watch::monitor::{Chronicle, Monitor, recording::Recording};
 
 use super::dashboard;
-use crate::{
-    cli::Context,
-    watch::{
-        monitor::{Chronicle, Monitor, recording::Recording},
-        tui::Session,
-    },
-};
+use crate::cli::Context;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

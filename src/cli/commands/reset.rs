@@ -9,26 +9,22 @@ use std::{
 };
 
 use anyhow::{Context as _, anyhow, bail};
+use lagtop_client::cluster::{GroupFilter, Scope};
+use lagtop_common::model::{
+    GroupId, OFFSETS_TOPIC, Offset, Timestamp, Unknown,
+    human::{counted, parse_span},
+};
+use lagtop_watch::reset::{
+    Action, Mode, Plan, Request, Selection, SourceGroup, Target, TopicSelection, keeps_offsets,
+    name_some, offsets_csv, offsets_csv::OffsetFile, typed,
+};
 
 use super::choosing::GroupFlags;
-use crate::{
-    cli::{
-        Connection, Context, change,
-        change::{ChangeFlags, MetadataFlag},
-        exit::Usage,
-        note,
-    },
-    common::model::{
-        GroupId, OFFSETS_TOPIC, Offset, Timestamp, Unknown,
-        human::{counted, parse_span},
-    },
-    watch::{
-        cluster::{GroupFilter, Scope},
-        reset::{
-            Action, Mode, Plan, Request, Selection, SourceGroup, Target, TopicSelection,
-            keeps_offsets, name_some, offsets_csv, offsets_csv::OffsetFile, typed,
-        },
-    },
+use crate::cli::{
+    Connection, Context, change,
+    change::{ChangeFlags, MetadataFlag},
+    exit::Usage,
+    note,
 };
 
 #[derive(Debug, clap::Args)]

@@ -1,7 +1,9 @@
 //! `lagtop serve`: the engine without a screen.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     process::ExitCode,
     sync::Arc,
 };

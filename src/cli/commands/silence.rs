@@ -1,23 +1,24 @@
 //! `lagtop silence`: keeps groups from paging for a time. Only a new silence needs a cluster.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     process::ExitCode,
     time::Duration,
 };
 
 use anyhow::Error;
+use lagtop_client::cluster::Glob;
+use lagtop_common::model::{
+    GroupId, Timestamp,
+    human::{counted, whole_span},
+    text::printable,
+};
+use lagtop_watch::{monitor::Silence, report::Table};
 
 use super::choosing::GroupFlags;
-use crate::{
-    cli::{Context, note},
-    common::model::{
-        GroupId, Timestamp,
-        human::{counted, whole_span},
-        text::printable,
-    },
-    watch::{cluster::Glob, monitor::Silence, report::Table},
-};
+use crate::cli::{Context, note};
 
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("groups").multiple(true).requires("length")))]

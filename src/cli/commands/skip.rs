@@ -2,13 +2,12 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode};
 
-use crate::{
-    cli::{
-        Context, change,
-        change::{ChangeFlags, MetadataFlag},
-    },
-    common::model::{GroupId, Offset, TopicName, TopicPartition},
-    watch::reset::{Action, DeadLetters, Request, typed},
+use lagtop_common::model::{GroupId, Offset, TopicName, TopicPartition};
+use lagtop_watch::reset::{Action, DeadLetters, Request, typed};
+
+use crate::cli::{
+    Context, change,
+    change::{ChangeFlags, MetadataFlag},
 };
 
 #[derive(Debug, clap::Args)]

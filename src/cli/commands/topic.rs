@@ -3,16 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::{Context as _, bail};
-
-use crate::{
-    cli::{Connection, Context, change, note},
-    common::model::{Snapshot, TopicName, TopicPartition, TopicSnapshot, human::counted},
-    watch::{
-        cluster::{NewTopic, Scope},
-        report::Table,
-        reset::{TopicSelection, select_topics},
-    },
+use lagtop_client::cluster::{NewTopic, Scope};
+use lagtop_common::model::{Snapshot, TopicName, TopicPartition, TopicSnapshot, human::counted};
+use lagtop_watch::{
+    report::Table,
+    reset::{TopicSelection, select_topics},
 };
+
+use crate::cli::{Connection, Context, change, note};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

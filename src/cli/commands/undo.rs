@@ -2,10 +2,9 @@
 
 use std::process::ExitCode;
 
-use crate::{
-    cli::{Context, change, change::ChangeFlags, note},
-    watch::reset::{Action, Request},
-};
+use lagtop_watch::reset::{Action, Request};
+
+use crate::cli::{Context, change, change::ChangeFlags, note};
 
 /// The changes of one command are all alike, and the preview lists their groups.
 const MAX_HEADINGS: usize = 5;

@@ -1,20 +1,22 @@
 //! `lagtop verify`: checks every byte of the data folder's logs, and that the engine can start on it.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     process::ExitCode,
 };
 
 use anyhow::bail;
-
-use crate::{
-    broker::engine::{self, Finding, OpenError},
-    cli::{Context, engine::engine_options, exit::Usage, note},
-    common::model::{
-        human::{counted, exact},
-        text::printable,
-    },
+use lagtop_broker::engine::{
+    Finding, OpenError, {self},
 };
+use lagtop_common::model::{
+    human::{counted, exact},
+    text::printable,
+};
+
+use crate::cli::{Context, engine::engine_options, exit::Usage, note};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -3,20 +3,18 @@
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use lagtop_common::model::{human, text::printable};
+use lagtop_watch::{
+    lag::{CatchUp, View},
+    monitor::{Monitor, look},
+    report::gate::{Backlog, Finding, Outcome},
+};
 
 use super::{
     limits::{LimitArgs, say},
     watching::Watching,
 };
-use crate::{
-    cli::{Context, exit, note},
-    common::model::{human, text::printable},
-    watch::{
-        lag::{CatchUp, View},
-        monitor::{Monitor, look},
-        report::gate::{Backlog, Finding, Outcome},
-    },
-};
+use crate::cli::{Context, exit, note};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -2,14 +2,11 @@
 
 use std::time::Duration;
 
-use crate::{
-    cli::{Context, note},
-    watch::{
-        cluster::Scope,
-        monitor::{Monitor, Settings},
-        tui::Config,
-    },
-};
+use lagtop_client::cluster::Scope;
+use lagtop_tui::Config;
+use lagtop_watch::monitor::{Monitor, Settings};
+
+use crate::cli::{Context, note};
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Watching {

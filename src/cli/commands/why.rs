@@ -2,7 +2,9 @@
 
 use std::{
     collections::BTreeMap,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     process::ExitCode,
     sync::Arc,
     time::Duration,
@@ -10,31 +12,27 @@ use std::{
 
 use anyhow::ensure;
 use futures_util::{StreamExt, stream::FuturesUnordered};
+use lagtop_client::cluster::{Cluster, Scope};
+use lagtop_common::model::{
+    GroupId, OFFSETS_TOPIC, Timestamp,
+    human::{parse_span, span},
+};
+use lagtop_watch::{
+    cause::is_worth_a_case,
+    inquiry::Inquirer,
+    lag::{GroupView, Verdict, View},
+    monitor::{Monitor, Period, Settings, Timeline, look_at, look_back, look_back_lately, retrace},
+    past::{Budget, Limits, moment::Blank},
+    report::why::{DeadLetters, Why, write_json, write_markdown},
+    reset::redrive,
+};
 
 use super::{
     as_of::{check_names, note_filter, only_kept, past_time},
     choosing::GroupFlags,
     watching::Watching,
 };
-use crate::{
-    cli::{Connection, Context, exit, note},
-    common::model::{
-        GroupId, OFFSETS_TOPIC, Timestamp,
-        human::{parse_span, span},
-    },
-    watch::{
-        cause::is_worth_a_case,
-        cluster::{Cluster, Scope},
-        inquiry::Inquirer,
-        lag::{GroupView, Verdict, View},
-        monitor::{
-            Monitor, Period, Settings, Timeline, look_at, look_back, look_back_lately, retrace,
-        },
-        past::{Budget, Limits, moment::Blank},
-        report::why::{DeadLetters, Why, write_json, write_markdown},
-        reset::redrive,
-    },
-};
+use crate::cli::{Connection, Context, exit, note};
 
 const MAX_CHARTS: usize = 10;
 /// A chart shows twice the time that the trouble has lasted, within these limits.

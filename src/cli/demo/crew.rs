@@ -2,18 +2,17 @@
 
 use std::time::Duration;
 
+use lagtop_broker::{
+    client,
+    client::{Engine, Offset, TopicPartition},
+};
+use lagtop_common::model::human::counted;
+
 use super::{
     feed::Feed,
     first_failure,
     scenarios::{GroupPlan, Habit},
     worker::Worker,
-};
-use crate::{
-    broker::{
-        client,
-        client::{Engine, Offset, TopicPartition},
-    },
-    common::model::human::counted,
 };
 
 const MAX_CONSUMERS: usize = 12;

@@ -2,11 +2,10 @@
 
 use std::{ops::Range, time::Duration};
 
+use lagtop_broker::client::{Header, NewRecord, Producer, Record, Result, TopicPartition};
+use lagtop_common::format::checksum;
+
 use super::scenarios::DEAD_LETTERS;
-use crate::{
-    broker::client::{Header, NewRecord, Producer, Record, Result, TopicPartition},
-    common::format::checksum,
-};
 
 /// In the life of a consumer. It is over when the dashboard opens, so these records pass once they are sent back.
 const OUTAGE: Range<Duration> = Duration::from_secs(40)..Duration::from_secs(60);

@@ -3,13 +3,13 @@
 use std::{f64::consts::TAU, time::Duration};
 
 use fastrand::Rng;
+use lagtop_broker::client::{
+    Engine, Header, NewRecord, Offset, Producer, Result, Timestamp, TopicPartition,
+};
 
 use super::{
     payloads,
     scenarios::{TopicPlan, Trouble},
-};
-use crate::broker::client::{
-    Engine, Header, NewRecord, Offset, Producer, Result, Timestamp, TopicPartition,
 };
 
 const CUSTOMERS: std::ops::Range<i32> = 10_000..100_000;

@@ -17,22 +17,27 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        mpsc::{self, RecvTimeoutError},
+        mpsc::{
+            RecvTimeoutError, {self},
+        },
     },
-    thread::{self, JoinHandle},
+    thread::{
+        JoinHandle, {self},
+    },
     time::{Duration, Instant},
 };
 
 pub use crew::Crew;
 use feed::Feed;
+use lagtop_broker::{
+    client::{
+        Engine, {self},
+    },
+    engine::Options,
+};
 use parking_lot::Mutex;
 pub use payloads::Schemas;
 pub use scenarios::{SCENARIOS, Scenario};
-
-use crate::broker::{
-    client::{self, Engine},
-    engine::Options,
-};
 
 const TICK: Duration = Duration::from_millis(100);
 const PAST_TICK: Duration = Duration::from_millis(500);

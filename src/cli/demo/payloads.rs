@@ -3,10 +3,9 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 use fastrand::Rng;
+use lagtop_client::cluster::{Registry, RegistryError};
 use prost_reflect::prost::encoding::encode_varint;
 use serde_json::json;
-
-use crate::watch::cluster::{Registry, RegistryError};
 
 /// The id of the payments' Avro schema.
 const PAYMENT_SCHEMA: u8 = 7;

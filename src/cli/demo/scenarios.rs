@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use lagtop_broker::client::Assignor;
+
 use super::payloads::Payload;
-use crate::broker::client::Assignor;
 
 #[derive(Debug)]
 pub struct Scenario {

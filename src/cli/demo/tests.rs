@@ -1,7 +1,8 @@
 //! The stage on a clock of the test's own.
 
+use lagtop_broker::client::TopicPartition;
+
 use super::*;
-use crate::broker::client::TopicPartition;
 
 fn set(scenario: &'static Scenario) -> (Stage, Engine, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();

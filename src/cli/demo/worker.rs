@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use lagtop_broker::client::{
+    Consumer, Engine, Isolation, OffsetReset, Producer, Record, Result, TopicPartition,
+};
+
 use super::{
     dead_letters::ship,
     payloads::can_be_billed,
     scenarios::{GroupPlan, Habit},
-};
-use crate::broker::client::{
-    Consumer, Engine, Isolation, OffsetReset, Producer, Record, Result, TopicPartition,
 };
 
 /// Small batches keep a slow consumer's commits moving on all of its partitions.

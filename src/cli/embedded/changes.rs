@@ -1,19 +1,17 @@
 //! Changing the engine on an operator's behalf.
 
-use crate::{
-    broker::{
-        engine::{Engine, Error, groups::Exchange},
-        group::{CheckpointRefused, PartitionCommit},
-    },
-    common::{
-        format::offsets_topic::OffsetValue,
-        model::{GroupId, Offset, TopicName, TopicPartition, Unknown},
-        wire::ErrorCode,
-    },
-    watch::cluster::{
-        ClusterError, CommitMode, CommitOutcome, NewOffset, NewRecord, NewTopic, Refusal,
-        Sequenced, Stored,
-    },
+use lagtop_broker::{
+    engine::{Engine, Error, groups::Exchange},
+    group::{CheckpointRefused, PartitionCommit},
+};
+use lagtop_client::cluster::{
+    ClusterError, CommitMode, CommitOutcome, NewOffset, NewRecord, NewTopic, Refusal, Sequenced,
+    Stored,
+};
+use lagtop_common::{
+    format::offsets_topic::OffsetValue,
+    model::{GroupId, Offset, TopicName, TopicPartition, Unknown},
+    wire::ErrorCode,
 };
 
 pub fn commit(

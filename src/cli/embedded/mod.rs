@@ -13,20 +13,16 @@ mod transactions;
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
-
-use crate::{
-    broker::{engine::Engine, server::NODE_ID},
-    common::model::{
-        GroupId, Isolation, Offset, Placement, Snapshot, Timestamp, TopicName, TopicPartition,
-        Unknown,
-    },
-    watch::cluster::{
-        ActiveProducer, Answer, Cleanup, Cluster, ClusterError, CommitMode, CommitOutcome,
-        FetchQuota, Fetched, NewOffset, NewRecord, NewTopic, OpenTransaction, OpenTransactions,
-        Read, Refusal, Scope, TransactionalProducer,
-    },
+use lagtop_broker::{engine::Engine, server::NODE_ID};
+use lagtop_client::cluster::{
+    ActiveProducer, Answer, Cleanup, Cluster, ClusterError, CommitMode, CommitOutcome, FetchQuota,
+    Fetched, NewOffset, NewRecord, NewTopic, OpenTransaction, OpenTransactions, Read, Refusal,
+    Scope, TransactionalProducer,
 };
+use lagtop_common::model::{
+    GroupId, Isolation, Offset, Placement, Snapshot, Timestamp, TopicName, TopicPartition, Unknown,
+};
+use parking_lot::Mutex;
 
 pub struct Embedded {
     engine: Arc<Engine>,

@@ -4,17 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
+use lagtop_client::cluster::{Answer, Batch, TransactionalProducer};
+use lagtop_common::{
+    format::batch::Producer,
+    model::{Offset, TopicPartition},
+};
 
 use super::{
     Embedded,
     changes::{failure, produce},
-};
-use crate::{
-    common::{
-        format::batch::Producer,
-        model::{Offset, TopicPartition},
-    },
-    watch::cluster::{Answer, Batch, TransactionalProducer},
 };
 
 struct Session<'a> {

@@ -3,14 +3,11 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-
-use crate::{
-    broker::engine::{Engine, Error},
-    common::{
-        model::{GroupSnapshot, Isolation, Record, Snapshot, TopicName, Unknown},
-        wire::ErrorCode,
-    },
-    watch::cluster::{Cleanup, Fetched, Read, ReadBudget, Scope},
+use lagtop_broker::engine::{Engine, Error};
+use lagtop_client::cluster::{Cleanup, Fetched, Read, ReadBudget, Scope};
+use lagtop_common::{
+    model::{GroupSnapshot, Isolation, Record, Snapshot, TopicName, Unknown},
+    wire::ErrorCode,
 };
 
 pub fn snapshot(engine: &Engine, scope: &Scope) -> Snapshot {

@@ -1,14 +1,15 @@
 //! The engine's open transactions. It checks every write against its coordinator, so none can hang.
 
-use super::{changes::failure, reads::unknown};
-use crate::{
-    broker::{
-        engine::{ActiveProducer, Engine, Stage},
-        server::NODE_ID,
-    },
-    common::model::{TopicPartition, Unknown},
-    watch::cluster::{self, Coordinated, OpenTransaction, Refusal, Standing},
+use lagtop_broker::{
+    engine::{ActiveProducer, Engine, Stage},
+    server::NODE_ID,
 };
+use lagtop_client::cluster::{
+    Coordinated, OpenTransaction, Refusal, Standing, {self},
+};
+use lagtop_common::model::{TopicPartition, Unknown};
+
+use super::{changes::failure, reads::unknown};
 
 pub fn producers(
     engine: &Engine,

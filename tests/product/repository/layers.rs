@@ -1,4 +1,4 @@
-//! Who may use what. Visibility cannot keep one sibling module from another, so this does.
+//! Who may use what. Cargo keeps the crates apart, and this the modules within them.
 
 use std::{fs, path::Path};
 
@@ -19,26 +19,26 @@ const ARROWS: &[(&str, &[&str])] = &[
     ),
     ("broker::server", &["broker::engine"]),
     ("broker::client", &["broker::server"]),
-    ("watch::document", &[]),
-    ("watch::route", &[]),
-    ("watch::http", &["watch::route"]),
+    ("client::document", &[]),
+    ("client::route", &[]),
+    ("client::http", &["client::route"]),
     (
-        "watch::cluster",
+        "client::cluster",
         &[
             "common::disk",
             "common::format",
-            "watch::document",
-            "watch::http",
+            "client::document",
+            "client::http",
         ],
     ),
-    ("watch::records", &["watch::cluster"]),
+    ("client::records", &["client::cluster"]),
     ("watch::lag", &[]),
-    ("watch::past", &["watch::cluster", "watch::lag"]),
+    ("watch::past", &["client::cluster", "watch::lag"]),
     ("watch::applications", &["watch::past"]),
     ("watch::monitor", &["watch::applications"]),
-    ("watch::mirror", &["watch::records"]),
+    ("watch::mirror", &["client::records"]),
     ("watch::reset", &["watch::past", "watch::mirror"]),
-    ("watch::cause", &["watch::records", "watch::lag"]),
+    ("watch::cause", &["client::records", "watch::lag"]),
     ("watch::inquiry", &["watch::cause", "watch::reset"]),
     ("watch::notify", &["watch::report", "watch::inquiry"]),
     ("watch::plot", &[]),
@@ -51,11 +51,8 @@ const ARROWS: &[(&str, &[&str])] = &[
             "watch::plot",
         ],
     ),
-    (
-        "watch::tui",
-        &["watch::monitor", "watch::inquiry", "watch::plot"],
-    ),
-    ("cli", &["broker::client", "watch::notify", "watch::tui"]),
+    ("tui", &["watch::monitor", "watch::inquiry", "watch::plot"]),
+    ("cli", &["broker::client", "watch::notify", "tui"]),
 ];
 const PURE: &[&str] = &[
     "common::format",
@@ -84,7 +81,8 @@ fn sources() -> Vec<(String, String)> {
         let lines: Vec<&str> = [""].into_iter().chain(code.lines()).collect();
         let mut kept = String::new();
         for pair in lines.windows(2) {
-            if pair[0] == "#[cfg(test)]" || pair[1].trim_start().starts_with("//") {
+            let is_for_tests = ["#[cfg(test)]", "#[cfg(any(test"].map(|it| pair[0].starts_with(it));
+            if is_for_tests.contains(&true) || pair[1].trim_start().starts_with("//") {
                 continue;
             }
             kept = kept + pair[1] + "\n";
@@ -92,8 +90,9 @@ fn sources() -> Vec<(String, String)> {
                 && let Some(name) = name.strip_suffix(';')
             {
                 let child = format!("{module}::{name}");
-                let path = root().join("src").join(child.replace("::", "/"));
-                let candidates = [path.join("mod.rs"), path.with_extension("rs")];
+                let path = file.with_file_name(name);
+                let below = file.with_extension("").join(name).with_extension("rs");
+                let candidates = [below, path.join("mod.rs"), path.with_extension("rs")];
                 let file = candidates.iter().find(|path| path.exists()).unwrap();
                 visit(file, child, found);
             }
@@ -101,10 +100,11 @@ fn sources() -> Vec<(String, String)> {
         found.push((module, kept));
     }
     let mut found = Vec::new();
-    for half in ["common", "broker", "watch", "cli"] {
-        let file = root().join("src").join(half).join("mod.rs");
-        visit(&file, half.to_owned(), &mut found);
+    for name in ["common", "broker", "client", "watch", "tui"] {
+        let file = root().join("crates").join(name).join("src/lib.rs");
+        visit(&file, name.to_owned(), &mut found);
     }
+    visit(&root().join("src/cli/mod.rs"), "cli".to_owned(), &mut found);
     found
 }
 
@@ -144,10 +144,14 @@ fn may_use(layer: &str, other: &str) -> bool {
     other == layer || other == "common::model" || direct.iter().any(|next| may_use(next, other))
 }
 
-/// The path from the crate's root, if it starts inside the crate.
+/// The path from the workspace's root, if it starts inside the workspace.
 fn absolute(module: &str, path: &str) -> Option<String> {
+    if let Some(rest) = path.strip_prefix("crate::") {
+        let own = module.split("::").next().filter(|own| *own != "cli");
+        return Some(own.map_or(rest.to_owned(), |own| format!("{own}::{rest}")));
+    }
     let Some(rest) = path.strip_prefix("super::") else {
-        return path.strip_prefix("crate::").map(str::to_owned);
+        return path.strip_prefix("lagtop_").map(str::to_owned);
     };
     let parent = module.rsplit_once("::").map(|(parent, _)| parent);
     let below = || parent.map_or(rest.to_owned(), |parent| format!("{parent}::{rest}"));
@@ -159,8 +163,8 @@ fn trespasses(module: &str, code: &str) -> Vec<String> {
     let layer = layer_of(module).unwrap_or_else(|| panic!("{module} has no arrows"));
     let is_forbidden = |path: &String| match absolute(module, path) {
         Some(inner) => {
-            let names_a_backend = is_within(&inner, "watch::cluster::remote")
-                && !matches!(layer, "watch::cluster" | "cli");
+            let names_a_backend = is_within(&inner, "client::cluster::remote")
+                && !matches!(layer, "client::cluster" | "cli");
             let only_scopes = module != layer && is_within(module, &inner);
             names_a_backend
                 || !(only_scopes || layer_of(&inner).is_some_and(|used| may_use(layer, used)))
@@ -178,7 +182,7 @@ fn trespasses(module: &str, code: &str) -> Vec<String> {
 fn every_module_keeps_to_its_arrows() {
     let mut found = Vec::new();
     for (module, code) in sources() {
-        if !["common", "broker", "watch"].contains(&&*module) {
+        if !["common", "broker", "client", "watch"].contains(&&*module) {
             let paths = trespasses(&module, &code).into_iter();
             found.extend(paths.map(|path| format!("{module} uses {path}")));
         }
@@ -189,15 +193,12 @@ fn every_module_keeps_to_its_arrows() {
 #[test]
 fn a_trespass_is_found_however_it_is_spelt() {
     for (module, code) in [
-        ("watch::tui", "use crate::broker::engine::Engine;"),
-        (
-            "watch::tui",
-            "use crate::{common::model::Offset, broker::{engine::Engine}};",
-        ),
-        ("watch::tui", "fn open() { crate::Engine::open(path) }"),
-        ("watch::tui::layout", "use super::super::super::broker;"),
-        ("watch::tui", "use crate::watch::cluster::{Read, remote};"),
-        ("broker::server", "use crate::watch::lag::Lag;"),
+        ("watch::lag", "use crate::monitor::Monitor;"),
+        ("watch::lag", "use crate::{lag::Lag, monitor::{Monitor}};"),
+        ("watch::lag", "fn open() { crate::monitor::open(path) }"),
+        ("watch::lag::view", "use super::super::monitor;"),
+        ("tui", "use lagtop_client::cluster::{Read, remote};"),
+        ("tui", "use lagtop_watch::report::Format;"),
         ("watch::lag", "use std::{fs, time::Duration};"),
         ("watch::lag", "use std::{time::Duration, fs::File};"),
         ("broker::group", "let at = Timestamp::now();"),
@@ -213,6 +214,6 @@ fn unsafe_code_lives_in_two_files() {
     sources.retain(|(_, code)| code.contains("unsafe_code"));
     let mut modules: Vec<_> = sources.iter().map(|(module, _)| module).collect();
     modules.sort();
-    let gss = "watch::cluster::remote::security::kerberos::gss";
-    assert_eq!(modules, ["common::disk::map", gss]);
+    let gss = "client::cluster::remote::security::kerberos::gss";
+    assert_eq!(modules, [gss, "common::disk::map"]);
 }

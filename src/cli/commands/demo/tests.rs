@@ -2,17 +2,15 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use lagtop_common::model::TopicPartition;
+use lagtop_watch::{
+    cause::{Cause, Kind},
+    lag::{GroupView, Verdict, View},
+    reset::{Action, Consent, Mode, Request, Tracker},
+};
 use parking_lot::Mutex;
 
 use super::*;
-use crate::{
-    common::model::TopicPartition,
-    watch::{
-        cause::{Cause, Kind},
-        lag::{GroupView, Verdict, View},
-        reset::{Action, Consent, Mode, Request, Tracker},
-    },
-};
 
 const PATIENCE: Duration = Duration::from_secs(90);
 

@@ -7,34 +7,35 @@
 mod placement;
 
 use std::{
-    io::{self, BufRead, BufReader, Read},
+    io::{
+        BufRead, BufReader, Read, {self},
+    },
     process::ExitCode,
 };
 
 use anyhow::{Context as _, bail};
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
-
 use futures_util::future::join_all;
+use lagtop_client::{
+    cluster::{NewRecord, NewTopic},
+    records::{
+        append,
+        lines::{
+            Parsed, {self},
+        },
+    },
+};
+use lagtop_common::model::{
+    TopicPartition,
+    human::{counted, exact},
+};
+use lagtop_watch::reset::{TopicSelection, typed};
 use tokio::sync::mpsc;
 
 use self::placement::{Placed, Placement};
 use super::topic;
-use crate::{
-    cli::{Connection, Context, exit::Usage, note},
-    common::model::{
-        TopicPartition,
-        human::{counted, exact},
-    },
-    watch::{
-        cluster::{NewRecord, NewTopic},
-        records::{
-            append,
-            lines::{self, Parsed},
-        },
-        reset::{TopicSelection, typed},
-    },
-};
+use crate::cli::{Connection, Context, exit::Usage, note};
 
 /// A record this long still fits Kafka's default limit for a batch.
 const MAX_LINE_BYTES: usize = 1_000_000;

@@ -3,14 +3,11 @@
 use std::{ops::Range, time::Duration};
 
 use anyhow::{anyhow, bail};
-
-use crate::{
-    common::model::{Timestamp, TopicPartition, TopicSnapshot},
-    watch::{
-        cluster::{NewRecord, Partitioner},
-        records::{lines::Parsed, origin},
-    },
+use lagtop_client::{
+    cluster::{NewRecord, Partitioner},
+    records::{lines::Parsed, origin},
 };
+use lagtop_common::model::{Timestamp, TopicPartition, TopicSnapshot};
 
 /// So many records without a key take turns one by one. Later ones go in runs, since each run is one request.
 const SINGLE_TURNS: usize = 200;

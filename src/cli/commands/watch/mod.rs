@@ -6,6 +6,11 @@ use std::{io::Write, pin::pin, process::ExitCode};
 
 use anyhow::bail;
 use futures_util::future::{join_all, select_all};
+use lagtop_common::model::{Timestamp, text::printable};
+use lagtop_watch::{
+    notify::{Lines, Sender, sample},
+    report::Exported,
+};
 use setup::{Plan, Watch, check_routes, plan, receivers_of};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -14,17 +19,10 @@ use super::{
     export::{Exporter, consumers_needed},
     watching::Watching,
 };
-use crate::{
-    cli::{
-        Context,
-        exit::{Usage, interrupted},
-        note,
-    },
-    common::model::{Timestamp, text::printable},
-    watch::{
-        notify::{Lines, Sender, sample},
-        report::Exported,
-    },
+use crate::cli::{
+    Context,
+    exit::{Usage, interrupted},
+    note,
 };
 
 #[derive(Debug, clap::Args)]

@@ -6,17 +6,15 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context as _, anyhow};
 use futures_util::future::try_join_all;
+use lagtop_client::cluster::GroupFilter;
+use lagtop_common::disk::RealDisk;
+use lagtop_watch::{
+    monitor::{Monitor, Origin},
+    notify::{Heir, Notifier, Outbox, Receiver, Route, Sender, receivers},
+};
 
 use super::Args;
-use crate::{
-    cli::{Connection, Context, exit::Usage, note},
-    common::disk::RealDisk,
-    watch::{
-        cluster::GroupFilter,
-        monitor::{Monitor, Origin},
-        notify::{Heir, Notifier, Outbox, Receiver, Route, Sender, receivers},
-    },
-};
+use crate::cli::{Connection, Context, exit::Usage, note};
 
 pub struct Plan {
     context: Context,

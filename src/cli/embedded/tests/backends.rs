@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::contract::{Subject, holds_for};
-use crate::{
-    broker::{
-        engine::{Engine, Options},
-        server::{ListenOptions, Listener, Server},
-    },
-    cli::embedded::Embedded,
-    common::wire::ApiKey,
-    testing::{relay, waiting::PATIENCE},
-    watch::cluster::remote::{Properties, Remote},
+use lagtop_broker::{
+    engine::{Engine, Options},
+    server::{ListenOptions, Listener, Server},
 };
+use lagtop_client::cluster::remote::{Properties, Remote};
+use lagtop_common::{
+    testing::{relay, waiting::PATIENCE},
+    wire::ApiKey,
+};
+
+use super::contract::{Subject, holds_for};
+use crate::cli::embedded::Embedded;
 
 const BOTH_PROTOCOLS: &[&str] = &["classic", "consumer"];
 

@@ -2,13 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::{
-    broker::client::{Consumer, Engine, NewRecord, OffsetReset},
-    cli::embedded::Embedded,
-    common::model::Offset,
-    testing::cluster::orders,
-    watch::reset::*,
-};
+use lagtop_broker::client::{Consumer, Engine, NewRecord, OffsetReset};
+use lagtop_common::model::Offset;
+use lagtop_watch::{reset::*, testing::cluster::orders};
+
+use crate::cli::embedded::Embedded;
 
 fn first_offset(consumer: &mut Consumer) -> Offset {
     consumer.poll(Duration::from_secs(60)).unwrap()[0].offset

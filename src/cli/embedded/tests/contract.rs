@@ -3,16 +3,15 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use lagtop_client::cluster::*;
+use lagtop_common::{
+    model::*,
+    testing::waiting::{PATIENCE, eventually},
+};
 use rdkafka::{
     ClientConfig,
     consumer::{BaseConsumer, Consumer},
     producer::{BaseProducer, BaseRecord, Producer},
-};
-
-use crate::{
-    common::model::*,
-    testing::waiting::{PATIENCE, eventually},
-    watch::cluster::*,
 };
 
 pub struct Subject {

@@ -5,21 +5,20 @@ mod changes;
 mod contract;
 mod pace;
 
-use super::*;
-use crate::{
-    broker::{
-        engine::Options,
-        group::{Caller, Client, Join, Protocol, SyncRequest},
+use lagtop_broker::{
+    engine::Options,
+    group::{Caller, Client, Join, Protocol, SyncRequest},
+};
+use lagtop_common::{
+    format::{
+        events,
+        member::{CONSUMER_PROTOCOL, encode_assignment},
     },
-    common::{
-        format::{
-            events,
-            member::{CONSUMER_PROTOCOL, encode_assignment},
-        },
-        model::{EVENTS_TOPIC, OFFSETS_TOPIC},
-    },
+    model::{EVENTS_TOPIC, OFFSETS_TOPIC},
     testing::disk::{Fault, SimulatedDisk},
 };
+
+use super::*;
 
 fn orders() -> TopicPartition {
     TopicPartition::new("orders", 0)

@@ -2,18 +2,15 @@
 
 use std::time::Duration;
 
-use super::backends::OwnEngine;
-use crate::{
-    cli::embedded::Embedded,
-    common::model::{Snapshot, Timestamp, TopicPartition},
-    watch::{
-        cluster::{
-            Cluster, CommitMode, NewOffset, NewRecord, Pace, Rounds, Scope,
-            remote::{Properties, Remote},
-        },
-        lag::{Analyzer, Observation, Thresholds},
-    },
+use lagtop_client::cluster::{
+    Cluster, CommitMode, NewOffset, NewRecord, Pace, Rounds, Scope,
+    remote::{Properties, Remote},
 };
+use lagtop_common::model::{Snapshot, Timestamp, TopicPartition};
+use lagtop_watch::lag::{Analyzer, Observation, Thresholds};
+
+use super::backends::OwnEngine;
+use crate::cli::embedded::Embedded;
 
 const POLL: Duration = Duration::from_secs(2);
 const PARTITIONS: i32 = 30;

@@ -1,0 +1,81 @@
+//! Plain text in aligned columns. Cells are escaped here, so any text may be passed in.
+
+use std::io::{
+    Write, {self},
+};
+
+use lagtop_common::model::text::printable;
+use unicode_width::UnicodeWidthStr;
+
+const GUTTER: usize = 2;
+/// Escaping keeps it out of the cells.
+const CELL_END: u8 = b'\t';
+
+pub struct Table {
+    /// Each column's width, and whether it is right-aligned.
+    columns: Vec<(usize, bool)>,
+    /// All cells, each ended by [`CELL_END`]: one string for each would dominate a report of 50,000 rows.
+    text: String,
+}
+
+impl Table {
+    /// A heading that starts with `>` makes its column right-aligned.
+    pub fn new(headings: &[&str]) -> Self {
+        let columns = headings
+            .iter()
+            .map(|heading| (0, heading.starts_with('>')))
+            .collect();
+        let mut table = Self {
+            columns,
+            text: String::new(),
+        };
+        table.row(
+            headings
+                .iter()
+                .map(|heading| heading.trim_start_matches('>')),
+        );
+        table
+    }
+
+    /// Missing cells are blank.
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
+        let mut cells = cells.into_iter();
+        for (column_width, _) in &mut self.columns {
+            let cell = cells.next();
+            let cell = cell.as_ref().map_or("", AsRef::as_ref);
+            let width = if cell.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+                self.text.push_str(cell);
+                cell.len()
+            } else {
+                let escaped = printable(cell);
+                self.text.push_str(&escaped);
+                escaped.width()
+            };
+            *column_width = width.max(*column_width);
+            self.text.push(CELL_END.into());
+        }
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let (mut line, mut rest) = (Vec::new(), self.text.as_str());
+        let is_ascii = rest.is_ascii();
+        while !rest.is_empty() {
+            line.clear();
+            let mut column_start = 0;
+            for &(column_width, right_aligned) in &self.columns {
+                let length = rest.bytes().take_while(|byte| *byte != CELL_END).count();
+                let cell = &rest[..length];
+                let padding = column_width - if is_ascii { length } else { cell.width() };
+                if !cell.is_empty() {
+                    line.resize(column_start + if right_aligned { padding } else { 0 }, b' ');
+                    line.extend_from_slice(cell.as_bytes());
+                }
+                column_start += length + padding + GUTTER;
+                rest = &rest[length + 1..];
+            }
+            out.write_all(line.trim_ascii_end())?;
+            out.write_all(b"\n")?;
+        }
+        Ok(())
+    }
+}

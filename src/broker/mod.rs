@@ -1,8 +1,0 @@
-//! The embedded log engine. It never names the watcher.
-
-pub mod client;
-pub mod engine;
-pub mod group;
-pub mod server;
-pub mod storage;
-mod txn;
