@@ -60,12 +60,6 @@ fn allow_huge_pages(are_allowed: bool) {
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    if cli.command.is_some()
-        && (cli.dashboard != Default::default() || cli.groups != Default::default())
-    {
-        let advice = "--group, --match, --ignore, --theme, --ascii and --interval go after the name of a command that takes them";
-        return Err(exit::Usage(advice.to_owned()).into());
-    }
     let context = Context::new(cli.options)?;
     let has_screen = cli
         .command

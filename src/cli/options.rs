@@ -1,7 +1,8 @@
-//! The flags that every command takes.
+//! The flags that commands share. Each command names those that it takes, and they may also stand before its name.
 
 use std::{path::PathBuf, time::Duration};
 
+use clap::{Arg, Args};
 use lagtop_client::route::{Mapping, Route};
 use lagtop_common::model::human::parse_span;
 
@@ -11,50 +12,50 @@ const ENGINE: &str = "Embedded engine";
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
     /// Use the Kafka cluster at these brokers, like host1:9092,host2:9092
-    #[arg(short, long, global = true, value_name = "HOSTS", help_heading = CLUSTER)]
+    #[arg(short, long, value_name = "HOSTS", help_heading = CLUSTER)]
     pub bootstrap_server: Option<String>,
     /// A client.properties file with the cluster's TLS and SASL settings
-    #[arg(long, global = true, value_name = "FILE", help_heading = CLUSTER)]
+    #[arg(long, value_name = "FILE", help_heading = CLUSTER)]
     pub command_config: Option<PathBuf>,
     /// Use a cluster named in config.toml; the dashboard, why and watch take several
-    #[arg(long, global = true, value_name = "NAME", help_heading = CLUSTER)]
+    #[arg(long, value_name = "NAME", help_heading = CLUSTER)]
     pub cluster: Vec<String>,
     /// Dial another address for one that a broker advertises, like kafka-1:9092=localhost:19092; may be repeated
-    #[arg(long, global = true, value_name = "ADVERTISED=REACHABLE", help_heading = CLUSTER)]
+    #[arg(long, value_name = "ADVERTISED=REACHABLE", help_heading = CLUSTER)]
     pub map: Vec<Mapping>,
     /// Reach the cluster through a socks5h://, socks5:// or http:// proxy
-    #[arg(long, global = true, value_name = "URL", help_heading = CLUSTER)]
+    #[arg(long, value_name = "URL", help_heading = CLUSTER)]
     pub proxy: Option<String>,
     /// Decode Avro, Protobuf and JSON Schema records with the schemas of this registry
-    #[arg(long, global = true, value_name = "URL", help_heading = CLUSTER)]
+    #[arg(long, value_name = "URL", help_heading = CLUSTER)]
     pub schema_registry: Option<String>,
     /// How long a cluster may take to answer [default: 10s]
-    #[arg(long, global = true, value_name = "SPAN", value_parser = parse_span, help_heading = CLUSTER)]
+    #[arg(long, value_name = "SPAN", value_parser = parse_span, help_heading = CLUSTER)]
     pub request_timeout: Option<Duration>,
     /// Refuse every change to offsets, groups and topics
-    #[arg(long, global = true, help_heading = CLUSTER)]
+    #[arg(long, help_heading = CLUSTER)]
     pub read_only: bool,
     /// Log each connection and request to standard error, or to a file under the dashboard
-    #[arg(long, global = true, help_heading = CLUSTER)]
+    #[arg(long, help_heading = CLUSTER)]
     pub verbose: bool,
     /// Neither read nor add to the history that lagtop keeps on disk
-    #[arg(long, global = true, help_heading = CLUSTER)]
+    #[arg(long, help_heading = CLUSTER)]
     pub no_history: bool,
 
     /// The engine's folder [default: ~/.local/share/lagtop]
-    #[arg(long, global = true, value_name = "DIR", help_heading = ENGINE)]
+    #[arg(long, value_name = "DIR", help_heading = ENGINE)]
     pub data_dir: Option<PathBuf>,
     /// Where the engine listens [default: 127.0.0.1:9092]
-    #[arg(long, global = true, value_name = "ADDR", help_heading = ENGINE)]
+    #[arg(long, value_name = "ADDR", help_heading = ENGINE)]
     pub listen: Option<String>,
     /// Let --listen go beyond loopback, although the engine has no authentication
-    #[arg(long, global = true, help_heading = ENGINE)]
+    #[arg(long, help_heading = ENGINE)]
     pub allow_remote: bool,
     /// The address that clients are told to use, for applications in containers
-    #[arg(long, global = true, value_name = "HOST:PORT", help_heading = ENGINE)]
+    #[arg(long, value_name = "HOST:PORT", help_heading = ENGINE)]
     pub advertise: Option<String>,
     /// Sync writes within a second (interval, the default) or before acknowledging them (always)
-    #[arg(long, global = true, value_name = "WHEN", hide_possible_values = true, help_heading = ENGINE)]
+    #[arg(long, value_name = "WHEN", hide_possible_values = true, help_heading = ENGINE)]
     pub sync: Option<SyncMode>,
 }
 
@@ -64,6 +65,39 @@ pub enum SyncMode {
     Interval,
     /// Before the acknowledgement
     Always,
+}
+
+/// For a command that stays, and so may serve the engine meanwhile.
+pub fn staying() -> Vec<Arg> {
+    let all = Options::augment_args(clap::Command::new(""));
+    // Clap hands the value of a global flag up to where `Options` reads it.
+    Vec::from_iter(all.get_arguments().map(|flag| flag.clone().global(true)))
+}
+
+/// For one that adds records and ends.
+pub fn writing() -> Vec<Arg> {
+    without(staying(), &["listen", "allow_remote", "advertise"])
+}
+
+/// For any other that opens a cluster.
+pub fn connecting() -> Vec<Arg> {
+    without(writing(), &["sync"])
+}
+
+pub fn serving() -> Vec<Arg> {
+    let is_wanted =
+        |flag: &Arg| flag.get_help_heading() == Some(ENGINE) || flag.get_id() == "verbose";
+    staying().into_iter().filter(is_wanted).collect()
+}
+
+pub fn only(ids: &[&str]) -> Vec<Arg> {
+    let is_wanted = |flag: &Arg| ids.contains(&flag.get_id().as_str());
+    staying().into_iter().filter(is_wanted).collect()
+}
+
+fn without(mut flags: Vec<Arg>, ids: &[&str]) -> Vec<Arg> {
+    flags.retain(|flag| !ids.contains(&flag.get_id().as_str()));
+    flags
 }
 
 impl Options {

@@ -1,12 +1,12 @@
 //! The command line as people meet it: examples, help that fits each command, and hints.
 
 use clap::{
-    Arg, ArgMatches, Args, CommandFactory, FromArgMatches,
+    Arg, ArgMatches, CommandFactory, FromArgMatches,
     error::{ContextKind, ContextValue, ErrorKind},
     parser::ValueSource,
 };
 
-use super::{Cli, options::Options};
+use super::Cli;
 
 const INTRODUCTION: &str = "\
 Who is behind, why, and how to fix it safely: consumer lag for Kafka and an embedded engine.
@@ -19,67 +19,50 @@ Who is behind, why, and how to fix it safely: consumer lag for Kafka and an embe
 Without a command, lagtop opens the dashboard.
 Without -b or --cluster, it uses its own embedded engine, and no Kafka cluster.";
 
-/// Whether a global flag does anything for a command. Clap takes them all everywhere, also before its name.
-fn applies(flag: &str, command: &str) -> bool {
-    let stays = matches!(
-        command,
-        "serve" | "wait" | "export" | "record" | "consume" | "watch" | "why"
-    );
-    match (flag, command) {
-        (_, "completions" | "man" | "replay") => false,
-        (_, "demo") => matches!(flag, "read_only" | "verbose"),
-        (_, "verify") => matches!(flag, "read_only" | "data_dir"),
-        ("listen" | "allow_remote" | "advertise", _) => stays,
-        ("sync", _) => stays || matches!(command, "topic" | "produce" | "redrive"),
-        (_, "serve") => matches!(flag, "data_dir" | "verbose"),
-        _ => true,
-    }
-}
-
 pub fn command() -> clap::Command {
-    let root = Cli::command()
+    Cli::command()
         .about(INTRODUCTION.lines().next())
-        .long_about(INTRODUCTION);
-    let globals = Vec::from_iter(
-        root.get_arguments()
-            .filter(|it| it.is_global_set())
-            .cloned(),
-    );
-    // A command's own copy of a flag takes the place of the inherited one.
-    root.mut_subcommands(|command| {
-        let name = command.get_name().to_owned();
-        let idle = globals
-            .iter()
-            .filter(|it| !applies(it.get_id().as_str(), &name));
-        command.args(idle.map(|flag| flag.clone().hide(true)))
-    })
+        .long_about(INTRODUCTION)
 }
 
 /// Exits after help, or on a mistake.
 pub(super) fn parse() -> Cli {
     // Long help would give each flag three lines, so both kinds show the short one.
-    let command = command().about(INTRODUCTION).long_about(None);
-    let parsed = command.try_get_matches().and_then(|matches| {
-        refuse_idle_flags(&matches)?;
+    let mut command = command().about(INTRODUCTION).long_about(None);
+    let parsed = command.try_get_matches_from_mut(std::env::args_os());
+    let parsed = parsed.and_then(|matches| {
+        check_flags_before_name(&command, &matches)?;
         Cli::from_arg_matches(&matches)
     });
     parsed.unwrap_or_else(|error| with_address_hint(error).exit())
 }
 
-fn refuse_idle_flags(matches: &ArgMatches) -> Result<(), clap::Error> {
-    let Some((name, given)) = matches.subcommand() else {
+/// Clap takes all of the dashboard's flags there, whichever command follows.
+fn check_flags_before_name(root: &clap::Command, matches: &ArgMatches) -> Result<(), clap::Error> {
+    let Some(command) = matches
+        .subcommand_name()
+        .and_then(|name| root.find_subcommand(name))
+    else {
         return Ok(());
     };
-    let flags = Options::augment_args(clap::Command::new(""));
-    let idle = flags.get_arguments().find(|flag| {
-        let id = flag.get_id().as_str();
-        let sources = [matches, given].map(|it| it.value_source(id));
-        !applies(id, name) && sources.contains(&Some(ValueSource::CommandLine))
-    });
-    idle.and_then(Arg::get_long).map_or(Ok(()), |flag| {
-        let advice = format!("lagtop {name} has no use for --{flag}; leave it out\n");
-        Err(clap::Error::raw(ErrorKind::ArgumentConflict, advice))
-    })
+    let is_given = |flag: &&Arg| {
+        matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    for flag in root.get_arguments().filter(is_given) {
+        let (name, long) = (command.get_name(), flag.get_long().unwrap_or_default());
+        let advice = match command
+            .get_arguments()
+            .find(|own| own.get_long() == Some(long))
+        {
+            Some(own) if own.is_global_set() => continue,
+            Some(_) => {
+                format!("--{long} must go after the name of the command: lagtop {name} --{long}\n")
+            }
+            None => format!("lagtop {name} has no use for --{long}; leave it out\n"),
+        };
+        return Err(clap::Error::raw(ErrorKind::ArgumentConflict, advice));
+    }
+    Ok(())
 }
 
 fn with_address_hint(mut error: clap::Error) -> clap::Error {

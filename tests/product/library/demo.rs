@@ -53,5 +53,5 @@ fn a_wrong_scenario_or_a_real_cluster_is_refused() {
     home.run(&["demo", "stuck"])
         .fails_with(2, "stuck-partition");
     home.run(&["demo", "--data-dir", "data"])
-        .fails_with(2, "no use for --data-dir");
+        .fails_with(2, "unexpected argument '--data-dir'");
 }

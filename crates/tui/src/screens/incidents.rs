@@ -64,6 +64,7 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout) {
             match it.end.map(|end| end.how) {
                 None => theme.strong("not over"),
                 Some(Ending::Recovered) => theme.muted("recovered"),
+                Some(Ending::Leapt) => theme.strong("skipped?"),
                 Some(Ending::Abandoned) => theme.muted("abandoned"),
                 Some(Ending::Gone) => theme.muted("gone"),
                 Some(Ending::Unseen) => theme.muted("not seen"),

@@ -93,6 +93,8 @@ pub struct End {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Recovered,
+    /// It is well again, but its commits leapt forward, so it may not have read its backlog.
+    Leapt,
     Abandoned,
     /// The group or its topic was deleted, or it is no longer among those watched.
     Gone,

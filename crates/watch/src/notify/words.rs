@@ -179,6 +179,9 @@ pub fn headline(notice: &Notice) -> String {
         (None, Bound::AtLeast, time) => format!("since {time} UTC or earlier"),
     };
     let ending = match it.end.map(|end| end.how) {
+        Some(Ending::Leapt) => {
+            "; its commits leapt forward, so it may have skipped records: see `lagtop why`"
+        }
         Some(Ending::Abandoned) => "; it now counts as abandoned",
         Some(Ending::Gone) => "; it or its topic was deleted, or it is no longer watched",
         Some(Ending::Unseen) => "; it was not seen to recover, and is in new trouble",

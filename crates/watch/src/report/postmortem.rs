@@ -165,6 +165,7 @@ fn story(review: &Review, changes: &[&Entry]) -> Vec<(Timestamp, Bound, String)>
     if let Some(end) = incident.end {
         let how = match end.how {
             Ending::Recovered => "recovered",
+            Ending::Leapt => "recovered by a leap of its commits, and may have skipped records",
             Ending::Abandoned => "counted as abandoned",
             Ending::Gone => "was gone, or its topic was",
             Ending::Unseen => "was last seen, still in trouble",

@@ -20,8 +20,6 @@ const SAME_CHANGE: Duration = Duration::from_secs(30);
 const JUMP_TOLD_FOR: Duration = Duration::from_hours(1);
 /// A smaller change is a skip, or as good as none.
 const FEWEST_OFFSETS: u64 = 11;
-/// A jump that is smaller, or on few partitions, may be a consumer that caught up at once.
-const SURE_JUMP: i64 = 1_000;
 /// One part in so many counts for nothing: of a lag, or of a rewind.
 const SMALL_SHARE: u64 = 10;
 /// How far back the poll before a leap is looked for: twice the longest interval.
@@ -32,12 +30,7 @@ pub fn check(case: &Case, _: &[Cause]) -> Found {
     let is_sure = |leap: &&Leap| {
         // A rebalance, too, can take a commit back a little.
         let counts = Some(leap.by.unsigned_abs().saturating_mul(SMALL_SHARE)) >= group.total.lag;
-        let least = if leap.is_doubtful {
-            case.thresholds.min_growth as i64
-        } else {
-            SURE_JUMP
-        };
-        (leap.by < 0 && counts) || (leap.by >= least && leap.partitions * 2 >= case.rows().count())
+        (leap.by < 0 && counts) || leap.may_have_skipped(group, case.thresholds.min_growth)
     };
     let seen = group.leaps.iter().rfind(is_sure).copied();
     let ours = (case.facts.journalled.as_ref())

@@ -45,6 +45,7 @@ pub struct Incidents {
     resolved_after: Duration,
     out_of_sight_after: Duration,
     abandoned_after: Duration,
+    min_growth: u64,
     sight: Sight,
     /// The last poll, and the pause before it.
     last_poll: Option<(Timestamp, Option<Duration>)>,
@@ -63,6 +64,7 @@ impl Incidents {
             resolved_after: thresholds.resolved_after,
             out_of_sight_after: thresholds.out_of_sight_after,
             abandoned_after: thresholds.abandoned_after,
+            min_growth: thresholds.min_growth,
             withheld: BTreeMap::new(),
             is_replaced: false,
             stranger: None,
@@ -259,12 +261,15 @@ impl Incidents {
                 .unread
                 .is_some_and(|(rose_at, _)| !is_long_ago(rose_at));
         let has_lost_a_topic = open.has_lost_a_topic(group);
+        let mut leaps = group.leaps.iter().filter(|leap| leap.at >= open.began.at);
+        let has_leapt = leaps.any(|leap| leap.may_have_skipped(group, self.min_growth));
         match group.verdict.severity() {
             _ if group.abandoned && !is_missed => self.clear(&key, at, Ending::Abandoned),
             Severity::Healthy if has_lost_a_topic => self.clear(&key, at, Ending::Gone),
             Severity::Healthy if group.abandoned && lost(group) > 0 => {
                 return self.suffer(at, group);
             }
+            Severity::Healthy if has_leapt => self.clear(&key, at, Ending::Leapt),
             Severity::Healthy => self.clear(&key, at, Ending::Recovered),
             Severity::Unknown if lacks_only_deleted_topics(group) => {
                 self.clear(&key, at, Ending::Gone)
@@ -393,7 +398,7 @@ impl Incidents {
                 Some(id),
                 Some(End {
                     at,
-                    how: Ending::Recovered,
+                    how: Ending::Recovered | Ending::Leapt,
                 }),
             ) = (key, incident.end)
             {

@@ -45,11 +45,12 @@ const VERDICTS: [Verdict; 12] = [
 ];
 const PRECISIONS: [Bound; 4] = [Bound::Exact, Bound::AtLeast, Bound::AtMost, Bound::About];
 const BOUNDS: [Bound; 3] = [Bound::Exact, Bound::About, Bound::AtLeast];
-const ENDINGS: [Ending; 4] = [
+const ENDINGS: [Ending; 5] = [
     Ending::Recovered,
     Ending::Abandoned,
     Ending::Gone,
     Ending::Unseen,
+    Ending::Leapt,
 ];
 const BLINDNESS: [Blindness; 4] = [
     Blindness::Partial,

@@ -127,7 +127,7 @@ mod tests {
             .unwrap();
         assert_eq!(
             values.get(keys::PASSWORD),
-            Some("from-file word=from-file lagtop ${x:y}${")
+            Some("from-file word=from-file lagtop-client ${x:y}${")
         );
     }
 }
