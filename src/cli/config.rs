@@ -43,7 +43,7 @@ pub struct Config {
 
     pub history: lagtop_watch::monitor::Retention,
 
-    pub routes: Vec<lagtop_watch::notify::Route>,
+    pub routes: Vec<lagtop_explain::notify::Route>,
 
     pub dashboard: lagtop_tui::Config,
 

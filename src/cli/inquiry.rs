@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use lagtop_client::route::Proxy;
-use lagtop_watch::inquiry::Inquirer;
+use lagtop_explain::inquiry::Inquirer;
 
 use super::{Connection, Context};
 

@@ -27,10 +27,8 @@ use std::{
 
 pub use config::{Config, Keys};
 use keymap::Keymap;
-use lagtop_watch::{
-    cause::Diagnosis,
-    lag::{GroupView, View},
-};
+use lagtop_explain::cause::Diagnosis;
+use lagtop_watch::lag::{GroupView, View};
 pub use runtime::warnings::Notices;
 pub use session::{ClusterOpener, DemoAction, DemoControls, Session};
 pub use theme::parse_color;

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use lagtop_client::cluster::Cluster;
 use lagtop_common::model::GroupId;
+use lagtop_explain::inquiry::Inquirer;
 use lagtop_watch::{
-    inquiry::Inquirer,
     monitor::{Chronicle, Monitor},
     reset::Changer,
 };

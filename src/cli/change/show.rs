@@ -4,10 +4,8 @@ use std::fmt::Display;
 
 use lagtop_client::cluster::Stored;
 use lagtop_common::model::{Bounds, Offset, text::printable};
-use lagtop_watch::{
-    report::Table,
-    reset::{Entry, Plan, Step},
-};
+use lagtop_explain::report::Table;
+use lagtop_watch::reset::{Entry, Plan, Step};
 
 const BAR_CELLS: i128 = 20;
 

@@ -3,10 +3,8 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use lagtop_common::model::{GroupId, human::counted};
-use lagtop_watch::{
-    report::Table,
-    reset::{Action, Idleness, Plan, Request, name_some},
-};
+use lagtop_explain::report::Table;
+use lagtop_watch::reset::{Action, Idleness, Plan, Request, name_some};
 
 use super::{ChangeFlags, advice, applying, confirm_count, planning, print, show};
 use crate::cli::{Connection, note};

@@ -6,13 +6,13 @@ use anyhow::anyhow;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lagtop_client::cluster::{Cluster, Scope};
 use lagtop_common::model::human::parse_span;
+use lagtop_explain::report::{
+    gate,
+    gate::{Finding, Outcome},
+};
 use lagtop_watch::{
     lag::{Age, GroupView, Severity, Verdict, View},
     monitor::{Monitor, look, look_back_probing},
-    report::{
-        gate,
-        gate::{Finding, Outcome},
-    },
 };
 
 use super::{

@@ -4,11 +4,9 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
 use async_trait::async_trait;
+use lagtop_explain::report::why::ticket;
 use lagtop_tui::{ClusterOpener, Config, Dashboard, Session, parse_color};
-use lagtop_watch::{
-    monitor::{Monitor, Origin, Settings},
-    report::why::ticket,
-};
+use lagtop_watch::monitor::{Monitor, Origin, Settings};
 
 use super::{choosing::GroupFlags, watching::Watching};
 use crate::cli::{Connection, Context};

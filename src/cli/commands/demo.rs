@@ -8,9 +8,9 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use futures_util::FutureExt;
 use lagtop_client::{cluster::Cluster, records::Decoder};
 use lagtop_common::model::GroupId;
+use lagtop_explain::inquiry::Inquirer;
 use lagtop_tui::{DemoAction, DemoControls, Session};
 use lagtop_watch::{
-    inquiry::Inquirer,
     lag::{GroupLimits, Thresholds},
     monitor::{Chronicle, Monitor, Origin, Settings},
     reset::{Changer, Guards, Journal},

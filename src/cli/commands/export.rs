@@ -11,11 +11,13 @@ use std::{
 
 use anyhow::Context as _;
 use lagtop_common::model::GroupId;
-use lagtop_watch::{
+use lagtop_explain::{
     inquiry::Inquirer,
+    report::{Exported, serve_metrics},
+};
+use lagtop_watch::{
     lag::Verdict,
     monitor::{Monitor, Settings},
-    report::{Exported, serve_metrics},
 };
 use tokio::{net::TcpListener, sync::watch};
 

@@ -10,12 +10,12 @@ use lagtop_common::model::{
     GroupId, Timestamp,
     human::{counted, exact, parse_span, span},
 };
+use lagtop_explain::report::history;
 use lagtop_watch::{
     monitor::{
         MAX_GROUPS, MAX_POINTS, Period, Review, Settings, Store, Timeline, USUAL_SPAN, retrace,
     },
     past::Budget,
-    report::history,
     reset::Entry,
 };
 

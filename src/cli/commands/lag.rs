@@ -8,10 +8,10 @@ use std::{
 use anyhow::bail;
 use lagtop_client::cluster::{Cluster, Scope};
 use lagtop_common::model::{EVENTS_TOPIC, OFFSETS_TOPIC, TopicName, text::closest};
+use lagtop_explain::report::{Format, Report};
 use lagtop_watch::{
     lag::View,
     monitor::{look, look_back_probing, tally},
-    report::{Format, Report},
 };
 
 use super::{as_of::check_names, choosing::GroupFlags, watching::Watching};

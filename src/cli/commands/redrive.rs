@@ -10,12 +10,10 @@ use anyhow::bail;
 use indicatif::{ProgressBar, ProgressFinish};
 use lagtop_client::cluster::Glob;
 use lagtop_common::model::{Timestamp, human::counted};
-use lagtop_watch::{
-    report::Table,
-    reset::{
-        TopicSelection, Tracker,
-        redrive::{Choice, Fate, NO_SOURCE, Redrive, Tally},
-    },
+use lagtop_explain::report::Table;
+use lagtop_watch::reset::{
+    TopicSelection, Tracker,
+    redrive::{Choice, Fate, NO_SOURCE, Redrive, Tally},
 };
 
 use super::{as_of::past_time, topic};

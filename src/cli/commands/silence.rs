@@ -15,7 +15,8 @@ use lagtop_common::model::{
     human::{counted, whole_span},
     text::printable,
 };
-use lagtop_watch::{monitor::Silence, report::Table};
+use lagtop_explain::report::Table;
+use lagtop_watch::monitor::Silence;
 
 use super::choosing::GroupFlags;
 use crate::cli::{Context, note};

@@ -5,10 +5,8 @@ use std::process::ExitCode;
 use anyhow::{Context as _, bail};
 use lagtop_client::cluster::{NewTopic, Scope};
 use lagtop_common::model::{Snapshot, TopicName, TopicPartition, TopicSnapshot, human::counted};
-use lagtop_watch::{
-    report::Table,
-    reset::{TopicSelection, select_topics},
-};
+use lagtop_explain::report::Table;
+use lagtop_watch::reset::{TopicSelection, select_topics};
 
 use crate::cli::{Connection, Context, change, note};
 

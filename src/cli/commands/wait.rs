@@ -4,10 +4,10 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use lagtop_common::model::{human, text::printable};
+use lagtop_explain::report::gate::{Backlog, Finding, Outcome};
 use lagtop_watch::{
     lag::{CatchUp, View},
     monitor::{Monitor, look},
-    report::gate::{Backlog, Finding, Outcome},
 };
 
 use super::{

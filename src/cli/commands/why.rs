@@ -17,13 +17,15 @@ use lagtop_common::model::{
     GroupId, OFFSETS_TOPIC, Timestamp,
     human::{parse_span, span},
 };
-use lagtop_watch::{
+use lagtop_explain::{
     cause::is_worth_a_case,
     inquiry::Inquirer,
+    report::why::{DeadLetters, Why, write_json, write_markdown},
+};
+use lagtop_watch::{
     lag::{GroupView, Verdict, View},
     monitor::{Monitor, Period, Settings, Timeline, look_at, look_back, look_back_lately, retrace},
     past::{Budget, Limits, moment::Blank},
-    report::why::{DeadLetters, Why, write_json, write_markdown},
     reset::redrive,
 };
 

@@ -208,7 +208,7 @@ fn help_fits_each_command_and_a_bare_address_gets_a_hint() {
     }
     run(&home, "completions bash --cluster prod").fails_with(2, "unexpected argument '--cluster'");
     run(&home, "--sync always lag").fails_with(2, "no use for --sync");
-    run(&home, "-b 127.0.0.1:1 serve").fails_with(2, "leave it out");
+    run(&home, "serve -b 127.0.0.1:1").fails_with(2, "unexpected argument");
     run(&home, "-b 127.0.0.1:1 serve").fails_with(2, "leave it out");
     run(&home, "localhost:9092").fails_with(2, "put -b before it");
     run(&home, "lag localhost:9092").fails_with(2, "put -b before it");

@@ -38,28 +38,31 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("watch::monitor", &["watch::applications"]),
     ("watch::mirror", &["client::records"]),
     ("watch::reset", &["watch::past", "watch::mirror"]),
-    ("watch::cause", &["client::records", "watch::lag"]),
-    ("watch::inquiry", &["watch::cause", "watch::reset"]),
-    ("watch::notify", &["watch::report", "watch::inquiry"]),
-    ("watch::plot", &[]),
+    ("explain::cause", &["client::records", "watch::lag"]),
+    ("explain::inquiry", &["explain::cause", "watch::reset"]),
+    ("explain::notify", &["explain::report", "explain::inquiry"]),
+    ("explain::plot", &[]),
     (
-        "watch::report",
+        "explain::report",
         &[
             "watch::monitor",
-            "watch::cause",
+            "explain::cause",
             "watch::reset",
-            "watch::plot",
+            "explain::plot",
         ],
     ),
-    ("tui", &["watch::monitor", "watch::inquiry", "watch::plot"]),
-    ("cli", &["broker::client", "watch::notify", "tui"]),
+    (
+        "tui",
+        &["watch::monitor", "explain::inquiry", "explain::plot"],
+    ),
+    ("cli", &["broker::client", "explain::notify", "tui"]),
 ];
 const PURE: &[&str] = &[
     "common::format",
     "broker::group",
     "broker::txn",
     "watch::lag",
-    "watch::cause",
+    "explain::cause",
 ];
 const IMPURE: &[&str] = &[
     "tokio",
@@ -100,7 +103,7 @@ fn sources() -> Vec<(String, String)> {
         found.push((module, kept));
     }
     let mut found = Vec::new();
-    for name in ["common", "broker", "client", "watch", "tui"] {
+    for name in ["common", "broker", "client", "watch", "explain", "tui"] {
         let file = root().join("crates").join(name).join("src/lib.rs");
         visit(&file, name.to_owned(), &mut found);
     }
@@ -182,7 +185,7 @@ fn trespasses(module: &str, code: &str) -> Vec<String> {
 fn every_module_keeps_to_its_arrows() {
     let mut found = Vec::new();
     for (module, code) in sources() {
-        if !["common", "broker", "client", "watch"].contains(&&*module) {
+        if !["common", "broker", "client", "watch", "explain"].contains(&&*module) {
             let paths = trespasses(&module, &code).into_iter();
             found.extend(paths.map(|path| format!("{module} uses {path}")));
         }
@@ -198,7 +201,7 @@ fn a_trespass_is_found_however_it_is_spelt() {
         ("watch::lag", "fn open() { crate::monitor::open(path) }"),
         ("watch::lag::view", "use super::super::monitor;"),
         ("tui", "use lagtop_client::cluster::{Read, remote};"),
-        ("tui", "use lagtop_watch::report::Format;"),
+        ("tui", "use lagtop_explain::report::Format;"),
         ("watch::lag", "use std::{fs, time::Duration};"),
         ("watch::lag", "use std::{time::Duration, fs::File};"),
         ("broker::group", "let at = Timestamp::now();"),

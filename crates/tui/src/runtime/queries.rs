@@ -9,9 +9,11 @@ use lagtop_client::{
     },
 };
 use lagtop_common::model::{GroupId, Isolation, Record, RecordKind, Timestamp, TopicPartition};
-use lagtop_watch::{
+use lagtop_explain::{
     cause::{Case, Facts},
     inquiry::Inquirer,
+};
+use lagtop_watch::{
     lag::{Thresholds, View},
     reset,
     reset::{Changer, Plan},

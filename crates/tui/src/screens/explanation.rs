@@ -1,10 +1,8 @@
 //! Why the selected group is in trouble: each cause with its proof, and the keys that lead to a fix.
 
 use lagtop_common::model::text::printable;
-use lagtop_watch::{
-    cause::{Cause, Task},
-    lag::GroupView,
-};
+use lagtop_explain::cause::{Cause, Task};
+use lagtop_watch::lag::GroupView;
 use ratatui::{
     layout::Rect,
     text::{Line, Span},

@@ -1,7 +1,7 @@
 //! The bottom row: the keys that work here, a notice, or the filter being typed.
 
 use lagtop_common::model::text::printable;
-use lagtop_watch::cause::is_worth_a_case;
+use lagtop_explain::cause::is_worth_a_case;
 use ratatui::{
     layout::{Margin, Rect},
     text::{Line, Span},

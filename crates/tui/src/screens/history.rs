@@ -1,10 +1,8 @@
 //! One group over time: its lag as a chart, and each partition's as a heatmap on the same axis.
 
 use lagtop_common::model::human;
-use lagtop_watch::{
-    lag::{Edge, GroupView, PartitionView},
-    plot::scale_top,
-};
+use lagtop_explain::plot::scale_top;
+use lagtop_watch::lag::{Edge, GroupView, PartitionView};
 use ratatui::{
     layout::Rect,
     text::{Line, Span},

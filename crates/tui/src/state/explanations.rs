@@ -3,10 +3,8 @@
 use std::{collections::HashMap, time::Duration};
 
 use lagtop_common::model::{GroupId, Timestamp};
-use lagtop_watch::{
-    cause::Diagnosis,
-    lag::{GroupView, Verdict},
-};
+use lagtop_explain::cause::Diagnosis;
+use lagtop_watch::lag::{GroupView, Verdict};
 
 use super::State;
 

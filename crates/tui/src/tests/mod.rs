@@ -17,8 +17,8 @@ use std::{
 
 use crossterm::event::KeyEvent;
 use lagtop_common::{model::Snapshot, testing::disk::SimulatedDisk};
+use lagtop_explain::inquiry::Inquirer;
 use lagtop_watch::{
-    inquiry::Inquirer,
     lag::{Observation, View},
     monitor::Feed,
     reset::{Changer, Guards, Tracker},

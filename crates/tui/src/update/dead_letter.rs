@@ -1,10 +1,8 @@
 //! Choosing, in a skip's dialog, where its records are set aside.
 
 use lagtop_common::model::text::printable;
-use lagtop_watch::{
-    cause::skipped_file,
-    reset::{DeadLetters, Plan},
-};
+use lagtop_explain::cause::skipped_file;
+use lagtop_watch::reset::{DeadLetters, Plan};
 use tui_input::Input;
 
 use super::{Effect, change::ask};

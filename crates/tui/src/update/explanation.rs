@@ -1,11 +1,9 @@
 //! Asks why the selected group is in trouble, and leads from the answer to the preview of a fix.
 
 use lagtop_common::model::GroupId;
-use lagtop_watch::{
-    cause::{Task, is_worth_a_case, skipped_file},
-    reset::{
-        Selection, Target, {self},
-    },
+use lagtop_explain::cause::{Task, is_worth_a_case, skipped_file};
+use lagtop_watch::reset::{
+    Selection, Target, {self},
 };
 
 use super::{Effect, abort, change, start_change, viewer};

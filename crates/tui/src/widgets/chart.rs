@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lagtop_common::model::{Timestamp, human};
-use lagtop_watch::plot::{Plot, round_label, scale_top, time_scale_top};
+use lagtop_explain::plot::{Plot, round_label, scale_top, time_scale_top};
 use ratatui::{
     layout::Rect,
     style::Color,

@@ -1,6 +1,6 @@
 //! The cells of the partition-by-time heatmap.
 
-use lagtop_watch::plot::round_label;
+use lagtop_explain::plot::round_label;
 use ratatui::text::{Line, Span};
 
 use crate::theme::{Theme, blend, tinted};

@@ -177,7 +177,7 @@ impl Chronicle {
     }
 
     /// How many things it remembers.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub fn held(&self) -> usize {
         let notes = self.0.notes.lock();
         let minutes = notes.minutes.iter().map(|it| it.ended.len() + 1);

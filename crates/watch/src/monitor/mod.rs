@@ -23,9 +23,7 @@ mod timeline;
 pub use as_of::look_at;
 pub use chronicle::Chronicle;
 pub use handle::{Control, Feed, Monitor, Playback, PlaybackControl, Settings};
-#[cfg(test)]
-pub use incidents::End;
-pub use incidents::{Blindness, Ending, Incident, OUT_OF_SIGHT, Origin, Silenced};
+pub use incidents::{Blindness, End, Ending, Incident, OUT_OF_SIGHT, Origin, Silenced};
 pub use lately::look_back_lately;
 pub use poller::{Poller, look, look_back, look_back_probing, tally};
 pub use review::{MAX_REVIEWS, Review};

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use lagtop_common::model::TopicPartition;
+use lagtop_explain::cause::{Cause, Kind};
 use lagtop_watch::{
-    cause::{Cause, Kind},
     lag::{GroupView, Verdict, View},
     reset::{Action, Consent, Mode, Request, Tracker},
 };

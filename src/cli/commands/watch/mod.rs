@@ -7,7 +7,7 @@ use std::{io::Write, pin::pin, process::ExitCode};
 use anyhow::bail;
 use futures_util::future::{join_all, select_all};
 use lagtop_common::model::{Timestamp, text::printable};
-use lagtop_watch::{
+use lagtop_explain::{
     notify::{Lines, Sender, sample},
     report::Exported,
 };

@@ -8,10 +8,8 @@ use anyhow::{Context as _, anyhow};
 use futures_util::future::try_join_all;
 use lagtop_client::cluster::GroupFilter;
 use lagtop_common::disk::RealDisk;
-use lagtop_watch::{
-    monitor::{Monitor, Origin},
-    notify::{Heir, Notifier, Outbox, Receiver, Route, Sender, receivers},
-};
+use lagtop_explain::notify::{Heir, Notifier, Outbox, Receiver, Route, Sender, receivers};
+use lagtop_watch::monitor::{Monitor, Origin};
 
 use super::Args;
 use crate::cli::{Connection, Context, exit::Usage, note};

@@ -2,15 +2,11 @@
 
 use std::time::Duration;
 
-use lagtop_common::model::{Timestamp, TopicPartition};
+use lagtop_common::model::Timestamp;
 
-use super::cases::Watch;
 use crate::{
-    lag::{
-        Age, Analyzer, Condition, GroupLimits, GroupPast, Observation, Thresholds, USUAL_LOOKS,
-        Usual, Verdict,
-    },
-    report::gate::{Limits, Outcome, judge, judge_verdict},
+    lag::{Analyzer, GroupLimits, GroupPast, Thresholds, USUAL_LOOKS, Usual, Verdict},
+    testing::watch::Watch,
 };
 
 const fn seconds(seconds: u64) -> Duration {
@@ -122,60 +118,6 @@ fn repeated_outages_never_become_the_habit() {
         assert!(group.usual.age < Some(seconds(10)), "outage {outage}");
         watch.after(100);
     }
-}
-
-#[test]
-fn a_gate_asks_for_its_own_condition_and_a_certain_failure_decides() {
-    let mut watch = Watch::of("billing");
-    watch.after(30);
-    watch.workload().each(|it| it.capacity = 0.0);
-    watch.workload().retained = 5_000.0;
-    watch.after(70);
-    let view = watch.1.observe(&watch.0.poll());
-    assert_eq!(view.groups[0].verdict, Verdict::LosingData);
-    let groups = ["billing".into(), "unheard-of".into()];
-    let finding = judge(&view, &groups, |group| {
-        judge_verdict(group, &[Verdict::Stalled])
-    });
-    assert_eq!(finding.outcome, Outcome::Fail, "{}", finding.reason);
-}
-
-#[test]
-fn growth_is_not_ruled_out_by_a_past_without_log_ends() {
-    let mut watch = Watch::of("billing");
-    watch.workload().each(|it| it.capacity = 25.0);
-    (0..150).for_each(|_| drop(watch.0.poll()));
-    let mut first = watch.0.look();
-    first.past = watch.0.past([].into_iter());
-    let group = watch.1.observe(&first).groups.remove(0);
-    assert_eq!(group.conditions.growing, Condition::Unknown);
-    assert_eq!(
-        judge_verdict(&group, &[Verdict::Growing]).0,
-        Outcome::CannotTell
-    );
-}
-
-#[test]
-fn age_is_the_wait_since_arrival_whatever_the_stamps_say() {
-    let mut watch = Watch::of("billing");
-    watch.after(10);
-    let two_days_ago = watch.0.now - Duration::from_hours(48);
-    let stamp = |observation: &mut Observation| {
-        let commit = observation.snapshot.groups[0].commits[0].offset;
-        let probed = observation.probes.entry(TopicPartition::new("orders", 0));
-        probed.or_default().times.insert(commit, two_days_ago);
-    };
-    let group = watch.after_altered(4, stamp);
-    let limits = Limits {
-        max_lag: None,
-        max_age: Some(seconds(300)),
-    };
-    assert_eq!(
-        (group.verdict, limits.judge(&group).0),
-        (Verdict::CaughtUp, Outcome::Pass)
-    );
-    assert!(matches!(group.age, Some(Age::About(age)) if age < seconds(10)));
-    assert!(group.notes[0].starts_with("records reach orders well after their timestamps"));
 }
 
 #[test]

@@ -110,7 +110,7 @@ impl Incidents {
     }
 
     /// How many things it remembers.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub fn held(&self) -> usize {
         let groups = self.unknown_since.len() + self.recoveries.len() + self.withheld.len();
         groups + self.open.len() + self.ended.len() + self.silences.len()

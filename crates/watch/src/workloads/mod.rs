@@ -1,9 +1,0 @@
-//! The whole watcher on captured workloads. `cargo test --lib workloads -- --nocapture` prints the figures of `docs/lag.md`.
-
-mod afterwards;
-mod agreement;
-mod applications;
-mod causes;
-mod days;
-mod figures;
-mod ways;
