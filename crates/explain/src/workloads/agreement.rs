@@ -20,11 +20,7 @@ use crate::workloads::capture::Capture;
 async fn watching_opening_late_asking_for_a_time_history_and_a_replay_agree() {
     let (settings, folder) = (Settings::default(), tempfile::tempdir().unwrap());
     let mut differences = Vec::new();
-    let is_long = std::env::var_os("LAGTOP_LONG").is_some();
-    for capture in Capture::all()
-        .into_iter()
-        .take(if is_long { usize::MAX } else { 1 })
-    {
+    for capture in Capture::all() {
         let (times, path) = (looks(&capture), folder.path().join(&capture.name));
         let watched = watch(&capture, settings.interval, &times, Some(&path)).await;
         let afterwards = capture.cluster_at(capture.end());

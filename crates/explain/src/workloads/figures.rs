@@ -195,6 +195,24 @@ async fn watched_few_pages_are_false_and_the_true_ones_come_soon() {
 }
 
 #[tokio::test]
+async fn a_group_that_falls_behind_its_batches_is_told_the_pace_at_which_it_reads() {
+    let capture = Capture::all().remove(0);
+    let times = Vec::from_iter((0..600).map(|poll| capture.start + Duration::from_secs(poll * 2)));
+    let watched = watch(&capture, Settings::default().interval, &times, None).await;
+    let (id, mut told) = (&capture.scene("batch-outgrows").group, 0);
+    for group in watched.views.values().filter_map(|view| view.group(id)) {
+        let Some((_, pace)) = group.evidence.split_once("keeps falling behind: reads ") else {
+            continue;
+        };
+        // Its consumers manage 4 records a second.
+        let read = pace.split_once("/s while").map(|(it, _)| it.parse::<f32>());
+        assert!(matches!(read, Some(Ok(3.0..5.0))), "{}", group.evidence);
+        told += 1;
+    }
+    assert!(told > 100, "{told}");
+}
+
+#[tokio::test]
 async fn without_past_commits_only_a_very_old_record_gives_a_verdict_and_nothing_else_a_cause() {
     let capture = Capture::all().remove(0);
     let at = *looks(&capture).last().unwrap();

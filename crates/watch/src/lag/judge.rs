@@ -52,6 +52,7 @@ pub struct Judge {
     work: Vec<Option<(Timestamp, Timestamp)>>,
     has_new_backlog: bool,
     arrived: f64,
+    read: f64,
 }
 
 /// The time since the group last had no backlog, or a level one.
@@ -98,6 +99,9 @@ impl Judge {
         }
         if track.backlog > Some(0) || track.is_queued() {
             self.arrived += moved.arrived as f64;
+            if let Step::Advanced(distance) = moved.step {
+                self.read += distance as f64;
+            }
         }
         if moved.leap != 0 {
             self.leaps.add(seen.at, moved.leap, false);
@@ -237,6 +241,7 @@ impl Judge {
             at,
             backlog,
             arrived: self.arrived,
+            read: self.read,
             age: age.unwrap_or_default(),
             blur: self.noise(thresholds),
             stand: self.usual_stand().unwrap_or_default(),
@@ -370,7 +375,7 @@ impl Judge {
         }
         if self.trend.growth().is_none() && watched.trend.growth().is_some() {
             self.trend = watched.trend;
-            self.arrived = watched.arrived;
+            (self.arrived, self.read) = (watched.arrived, watched.read);
         }
     }
 

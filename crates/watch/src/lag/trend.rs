@@ -28,8 +28,9 @@ struct Trough {
     backlog: f32,
     /// When it was last there.
     until: Timestamp,
-    /// The records that had arrived by then.
+    /// The records that had arrived by then, and those that had been read.
     arrived: f64,
+    read: f64,
 }
 
 /// The time since the backlog's highest point, and the worst of such times before it.
@@ -60,6 +61,8 @@ pub struct Sample {
     pub backlog: f32,
     /// All that has arrived on partitions while they had a backlog.
     pub arrived: f64,
+    /// All that has been read of them.
+    pub read: f64,
     pub age: Duration,
     /// How much of what it measures may have come after the commits.
     pub blur: Duration,
@@ -83,6 +86,7 @@ impl Trend {
             backlog: level.map_or(backlog, |top| top.backlog),
             until,
             arrived: sample.arrived,
+            read: sample.read,
         });
         if self.troughs.len() > MAX_TROUGHS {
             thin(&mut self.troughs, until, |trough| trough.until);
@@ -213,8 +217,9 @@ impl Trend {
         let first = earlier.iter().rfind(|trough| trough.until <= middle);
         let first = first.or(earlier.first())?;
         let seconds = last.until.since(first.until).as_secs_f32();
-        let arrived = (last.arrived - first.arrived) as f32;
-        let read = (arrived - (last.backlog - first.backlog)).max(0.0);
+        let read = (last.read - first.read) as f32;
+        // A batch shows in the backlog only at the next commit, so what was counted as arriving can be a batch off.
+        let arrived = read + last.backlog - first.backlog;
         (seconds > 0.0).then(|| Rates {
             produced: Some(arrived / seconds),
             consumed: Some(read / seconds),

@@ -118,7 +118,7 @@ impl Present {
                 && !group.abandoned
                 && earlier.groups.len() < MAX_PROBED_GROUPS
             {
-                if group.verdict == Verdict::Stalled && searched < SEARCHED.0 {
+                if may_be_stalled(group.verdict) && searched < SEARCHED.0 {
                     searched += 1;
                     find_transactions(cluster, &mut moment, &group, &settings.thresholds).await;
                 }
@@ -171,6 +171,11 @@ pub(super) async fn probe(cluster: &dyn Cluster, moment: &mut Moment) {
     observation.probes = probe_all(cluster, &observation.snapshot, AgeBudget::Everything).await;
 }
 
+/// An open transaction may be what settles a doubt.
+fn may_be_stalled(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Stalled | Verdict::Unknown)
+}
+
 /// No stable offset of the past is kept, but a transaction that had no marker yet was open.
 async fn find_transactions(
     cluster: &dyn Cluster,
@@ -178,7 +183,7 @@ async fn find_transactions(
     group: &GroupView,
     thresholds: &Thresholds,
 ) {
-    let stalled = (group.partitions.iter()).filter(|row| row.verdict == Verdict::Stalled);
+    let stalled = (group.partitions.iter()).filter(|row| may_be_stalled(row.verdict));
     let reads = Vec::from_iter(stalled.take(SEARCHED.1).filter_map(|row| {
         Some(Read {
             partition: row.partition.clone(),

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     applications::ApplicationReader,
-    lag::{Activity, Analyzer, Observation, Past, Thresholds, View},
+    lag::{Activity, Analyzer, GroupView, Observation, Past, Thresholds, Verdict, View},
     past::Budget,
 };
 
@@ -179,9 +179,14 @@ pub(super) async fn look_back_keeping(
                 },
                 ..Observation::default()
             };
-            let view = analyzer.observe(&observation);
+            let (unprobed, view) = (view, analyzer.observe(&observation));
             // A group that seemed to keep up has an old record next: it is behind, or the stamps are.
-            if !std::mem::replace(&mut has_doubted_stamps, true) && all_ages {
+            let is_put_in_doubt = |(before, group): (&GroupView, &GroupView)| {
+                before.verdict == Verdict::Waiting && group.verdict == Verdict::Unknown
+            };
+            if !std::mem::replace(&mut has_doubted_stamps, true)
+                && (all_ages || (unprobed.groups.iter().zip(&view.groups)).any(is_put_in_doubt))
+            {
                 backfill.read_doubtful(cluster, &observation.snapshot, &view, is_doubtful_later);
             }
             if !backfill.is_busy() {

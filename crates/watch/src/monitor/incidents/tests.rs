@@ -2,7 +2,7 @@ use Verdict::*;
 use lagtop_common::model::{TopicPartition, Unknown as Why};
 
 use super::*;
-use crate::lag::{Lag, PartitionView, Thresholds, Total, View};
+use crate::lag::{Lag, Leap, PartitionView, Thresholds, Total, View};
 
 fn minute(number: i64) -> Timestamp {
     Timestamp(1_800_000_000_000 + number * 60_000)
@@ -105,6 +105,27 @@ fn a_group_that_is_left_or_deleted_is_not_said_to_have_recovered() {
     assert_eq!(ending(|view| view.groups.clear()), end(1, Ending::Gone));
     let unlisted = |view: &mut View| (view.groups, view.gaps) = (vec![], vec!["broker 2".into()]);
     assert_eq!(ending(unlisted), None);
+}
+
+#[test]
+fn a_backlog_that_goes_in_a_leap_is_not_said_to_have_been_read() {
+    let ending = |at, by| {
+        let mut incidents = after(&[Some(CaughtUp), Some(Stalled)]);
+        for now in 2..5 {
+            let mut view = view(now, CaughtUp);
+            view.groups[0].leaps = vec![Leap {
+                at: minute(at),
+                by,
+                partitions: 1,
+                is_doubtful: true,
+            }];
+            incidents.follow(minute(now), Ok(&view), false);
+        }
+        incidents.ended.pop().and_then(|it| it.end)
+    };
+    assert_eq!(ending(2, 5_000), end(2, Ending::Leapt));
+    assert_eq!(ending(0, 5_000), end(2, Ending::Recovered));
+    assert_eq!(ending(2, -5_000), end(2, Ending::Recovered));
 }
 
 #[test]
