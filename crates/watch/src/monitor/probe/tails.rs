@@ -18,7 +18,7 @@ use crate::lag::Probed;
 /// The search goes no further back than this.
 const TAIL_OFFSETS: Offset = 10_000;
 /// A marker's batch is 78 bytes.
-const PEEK_BYTES: usize = 128;
+const PEEK_BYTES: usize = 96;
 /// A longer run of markers is quicker to read in windows.
 const PEEKED_OFFSETS: Offset = 3;
 /// Each window is this many times what has been searched so far.

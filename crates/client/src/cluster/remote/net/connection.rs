@@ -205,7 +205,9 @@ impl Connection {
     }
 
     pub fn version(&self, key: ApiKey) -> Option<i16> {
-        self.versions.pick(key, spoken(key))
+        // Leader epochs, which later versions add, are of no use here and take a quarter of a poll's bytes.
+        let lean = (key == ApiKey::ListOffsets).then(|| self.versions.pick(key, 2..=3));
+        (lean.flatten()).or_else(|| self.versions.pick(key, spoken(key)))
     }
 
     pub async fn ask<R: Request>(&mut self, request: &R) -> Result<R::Response, Fault> {
