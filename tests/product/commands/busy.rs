@@ -1,8 +1,7 @@
 //! A librdkafka consumer that works through a backlog at a steady pace, and tells what it read.
 
 use std::{
-    sync::mpsc::{self, RecvTimeoutError, Sender},
-    thread::JoinHandle,
+    sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
     time::Duration,
 };
 
@@ -13,11 +12,13 @@ use rdkafka::{
 
 const BATCH: usize = 20;
 const PAUSE: Duration = Duration::from_millis(100);
+/// librdkafka can wait for ever if a rebalance reaches it while it closes.
+const CLOSING: Duration = Duration::from_secs(20);
 
 /// Dropping it closes the consumer.
 pub struct Busy {
     stop: Sender<()>,
-    thread: Option<JoinHandle<()>>,
+    closed: Receiver<()>,
 }
 
 impl Busy {
@@ -40,24 +41,24 @@ impl Busy {
         let consumer: BaseConsumer = config.create().unwrap();
         consumer.subscribe(&[topic]).unwrap();
         let (stop, stopped) = mpsc::channel();
-        let thread = std::thread::spawn(move || {
+        let (has_closed, closed) = mpsc::channel();
+        std::thread::spawn(move || {
             while stopped.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
                 let polls = (0..BATCH).map_while(|_| consumer.poll(Duration::from_millis(5)));
                 for record in polls.flatten() {
                     read(record.partition(), record.offset());
                 }
             }
+            drop(consumer);
+            let _ = has_closed.send(());
         });
-        Self {
-            stop,
-            thread: Some(thread),
-        }
+        Self { stop, closed }
     }
 }
 
 impl Drop for Busy {
     fn drop(&mut self) {
         let _ = self.stop.send(());
-        let _ = self.thread.take().map(JoinHandle::join);
+        let _ = self.closed.recv_timeout(CLOSING);
     }
 }
