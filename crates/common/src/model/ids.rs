@@ -26,6 +26,7 @@ macro_rules! name {
 
         impl $name {
             /// The name as it was given. It may hold control characters.
+            #[inline]
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -45,6 +46,7 @@ macro_rules! name {
 
         /// Most comparisons are of a name with its own clone, which needs no look at the text.
         impl Ord for $name {
+            #[inline]
             fn cmp(&self, other: &Self) -> Ordering {
                 if ArcStr::ptr_eq(&self.0, &other.0) {
                     Ordering::Equal
@@ -55,6 +57,7 @@ macro_rules! name {
         }
 
         impl PartialOrd for $name {
+            #[inline]
             fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
                 Some(self.cmp(other))
             }
@@ -63,12 +66,14 @@ macro_rules! name {
         impl Deref for $name {
             type Target = str;
 
+            #[inline]
             fn deref(&self) -> &str {
                 &self.0
             }
         }
 
         impl Borrow<str> for $name {
+            #[inline]
             fn borrow(&self) -> &str {
                 &self.0
             }

@@ -77,6 +77,7 @@ pub struct TopicSnapshot {
 }
 
 impl TopicSnapshot {
+    #[inline]
     pub fn bounds(&self, partition: i32) -> Result<Bounds, Unknown> {
         let found = usize::try_from(partition)
             .ok()

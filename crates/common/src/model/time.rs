@@ -25,6 +25,7 @@ impl Timestamp {
     }
 
     /// The time from `earlier` to this one, or zero if `earlier` is later.
+    #[inline]
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
     }
@@ -36,6 +37,7 @@ impl Timestamp {
     }
 }
 
+#[inline]
 fn millis(span: Duration) -> i64 {
     span.as_millis().try_into().unwrap_or(i64::MAX)
 }
@@ -43,6 +45,7 @@ fn millis(span: Duration) -> i64 {
 impl Add<Duration> for Timestamp {
     type Output = Self;
 
+    #[inline]
     fn add(self, span: Duration) -> Self {
         Self(self.0.saturating_add(millis(span)))
     }
@@ -51,6 +54,7 @@ impl Add<Duration> for Timestamp {
 impl Sub<Duration> for Timestamp {
     type Output = Self;
 
+    #[inline]
     fn sub(self, span: Duration) -> Self {
         Self(self.0.saturating_sub(millis(span)))
     }

@@ -15,9 +15,7 @@ mod table;
 mod ticket;
 pub mod why;
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 pub use clock::Clock;
 pub use exporter::{Exported, serve_metrics};
@@ -65,7 +63,10 @@ impl<'a> Report<'a> {
                     .iter()
                     .filter(|row| topics.is_empty() || topics.contains(&row.partition.topic))
                     .collect();
-                let total = rows.iter().map(|row| &row.lag).collect();
+                let total = match topics {
+                    [] => group.total,
+                    _ => rows.iter().map(|row| &row.lag).collect(),
+                };
                 (topics.is_empty() || !rows.is_empty() || group.unknown.is_some())
                     .then_some(Section { group, rows, total })
             };

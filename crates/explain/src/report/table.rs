@@ -1,8 +1,6 @@
 //! Plain text in aligned columns. Cells are escaped here, so any text may be passed in.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use lagtop_common::model::text::printable;
 use unicode_width::UnicodeWidthStr;
@@ -53,6 +51,22 @@ impl Table {
             };
             *column_width = width.max(*column_width);
             self.text.push(CELL_END.into());
+        }
+    }
+
+    /// The same columns without a row, to be printed below this table.
+    pub(super) fn sequel(&self) -> Self {
+        Self {
+            columns: self.columns.clone(),
+            text: String::new(),
+        }
+    }
+
+    /// Gives both the same widths.
+    pub(super) fn align_with(&mut self, other: &mut Self) {
+        for ((own, _), (others, _)) in self.columns.iter_mut().zip(&mut other.columns) {
+            *own = (*own).max(*others);
+            *others = *own;
         }
     }
 
