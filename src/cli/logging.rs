@@ -1,12 +1,8 @@
 //! Where warnings go, and with `--verbose` the log of connections and requests.
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        Seek, Write, {self},
-    },
+    fs::{self, File},
+    io::{self, Seek, Write},
     path::Path,
     sync::Mutex,
 };

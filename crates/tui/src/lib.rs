@@ -18,9 +18,7 @@ mod update;
 mod widgets;
 
 use std::{
-    io::{
-        IsTerminal, {self},
-    },
+    io::{self, IsTerminal},
     path::Path,
     sync::Arc,
 };

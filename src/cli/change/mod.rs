@@ -11,9 +11,7 @@ pub mod show;
 mod sweep;
 
 use std::{
-    io::{
-        IsTerminal, Write, {self},
-    },
+    io::{self, IsTerminal, Write},
     process::ExitCode,
 };
 

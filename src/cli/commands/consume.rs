@@ -1,9 +1,7 @@
 //! `lagtop consume`: a topic's records as lines. It joins no group and commits nothing.
 
 use std::{
-    io::{
-        BufWriter, IsTerminal, Stdout, Write, {self},
-    },
+    io::{self, BufWriter, IsTerminal, Stdout, Write},
     process::ExitCode,
     sync::Arc,
     time::Duration,

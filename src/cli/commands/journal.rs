@@ -1,9 +1,7 @@
 //! `lagtop journal`: past offset changes. It needs no cluster unless a flag chooses one.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     process::ExitCode,
 };
 

@@ -3,9 +3,7 @@
 use std::{io::Write, time::Duration};
 
 use lagtop_common::model::{human::parse_span, text::printable};
-use lagtop_explain::report::gate::{
-    Finding, Limits, Outcome, {self},
-};
+use lagtop_explain::report::gate::{self, Finding, Limits, Outcome};
 use lagtop_watch::lag::{GroupView, View};
 
 use super::choosing::GroupFlags;

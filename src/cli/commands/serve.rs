@@ -1,9 +1,7 @@
 //! `lagtop serve`: the engine without a screen.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     process::ExitCode,
     sync::Arc,
 };

@@ -1,9 +1,7 @@
 //! `lagtop silence`: keeps groups from paging for a time. Only a new silence needs a cluster.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     process::ExitCode,
     time::Duration,
 };

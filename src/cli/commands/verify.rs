@@ -1,16 +1,12 @@
 //! `lagtop verify`: checks every byte of the data folder's logs, and that the engine can start on it.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     process::ExitCode,
 };
 
 use anyhow::bail;
-use lagtop_broker::engine::{
-    Finding, OpenError, {self},
-};
+use lagtop_broker::engine::{self, Finding, OpenError};
 use lagtop_common::model::{
     human::{counted, exact},
     text::printable,

@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     process::ExitCode,
     sync::Arc,
     time::Duration,

@@ -17,22 +17,16 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        mpsc::{
-            RecvTimeoutError, {self},
-        },
+        mpsc::{self, RecvTimeoutError},
     },
-    thread::{
-        JoinHandle, {self},
-    },
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 pub use crew::Crew;
 use feed::Feed;
 use lagtop_broker::{
-    client::{
-        Engine, {self},
-    },
+    client::{self, Engine},
     engine::Options,
 };
 use parking_lot::Mutex;

@@ -4,9 +4,7 @@ use lagtop_broker::{
     engine::{ActiveProducer, Engine, Stage},
     server::NODE_ID,
 };
-use lagtop_client::cluster::{
-    Coordinated, OpenTransaction, Refusal, Standing, {self},
-};
+use lagtop_client::cluster::{self, Coordinated, OpenTransaction, Refusal, Standing};
 use lagtop_common::model::{TopicPartition, Unknown};
 
 use super::{changes::failure, reads::unknown};

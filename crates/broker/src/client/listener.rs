@@ -3,9 +3,7 @@
 use std::{
     net::SocketAddr,
     sync::{Arc, mpsc},
-    thread::{
-        JoinHandle, {self},
-    },
+    thread::{self, JoinHandle},
 };
 
 use tokio::{runtime, sync::oneshot};

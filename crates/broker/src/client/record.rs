@@ -1,9 +1,7 @@
 //! Records on their way in and out.
 
 use bytes::Bytes;
-use lagtop_common::model::{
-    Header, Offset, Timestamp, TopicPartition, {self},
-};
+use lagtop_common::model::{self, Header, Offset, Timestamp, TopicPartition};
 
 /// A record that a consumer has read. Its key and value point into the log; nothing was copied.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,12 +3,8 @@
 //! The server keeps the `address` file locked, so one left by a killed process is never believed.
 
 use std::{
-    fs::{
-        File, TryLockError, {self},
-    },
-    io::{
-        Write, {self},
-    },
+    fs::{self, File, TryLockError},
+    io::{self, Write},
     net::SocketAddr,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},

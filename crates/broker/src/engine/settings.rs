@@ -4,9 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use lagtop_common::model::text::closest;
 
-use super::topic_config::{
-    whole_number, {self},
-};
+use super::topic_config::{self, whole_number};
 use crate::group;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,9 +1,7 @@
 //! Checks a data folder that no engine has open: every byte of it, and then whether a start would succeed.
 
 use super::{Engine, OpenError, Options, topic_rules};
-use crate::storage::{
-    Finding, Report, {self},
-};
+use crate::storage::{self, Finding, Report};
 
 pub struct Verified {
     pub report: Report,

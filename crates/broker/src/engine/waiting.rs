@@ -5,9 +5,7 @@ use std::{
     pin::pin,
     sync::Arc,
     task::{Context, Poll, Wake, Waker},
-    thread::{
-        Thread, {self},
-    },
+    thread::{self, Thread},
     time::{Duration, Instant},
 };
 

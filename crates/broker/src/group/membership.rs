@@ -8,12 +8,8 @@ use lagtop_common::{
 use super::{
     Caller, Client, ConsumerHeartbeat, ConsumerReply, Context, Coordinator, Join, JoinRefused,
     Leaver, Outcomes, Refused, Reply, Step, SyncRequest, Ticket,
-    classic::{
-        Classic, {self},
-    },
-    consumer::{
-        Consumer, {self},
-    },
+    classic::{self, Classic},
+    consumer::{self, Consumer},
     settings::MAX_LEAVERS,
     state::{Group, Membership},
 };

@@ -12,9 +12,7 @@ use super::{
     Coordinator, Step,
     classic::Classic,
     consumer::Consumer,
-    offsets::{
-        Offsets, {self},
-    },
+    offsets::{self, Offsets},
     state::Membership,
 };
 

@@ -1,9 +1,7 @@
 //! One client's connection: read a request, answer it, repeat.
 
 use std::{
-    io::{
-        IoSlice, {self},
-    },
+    io::{self, IoSlice},
     time::Duration,
 };
 

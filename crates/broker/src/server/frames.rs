@@ -9,9 +9,7 @@ use tokio::{
 };
 
 use super::{
-    api::{
-        Api, {self},
-    },
+    api::{self, Api},
     budget::{Budget, Claim},
     connection::Hangup,
 };

@@ -16,9 +16,7 @@ use tokio::{
 
 use super::{
     Endpoint, Server, Shared,
-    connection::{
-        Hangup, Peer, {self},
-    },
+    connection::{self, Hangup, Peer},
 };
 use crate::engine::{Announcement, Engine, connection_limit};
 

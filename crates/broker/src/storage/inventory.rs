@@ -8,9 +8,7 @@ use super::{
     Damage, Result, StorageError, TopicEntry,
     checkpoint::{Checkpoint, Contents},
     folder::{Folder, Listing, TopicFault},
-    last_run::{
-        CleanStop, LastRun, {self},
-    },
+    last_run::{self, CleanStop, LastRun},
     survey::Surveyor,
 };
 

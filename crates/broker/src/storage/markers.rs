@@ -10,9 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use lagtop_common::{
-    format::batch::{
-        Batch, Producer, {self},
-    },
+    format::batch::{self, Batch, Producer},
     model::{Offset, RecordKind, Timestamp},
 };
 

@@ -25,9 +25,7 @@ use super::{
     files::Files,
     folder::Folder,
     inventory::{Inventory, TopicRules},
-    last_run::{
-        CleanStop, LastRun, {self},
-    },
+    last_run::{self, CleanStop, LastRun},
     log::State,
     recovery::{Leftovers, recover},
 };

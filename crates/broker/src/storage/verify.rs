@@ -15,14 +15,10 @@ use super::{
     Damage, Result, StorageError,
     checkpoint::Checkpoint,
     error::IoContext,
-    folder::{
-        Folder, {self},
-    },
+    folder::{self, Folder},
     inventory::{Inventory, TopicRules},
     last_run,
-    markers::{
-        Restored, Restorer, {self},
-    },
+    markers::{self, Restored, Restorer},
     rewrite::Rewrite,
     segment::{Facts, remove_files},
     survey::{Depth, Part, Survey, Surveyor},

@@ -17,9 +17,7 @@ use super::{
     framing::{Frame, Part, SchemaId},
     mirror_maker,
     reading::{Decoded, Outcome, Reading},
-    registry::{
-        NEEDS_FILE, Subject, {self},
-    },
+    registry::{self, NEEDS_FILE, Subject},
     schema::{Format, Schema},
 };
 use crate::cluster::{Registry, RegistryError};

@@ -7,9 +7,7 @@ mod map;
 mod real;
 
 use std::{
-    io::{
-        ErrorKind, {self},
-    },
+    io::{self, ErrorKind},
     ops::Range,
     path::Path,
     sync::Arc,

@@ -1,12 +1,8 @@
 //! The operating system's files.
 
 use std::{
-    fs::{
-        TryLockError, {self},
-    },
-    io::{
-        ErrorKind, IoSlice, {self},
-    },
+    fs::{self, TryLockError},
+    io::{self, ErrorKind, IoSlice},
     os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
     path::Path,
     sync::Arc,

@@ -4,9 +4,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    io::{
-        ErrorKind, {self},
-    },
+    io::{self, ErrorKind},
     ops::Range,
     path::{Component, Path, PathBuf},
     sync::Arc,

@@ -1,9 +1,7 @@
 //! Stands in front of one broker on loopback, and makes it look as old as a test wants.
 
 use tokio::{
-    io::{
-        AsyncReadExt, AsyncWriteExt, {self},
-    },
+    io::{self, AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
 };
 

@@ -16,9 +16,7 @@ pub use frame::{read_body, read_length};
 pub use header::{RequestHeader, decode_response, encode_request, encode_response};
 pub use kacrab_protocol::{
     KafkaString, KafkaUuid,
-    generated::{
-        ApiKey, ErrorCode, {self as messages},
-    },
+    generated::{self as messages, ApiKey, ErrorCode},
 };
 pub use produce::decode_produce;
 pub use versions::Versions;

@@ -6,9 +6,7 @@ use lagtop_client::cluster::{Cluster, Scope};
 use lagtop_common::model::OFFSETS_TOPIC;
 use lagtop_watch::{
     lag::{GroupView, Past},
-    past::{
-        Ask, Budget, Limits, {self},
-    },
+    past::{self, Ask, Budget, Limits},
 };
 
 use super::PATIENCE;

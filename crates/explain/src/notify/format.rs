@@ -8,9 +8,7 @@ use super::{
     alertmanager,
     message::{Notice, Sender, by_urgency},
     pagerduty,
-    words::{
-        MAX_NAMED, Message, {self},
-    },
+    words::{self, MAX_NAMED, Message},
 };
 use crate::report::history::json_line;
 

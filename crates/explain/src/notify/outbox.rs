@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io::{
-        ErrorKind, {self},
-    },
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,

@@ -1,9 +1,7 @@
 //! One attempt to hand notices over: to standard output, to a URL or to a command.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     process::Stdio,
     time::Duration,
 };

@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     time::Duration,
 };
 

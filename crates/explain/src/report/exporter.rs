@@ -21,9 +21,7 @@ use tokio::{
     time,
 };
 
-use super::metrics::{
-    Reading, Watchfulness, {self},
-};
+use super::metrics::{self, Reading, Watchfulness};
 
 const MAX_CONNECTIONS: usize = 64;
 /// Pages are built one at a time, since a large cluster's takes tens of megabytes.

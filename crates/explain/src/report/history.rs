@@ -2,9 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
 };
 
 use jiff::tz::TimeZone;

@@ -5,9 +5,7 @@ pub mod why;
 
 use std::{
     borrow::Cow,
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
 };
 
 use lagtop_common::model::{

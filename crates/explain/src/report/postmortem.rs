@@ -2,9 +2,7 @@
 //!
 //! It has lists and no tables, in whose cells a name could end the cell.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 use lagtop_common::model::{

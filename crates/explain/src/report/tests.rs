@@ -12,12 +12,8 @@ use lagtop_watch::{
 
 use super::{
     Format, Report, exporter,
-    gate::{
-        Limits, Outcome, {self},
-    },
-    metrics::{
-        Reading, {self},
-    },
+    gate::{self, Limits, Outcome},
+    metrics::{self, Reading},
     why::Why,
 };
 

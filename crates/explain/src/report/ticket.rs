@@ -2,9 +2,7 @@
 //!
 //! Tickets are read by many and kept for years, so keys and values are quoted only on request.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use jiff::tz::TimeZone;
 use lagtop_common::model::{

@@ -3,9 +3,7 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashSet},
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
 };
 
 use jiff::tz::TimeZone;

@@ -4,9 +4,7 @@ use std::{collections::HashMap, slice, sync::Arc, time::Duration};
 
 use lagtop_client::{
     cluster::{Cluster, OpenTransaction, Read},
-    records::{
-        Decoder, {self},
-    },
+    records::{self, Decoder},
 };
 use lagtop_common::model::{GroupId, Isolation, Record, RecordKind, Timestamp, TopicPartition};
 use lagtop_explain::{

@@ -3,9 +3,7 @@
 mod redrive;
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     path::PathBuf,
     sync::{
         Arc,

@@ -1,9 +1,7 @@
 //! Takes over the terminal, and gives it back on every way out: return, error or panic.
 
 use std::{
-    io::{
-        BufWriter, Stdout, Write, {self},
-    },
+    io::{self, BufWriter, Stdout, Write},
     mem::ManuallyDrop,
     sync::atomic::{AtomicBool, Ordering},
 };

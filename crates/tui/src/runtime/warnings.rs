@@ -2,9 +2,7 @@
 //! and be painted over, so they become notices. Those from before the dashboard opens wait for it.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     sync::LazyLock,
 };
 

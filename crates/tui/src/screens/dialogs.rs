@@ -7,9 +7,7 @@ use ratatui::{
 };
 
 use super::{
-    chrome::{
-        hint, {self},
-    },
+    chrome::{self, hint},
     header,
 };
 use crate::{

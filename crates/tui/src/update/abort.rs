@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use lagtop_common::model::TopicPartition;
-use lagtop_watch::reset::{
-    Abort, {self},
-};
+use lagtop_watch::reset::{self, Abort};
 use tui_input::Input;
 
 use super::{Effect, dialogs::edit, start_change::allow_changes};

@@ -2,9 +2,7 @@
 
 use lagtop_common::model::GroupId;
 use lagtop_explain::cause::{Task, is_worth_a_case, skipped_file};
-use lagtop_watch::reset::{
-    Selection, Target, {self},
-};
+use lagtop_watch::reset::{self, Selection, Target};
 
 use super::{Effect, abort, change, start_change, viewer};
 use crate::{

@@ -7,9 +7,8 @@ use lagtop_common::model::{Offset, TopicName};
 use lagtop_watch::{
     lag::TopicView,
     reset::{
-        Progress,
+        self, Progress,
         redrive::{CHECKPOINTS, Choice, Redrive, Waiting, is_dead_letter_topic},
-        {self},
     },
 };
 use tui_input::Input;

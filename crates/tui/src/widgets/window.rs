@@ -5,9 +5,7 @@ use std::{ops::Range, time::Duration};
 use lagtop_common::model::Timestamp;
 use lagtop_watch::lag::{
     GroupView, History, Series, USUAL_LOOKS,
-    rebuilt::{
-        Points, {self},
-    },
+    rebuilt::{self, Points},
 };
 
 const NEWEST_LOOK: Duration = Duration::from_secs(USUAL_LOOKS[0] + 2);

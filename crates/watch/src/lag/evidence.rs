@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use lagtop_common::model::{
     GroupKind, MemberRef, Timestamp,
-    human::{
-        counted, per_time, roughly, whole_span, {self},
-    },
+    human::{self, counted, per_time, roughly, whole_span},
     text::printable,
 };
 

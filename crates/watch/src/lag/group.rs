@@ -11,20 +11,14 @@ use super::{
     judge::Judge,
     logs::Logs,
     membership::Membership,
-    naming::{
-        Naming, {self},
-    },
+    naming::{self, Naming},
     notes,
     partition::{IN_FLIGHT, PartitionTrack},
     progress::Rate,
     replay::replay,
-    rows::{
-        Measured, {self},
-    },
+    rows::{self, Measured},
     rules::Rules,
-    silence::{
-        QUIET, {self},
-    },
+    silence::{self, QUIET},
     slots::Slots,
     storm::Storm,
     summary::{conclude, summarise},

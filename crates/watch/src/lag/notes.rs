@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use lagtop_common::model::{
     GroupState, TopicName,
-    human::{
-        counted, {self},
-    },
+    human::{self, counted},
     text::printable,
 };
 

@@ -18,9 +18,8 @@ use crate::{
         Verdict, View,
     },
     past::{
-        Ask, Budget,
+        self, Ask, Budget,
         moment::{Blank, Memory, Moment, NO_COMMIT},
-        {self},
     },
 };
 

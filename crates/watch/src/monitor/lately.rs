@@ -15,11 +15,7 @@ use super::{
 };
 use crate::{
     lag::{Gap, GroupPast, PAGE_AFTER, Past, View},
-    past::{
-        Ask, Budget,
-        moment::Memory,
-        {self},
-    },
+    past::{self, Ask, Budget, moment::Memory},
 };
 
 const MAX_RETRACED: usize = 10;

@@ -12,12 +12,8 @@ use super::{
     timeline::{follow, round_step},
 };
 use crate::{
-    lag::{
-        CLOCK_SLACK, GroupView, PAGE_AFTER, Past, USUAL_LOOKS, View, Waits, {self},
-    },
-    past::{
-        Ask, Budget, {self},
-    },
+    lag::{self, CLOCK_SLACK, GroupView, PAGE_AFTER, Past, USUAL_LOOKS, View, Waits},
+    past::{self, Ask, Budget},
 };
 
 /// So many incidents get a closer look: the worst, and of equals the longest.

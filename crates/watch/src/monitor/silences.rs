@@ -3,9 +3,7 @@
 //! Whatever is wrong with the file silences nothing.
 
 use std::{
-    io::{
-        ErrorKind, {self},
-    },
+    io::{self, ErrorKind},
     path::PathBuf,
     sync::Arc,
     time::Duration,

@@ -9,9 +9,7 @@ use lagtop_common::model::{
     TopicPartition, TopicSnapshot, Unknown,
 };
 
-use super::roll::{
-    Roll, {self},
-};
+use super::roll::{self, Roll};
 use crate::lag::{
     Began, Connector, Gap, GroupPast, Observation, Past, PastCommit, PastEnd, USUAL_LOOKS,
     telling_times,

@@ -16,9 +16,7 @@ use super::{
 };
 use crate::{
     lag::Gap,
-    past::standing::{
-        Doubt, {self},
-    },
+    past::standing::{self, Doubt},
 };
 
 impl Changer {

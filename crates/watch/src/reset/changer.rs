@@ -4,9 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use lagtop_client::{
     cluster::{Cluster, Scope},
-    records::{
-        Decoder, {self},
-    },
+    records::{self, Decoder},
 };
 use lagtop_common::model::{GroupId, Offset, Snapshot};
 use tokio::sync::OnceCell;
@@ -14,9 +12,7 @@ use tokio::sync::OnceCell;
 use super::{
     Action, Entry, Guards, Journal, Kind, LastChange, Listing, Plan, Request, Seen, Target,
     error::{Error, refuse},
-    plan::{
-        Lookups, {self},
-    },
+    plan::{self, Lookups},
     probe, typed,
 };
 use crate::{lag::Rates, past::Limits};

@@ -8,9 +8,7 @@ use lagtop_common::model::{GroupId, OFFSETS_TOPIC, Timestamp};
 use super::{Changer, Error};
 use crate::{
     lag::{Began, Bound},
-    past::{
-        Ask, Budget, {self},
-    },
+    past::{self, Ask, Budget},
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);

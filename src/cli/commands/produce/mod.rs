@@ -7,9 +7,7 @@
 mod placement;
 
 use std::{
-    io::{
-        BufRead, BufReader, Read, {self},
-    },
+    io::{self, BufRead, BufReader, Read},
     process::ExitCode,
 };
 
@@ -21,9 +19,7 @@ use lagtop_client::{
     cluster::{NewRecord, NewTopic},
     records::{
         append,
-        lines::{
-            Parsed, {self},
-        },
+        lines::{self, Parsed},
     },
 };
 use lagtop_common::model::{

@@ -3,9 +3,7 @@
 use std::{sync::atomic::Ordering, time::Duration};
 
 use lagtop_common::{
-    format::batch::{
-        Builder, {self},
-    },
+    format::batch::{self, Builder},
     model::{Offset, TopicPartition},
     wire::ErrorCode,
 };

@@ -18,9 +18,7 @@ use tokio::io::AsyncReadExt;
 
 use super::{
     Endpoint, Shared,
-    connection::{
-        Hangup, Peer, {self},
-    },
+    connection::{self, Hangup, Peer},
 };
 use crate::engine::{Engine, Options};
 

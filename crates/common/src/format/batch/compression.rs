@@ -2,9 +2,7 @@
 
 use std::{
     borrow::Cow,
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
 };
 
 use super::BatchError;

@@ -5,9 +5,7 @@
 
 use bytes::{BufMut, Bytes};
 
-use super::DecodeError::{
-    Malformed, {self},
-};
+use super::DecodeError::{self, Malformed};
 use crate::model::TopicId;
 
 #[derive(Clone)]

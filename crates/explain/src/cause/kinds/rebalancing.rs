@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use lagtop_common::model::{
     MemberId, MemberRef, Timestamp,
-    human::{
-        counted, {self},
-    },
+    human::{self, counted},
 };
 
 use super::{Case, Cause, Found, Kind, Miss, has, is_explained, ruled_out};

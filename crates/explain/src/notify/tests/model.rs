@@ -5,9 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use lagtop_common::model::GroupId;
 use lagtop_watch::{
-    lag::Verdict::{
-        *, {self},
-    },
+    lag::Verdict::{self, *},
     monitor::{Blindness, Silence},
 };
 

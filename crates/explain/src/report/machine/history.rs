@@ -1,12 +1,8 @@
 //! `history` in JSON and CSV.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
-use lagtop_watch::monitor::{
-    Ending, Origin, Timeline, {self},
-};
+use lagtop_watch::monitor::{self, Ending, Origin, Timeline};
 use serde::Serialize;
 
 use super::{TerminalSafe, spreadsheet_text};

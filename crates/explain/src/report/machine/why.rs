@@ -1,8 +1,6 @@
 //! `why` in JSON.
 
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 
 use lagtop_common::model::Offset;
 use lagtop_watch::lag::{GroupView, Verdict};

@@ -11,9 +11,7 @@ use crate::{
     lag::{
         Bound, Gap, GroupPast, GroupView, PartitionView, Past, QUIET, USUAL_LOOKS, Verdict, View,
     },
-    past::{
-        Ask, {self},
-    },
+    past::{self, Ask},
 };
 
 /// Long enough for three runs of a nightly job, if the limits reach so far.

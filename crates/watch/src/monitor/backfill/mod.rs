@@ -20,9 +20,7 @@ use self::asks::{earlier_days, is_doubtful_at_first, is_final, is_stopped, narro
 use super::{Settings, Store};
 use crate::{
     lag::{GroupView, Past, Verdict, View},
-    past::{
-        Ask, Budget, Limits, {self},
-    },
+    past::{self, Ask, Budget, Limits},
 };
 
 /// Commits are read from this long before the first time that is wanted.

@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
 };
 
 use lagtop_common::model::TopicPartition;

@@ -11,9 +11,7 @@ mod usual;
 pub(super) mod v1;
 
 use std::{
-    io::{
-        ErrorKind, Read, {self},
-    },
+    io::{self, ErrorKind, Read},
     num::NonZeroU32,
     path::{Path, PathBuf},
     sync::{

@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io::{
-        ErrorKind, {self},
-    },
+    io::{self, ErrorKind},
     path::Path,
     time::Duration,
 };

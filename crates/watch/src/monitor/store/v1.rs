@@ -1,9 +1,7 @@
 //! Version 1 of a history file, as `docs/storage.md` lays it out. A field or a code may be added, and none changes.
 
 use std::{
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
     time::Duration,
 };
 
@@ -17,9 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::block::{Block, Seen};
 use crate::{
     lag::{Began, Bound, Verdict},
-    monitor::incidents::{
-        Blindness, End, Ending, Origin, Silenced, {self as live},
-    },
+    monitor::incidents::{self as live, Blindness, End, Ending, Origin, Silenced},
 };
 
 const MAGIC: &[u8; 10] = b"lagtop-his";

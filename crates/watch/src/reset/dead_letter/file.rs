@@ -3,9 +3,7 @@
 
 use std::{
     fs::{File, OpenOptions, TryLockError},
-    io::{
-        Seek, Write, {self},
-    },
+    io::{self, Seek, Write},
     os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,

@@ -10,9 +10,7 @@ mod last;
 mod tests;
 
 use std::{
-    io::{
-        ErrorKind, {self},
-    },
+    io::{self, ErrorKind},
     path::PathBuf,
     sync::Arc,
 };

@@ -17,9 +17,7 @@ use super::{
     Action, Changer, Plan, Request, Selection, Target,
     error::{Error, refuse},
     name_some,
-    plan::{
-        Lookups, Places, readable_group, {self},
-    },
+    plan::{self, Lookups, Places, readable_group},
 };
 use crate::mirror::{Miss, Tail, find_places, source_aliases};
 

@@ -11,9 +11,7 @@ use lagtop_common::model::{TopicPartition, Unknown};
 
 use super::{
     Fate, Redrive,
-    checkpoint::{
-        Marker, {self},
-    },
+    checkpoint::{self, Marker},
     walk::Item,
 };
 use crate::reset::{Error, error::refuse};

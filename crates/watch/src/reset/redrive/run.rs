@@ -17,9 +17,7 @@ use tokio::{
 
 use super::{
     Account, Choice, Fate, Redrive,
-    checkpoint::{
-        Checkpoints, Marker, {self},
-    },
+    checkpoint::{self, Checkpoints, Marker},
     outbox::Outbox,
     walk::{Item, Walk},
 };

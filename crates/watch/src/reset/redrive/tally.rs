@@ -2,9 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use lagtop_client::records::origin::{
-    Letter, {self},
-};
+use lagtop_client::records::origin::{self, Letter};
 use lagtop_common::{
     format::checksum,
     model::{

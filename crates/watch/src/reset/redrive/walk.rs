@@ -5,9 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use bytes::BytesMut;
 use lagtop_client::{
     cluster::{Cluster, NewRecord, Partitioner, Scope},
-    records::origin::{
-        Letter, Writer, {self},
-    },
+    records::origin::{self, Letter, Writer},
 };
 use lagtop_common::model::{Bounds, Offset, Record, TopicName, TopicPartition, Unknown};
 

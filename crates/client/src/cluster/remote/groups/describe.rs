@@ -11,9 +11,7 @@ use lagtop_common::{
     wire::{ApiKey, KafkaString, messages::*},
 };
 
-use super::members::{
-    Described, {self},
-};
+use super::members::{self, Described};
 use crate::cluster::remote::{
     miss::Miss,
     net::{Broker, Lease},

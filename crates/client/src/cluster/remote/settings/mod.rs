@@ -12,9 +12,7 @@ mod values;
 use std::time::Duration;
 
 pub use jaas::Jaas;
-use lagtop_common::wire::{
-    KafkaString, {self},
-};
+use lagtop_common::wire::{self, KafkaString};
 pub use properties::Properties;
 pub use source::{Source, output_of};
 pub use values::Values;

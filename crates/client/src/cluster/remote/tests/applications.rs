@@ -4,13 +4,12 @@ use lagtop_common::{
     model::{GroupId, GroupState, TopicName, Unknown},
     testing::waiting::{PATIENCE, eventually},
     wire::{
-        Request,
+        self, Request,
         messages::{
             AlterClientQuotasRequestData, StreamsGroupHeartbeatRequestData,
             alter_client_quotas_request::{EntityData, EntryData, OpData},
             streams_group_heartbeat_request::{Subtopology, TaskOffset, TopicInfo, Topology},
         },
-        {self},
     },
 };
 

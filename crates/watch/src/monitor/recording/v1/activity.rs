@@ -2,9 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use lagtop_common::model::{
-    GroupId, MemberId, Timestamp, {self},
-};
+use lagtop_common::model::{self, GroupId, MemberId, Timestamp};
 use serde::Deserialize;
 
 use super::{super::each, Partition, outline::Member};

@@ -9,9 +9,7 @@ mod outline;
 
 use std::collections::BTreeMap;
 
-use lagtop_common::model::{
-    GroupId, TopicName, {self},
-};
+use lagtop_common::model::{self, GroupId, TopicName};
 use serde::Deserialize;
 
 use super::codec::Changes;

@@ -2,9 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use lagtop_common::model::{
-    GroupId, MemberId, Timestamp, TopicName, {self},
-};
+use lagtop_common::model::{self, GroupId, MemberId, Timestamp, TopicName};
 use serde::Deserialize;
 
 use super::{super::each, Partition};

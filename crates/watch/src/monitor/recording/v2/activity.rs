@@ -2,9 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use lagtop_common::model::{
-    Cause, Certainty, GroupId, MemberId, Timestamp, {self},
-};
+use lagtop_common::model::{self, Cause, Certainty, GroupId, MemberId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{super::each, Partition, groups::Member, is_default};

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use lagtop_common::model::{GroupId, Timestamp, TopicName};
 use serde::{Deserialize, Serialize};
 
-use crate::lag::{
-    ConnectorState, Failure, Proof, {self},
-};
+use crate::lag::{self, ConnectorState, Failure, Proof};
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

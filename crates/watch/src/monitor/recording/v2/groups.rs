@@ -1,7 +1,7 @@
 //! The groups of an outline.
 
 use lagtop_common::model::{
-    Commit, GroupId, GroupKind, GroupState, MemberId, Timestamp, TopicName, TopicPartition, {self},
+    self, Commit, GroupId, GroupKind, GroupState, MemberId, Timestamp, TopicName, TopicPartition,
 };
 use serde::{Deserialize, Serialize};
 

@@ -11,9 +11,7 @@ mod past;
 
 use std::{collections::BTreeMap, io};
 
-use lagtop_common::model::{
-    GroupId, Timestamp, TopicName, TopicPartition, {self},
-};
+use lagtop_common::model::{self, GroupId, Timestamp, TopicName, TopicPartition};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::codec::Changes;

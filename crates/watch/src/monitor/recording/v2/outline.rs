@@ -2,9 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use lagtop_common::model::{
-    Bounds, TopicName, {self},
-};
+use lagtop_common::model::{self, Bounds, TopicName};
 use serde::{Deserialize, Serialize};
 
 use super::{super::each, groups::Group};

@@ -6,9 +6,7 @@ use lagtop_common::model::{GroupId, Timestamp, TopicName};
 use serde::{Deserialize, Serialize};
 
 use super::{super::each, Partition, activity::Generation};
-use crate::lag::{
-    Began, Bound, Edge, Gap, PastCommit, PastEnd, Usual, {self},
-};
+use crate::lag::{self, Began, Bound, Edge, Gap, PastCommit, PastEnd, Usual};
 
 /// A time, an offset, and the stamp of the record there.
 type End = (Timestamp, i64, Option<Timestamp>);

@@ -15,9 +15,7 @@ use std::{
 
 use aws_credential_types::Credentials;
 use aws_sigv4::{
-    http_request::{
-        SignableBody, SignableRequest, SignatureLocation, SigningSettings, {self},
-    },
+    http_request::{self, SignableBody, SignableRequest, SignatureLocation, SigningSettings},
     sign::v4,
 };
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
