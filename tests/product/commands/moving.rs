@@ -246,11 +246,15 @@ fn the_requests_of_a_move_do_not_grow_with_its_partitions() {
         pair.commit(EXPIRED + 5);
         let ran = pair.run(&format!("{MOVE} --execute --verbose"));
         assert_eq!(pair.moved(), vec![5; partitions as usize]);
-        ran.stderr.matches(" B back in ").count()
+        let requests = ran.stderr.lines().filter(|it| it.contains(" B back in "));
+        let metadata = requests.clone().filter(|it| it.contains(": Metadata v"));
+        let metadata = metadata.count();
+        (requests.count() - metadata, metadata)
     });
-    println!("{few} requests for 10 partitions, and {many} for 1,000");
     // A round of reads is sent together, but as two requests once it asks for more than 16 MiB.
-    assert!(few > 0 && many <= few + 3, "{few}, {many}");
+    assert!(few.0 > 0 && many.0 <= few.0 + 2, "{few:?}, {many:?}");
+    // Steps that run side by side may or may not find a layout cached.
+    assert!(many.1 < few.1 * 2, "{few:?}, {many:?}");
 }
 
 #[test]
