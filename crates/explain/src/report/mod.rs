@@ -63,10 +63,7 @@ impl<'a> Report<'a> {
                     .iter()
                     .filter(|row| topics.is_empty() || topics.contains(&row.partition.topic))
                     .collect();
-                let total = match topics {
-                    [] => group.total,
-                    _ => rows.iter().map(|row| &row.lag).collect(),
-                };
+                let total = rows.iter().map(|row| &row.lag).collect();
                 (topics.is_empty() || !rows.is_empty() || group.unknown.is_some())
                     .then_some(Section { group, rows, total })
             };
