@@ -133,7 +133,9 @@ impl Attendance {
     }
 
     /// An offset has moved since `last_seen`. Returns whether that must have been somebody else's doing.
-    pub fn note_advance(&mut self, at: Timestamp, last_seen: Timestamp) -> bool {
+    pub fn note_advance(&mut self, at: Timestamp, last_seen: Timestamp, poll: Duration) -> bool {
+        // A poll is dated by its end, so a member's parting commit can precede one poll and show only in the next.
+        let last_seen = self.unattended().map_or(last_seen, |_| last_seen - poll);
         if self
             .idle()
             .is_some_and(|idle| idle.at <= last_seen && idle.at < at)
@@ -270,5 +272,25 @@ impl Attendance {
     /// Its commits have stopped, so they no longer show that a job runs.
     pub fn doubt_job(&mut self) {
         self.memberless_advances = self.memberless_advances.min(1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parting_commit_that_one_poll_just_missed_is_the_members_own() {
+        let (left, poll) = (Timestamp(20_000), Duration::from_secs(2));
+        let is_a_strangers = |last_seen: Timestamp| {
+            let mut attendance = Attendance::default();
+            attendance.see(Began::exactly(Timestamp(0)), true);
+            attendance.see(Began::exactly(left), false);
+            let is_stray = attendance.note_advance(last_seen + poll, last_seen, poll);
+            assert_eq!(attendance.unattended().is_none(), is_stray);
+            is_stray
+        };
+        assert!(!is_a_strangers(left + Duration::from_millis(300)));
+        assert!(is_a_strangers(left + poll * 2));
     }
 }

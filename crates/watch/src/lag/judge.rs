@@ -119,11 +119,11 @@ impl Judge {
                 track.is_outage = false;
             }
             Step::Advanced(distance) => {
-                let unseen_from = match seen.coverage {
-                    Coverage::Whole(blur) => seen.at - blur,
-                    Coverage::Unread | Coverage::Away => last_seen,
+                let (unseen_from, poll) = match seen.coverage {
+                    Coverage::Whole(blur) => (seen.at - blur, blur),
+                    Coverage::Unread | Coverage::Away => (last_seen, Duration::ZERO),
                 };
-                if self.attendance.note_advance(seen.at, unseen_from)
+                if self.attendance.note_advance(seen.at, unseen_from, poll)
                     && distance > IN_FLIGHT_RECORDS
                 {
                     self.leaps.add(seen.at, distance as i64, false);
