@@ -205,7 +205,7 @@ impl Connection {
     }
 
     pub fn version(&self, key: ApiKey) -> Option<i16> {
-        // Leader epochs, which later versions add, are of no use here and take a quarter of a poll's bytes.
+        // Leader epochs, which later versions add, are of no use here and cost bytes for every partition.
         let lean = (key == ApiKey::ListOffsets).then(|| self.versions.pick(key, 2..=3));
         (lean.flatten()).or_else(|| self.versions.pick(key, spoken(key)))
     }
