@@ -1,13 +1,14 @@
 //! The flags that commands share. Each command names those that it takes, and they may also stand before its name.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::LazyLock, time::Duration};
 
-use clap::{Arg, Args};
+use clap::{Arg, Args, Command};
 use lagtop_client::route::{Mapping, Route};
 use lagtop_common::model::human::parse_span;
 
 const CLUSTER: &str = "Which cluster";
 const ENGINE: &str = "Embedded engine";
+const LISTENING: [&str; 3] = ["listen", "allow_remote", "advertise"];
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -69,35 +70,32 @@ pub enum SyncMode {
 
 /// For a command that stays, and so may serve the engine meanwhile.
 pub fn staying() -> Vec<Arg> {
-    let all = Options::augment_args(clap::Command::new(""));
-    // Clap hands the value of a global flag up to where `Options` reads it.
-    Vec::from_iter(all.get_arguments().map(|flag| flag.clone().global(true)))
+    flags(|_| true)
 }
 
 /// For one that adds records and ends.
 pub fn writing() -> Vec<Arg> {
-    without(staying(), &["listen", "allow_remote", "advertise"])
+    flags(|flag| !LISTENING.contains(&flag.get_id().as_str()))
 }
 
 /// For any other that opens a cluster.
 pub fn connecting() -> Vec<Arg> {
-    without(writing(), &["sync"])
+    flags(|flag| !LISTENING.contains(&flag.get_id().as_str()) && flag.get_id() != "sync")
 }
 
 pub fn serving() -> Vec<Arg> {
-    let is_wanted =
-        |flag: &Arg| flag.get_help_heading() == Some(ENGINE) || flag.get_id() == "verbose";
-    staying().into_iter().filter(is_wanted).collect()
+    flags(|flag| flag.get_help_heading() == Some(ENGINE) || flag.get_id() == "verbose")
 }
 
 pub fn only(ids: &[&str]) -> Vec<Arg> {
-    let is_wanted = |flag: &Arg| ids.contains(&flag.get_id().as_str());
-    staying().into_iter().filter(is_wanted).collect()
+    flags(|flag| ids.contains(&flag.get_id().as_str()))
 }
 
-fn without(mut flags: Vec<Arg>, ids: &[&str]) -> Vec<Arg> {
-    flags.retain(|flag| !ids.contains(&flag.get_id().as_str()));
-    flags
+fn flags(is_wanted: impl Fn(&&Arg) -> bool) -> Vec<Arg> {
+    static ALL: LazyLock<Command> = LazyLock::new(|| Options::augment_args(Command::new("")));
+    let wanted = ALL.get_arguments().filter(is_wanted);
+    // Clap hands the value of a global flag up to where `Options` reads it.
+    wanted.map(|flag| flag.clone().global(true)).collect()
 }
 
 impl Options {

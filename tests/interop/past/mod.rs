@@ -6,12 +6,14 @@ mod scrapes;
 use std::{
     io::{Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
+    process::Command,
     thread,
     time::{Duration, UNIX_EPOCH},
 };
 
 use actors::{PARTITIONS, Stage, TOPICS};
 use scrapes::Scrape;
+use serde_json::Value;
 
 use crate::{
     kafka::{Cluster, Kafka, Setup, Tool},
@@ -52,6 +54,7 @@ fn trouble_is_told_and_dated_by_a_lagtop_that_never_saw_it_begin() {
         scene.all_is_dated(&scene.address, cued_at);
     }
     scene.gates_decide_at_once();
+    scene.a_wrong_clock_changes_no_verdict(cued_at);
     scene.shows_a_gap("ahead", "clocks");
     scene.shows_a_gap("behind", "clocks");
     scene.all_is_dated(&scene.distant, cued_at);
@@ -162,6 +165,35 @@ impl Scene {
                 "check --group {group} --fail-on {verdict} --observe 1ms"
             ));
             assert_eq!(ran.code, Some(1), "{ran:#?}");
+        }
+    }
+
+    fn a_wrong_clock_changes_no_verdict(&self, cued_at: f64) {
+        for (lead, way) in [(600, "ahead of"), (-600, "behind")] {
+            wait_until("the same verdicts and starts", || {
+                let lagtop = self.home.command(&[]);
+                let mut command = Command::new("faketime");
+                command.args(["--exclude-monotonic", "-f", &format!("{lead:+}")]);
+                command.arg(lagtop.get_program());
+                command.args(["why", "--format=json", "--no-history", "-b", &self.address]);
+                command.envs(lagtop.get_envs().filter_map(|(name, it)| Some((name, it?))));
+                let ran = command.output().unwrap();
+                let warning = String::from_utf8_lossy(&ran.stderr);
+                assert!(
+                    warning.contains(&format!("{way} the cluster's")),
+                    "{warning}"
+                );
+                let report: Value = serde_json::from_slice(&ran.stdout).unwrap();
+                println!("{report}");
+                let groups = report["groups"].as_array().unwrap();
+                let find = |id: &str| groups.iter().find(|group| group["group"] == id);
+                let is_dated = |group: &Value| {
+                    let began: jiff::Timestamp = group["since"].as_str().unwrap().parse().unwrap();
+                    let off = (began.as_second() - lead) as f64 - cued_at;
+                    group["verdict"] == "stalled" && off.abs() <= 10.0
+                };
+                find("healthy").is_none() && find("stuck").is_some_and(is_dated)
+            });
         }
     }
 

@@ -13,6 +13,7 @@ mod read_budget;
 mod registry;
 pub mod remote;
 mod requests;
+mod skew;
 mod transactions;
 
 use applications::not_kept;
@@ -28,6 +29,7 @@ pub use read_budget::ReadBudget;
 pub use registry::{Registry, RegistryError};
 pub use remote::{Source, Tls};
 pub use requests::*;
+pub use skew::{Skew, offsets_at_locally, read_locally};
 pub use transactions::*;
 
 #[async_trait]
@@ -52,6 +54,11 @@ pub trait Cluster: Send + Sync {
     /// What has been asked of the brokers so far, by a backend that uses the network.
     fn traffic(&self) -> Option<Traffic> {
         None
+    }
+
+    /// Zero where it is slight, or the cluster does not tell its time.
+    async fn skew(&self) -> Skew {
+        Skew::default()
     }
 
     /// For each place, in order: the first record stamped at or after its time, if there is one.

@@ -95,9 +95,14 @@ impl Pace {
         Some(due.cloned().collect())
     }
 
+    /// Whether this is the first poll, and someone is waiting for it.
+    pub fn is_awaited(&self) -> bool {
+        self.rounds.is_awaited && !self.has_polled
+    }
+
     /// Whether the topics that no group reads are left to the next poll, on a cluster of so many partitions and commits.
     pub fn puts_off_unread(&self, size: usize) -> bool {
-        self.rounds.is_awaited && !self.has_polled && size > SMALL
+        self.is_awaited() && size > SMALL
     }
 
     /// A group that is listed as empty, as it was last read; unless it is due.
@@ -191,11 +196,13 @@ impl Pace {
             )
         };
         let is_empty = |it: &&GroupSnapshot| it.state == GroupState::Empty && it.unknown.is_none();
+        let mut groups = Vec::from_iter(snapshot.groups.iter().filter(is_empty).map(group));
+        groups.shrink_to_fit();
         self.last = Some(Last {
             began: self.now,
             census_at,
             had_faults: !snapshot.gaps.is_empty() || partitions().any(Result::is_err),
-            groups: snapshot.groups.iter().filter(is_empty).map(group).collect(),
+            groups,
             topics: snapshot.topics.iter().map(topic).collect(),
             read_topics: topics_of(&snapshot.groups).into_iter().collect(),
         });

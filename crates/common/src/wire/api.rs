@@ -97,6 +97,7 @@ apis! {
     ShareGroupDescribe: ShareGroupDescribeRequestData => ShareGroupDescribeResponseData, throttle_time_ms;
     DescribeShareGroupOffsets: DescribeShareGroupOffsetsRequestData => DescribeShareGroupOffsetsResponseData, throttle_time_ms;
     AlterShareGroupOffsets: AlterShareGroupOffsetsRequestData => AlterShareGroupOffsetsResponseData, throttle_time_ms;
+    DescribeQuorum: DescribeQuorumRequestData => DescribeQuorumResponseData;
     SaslHandshake: SaslHandshakeRequestData => SaslHandshakeResponseData;
     SaslAuthenticate: SaslAuthenticateRequestData => SaslAuthenticateResponseData;
 }

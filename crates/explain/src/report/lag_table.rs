@@ -1,10 +1,6 @@
 //! The report for people: the dashboard's partition rows, then a line for each group.
 
-use std::{
-    io::{self, Write},
-    panic::resume_unwind,
-    thread,
-};
+use std::io::{self, Write};
 
 use lagtop_common::model::{
     GroupKind, Timestamp,
@@ -32,38 +28,11 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     if report.with_ages {
         headings.insert(AGE_COLUMN, ">AGE");
     }
-    let groups = ["GROUP", "TYPE", "STATE", ">MEMBERS", ">LAG", "NOTE"];
-    // Laying out the rows is a quarter of a large report's time, so two threads share it.
-    let mut upper = [Table::new(&headings), Table::new(&groups)];
-    let mut lower = upper.each_ref().map(Table::sequel);
-    let (first, second) = report.groups.split_at(report.groups.len() / 2);
-    side_by_side(
-        || fill(&mut upper, first, report),
-        || fill(&mut lower, second, report),
-    )?;
-    (upper.iter_mut().zip(&mut lower)).for_each(|(upper, lower)| upper.align_with(lower));
-    let mut rest = Vec::new();
-    let (written, laid_out) = side_by_side(|| upper[0].write(out), || lower[0].write(&mut rest))?;
-    written.and(laid_out)?;
-    out.write_all(&rest)?;
-    writeln!(out)?;
-    upper[1].write(out)?;
-    lower[1].write(out)
-}
-
-fn side_by_side<A, B: Send>(
-    here: impl FnOnce() -> A,
-    there: impl FnOnce() -> B + Send,
-) -> io::Result<(A, B)> {
-    thread::scope(|scope| {
-        let there = thread::Builder::new().spawn_scoped(scope, there)?;
-        Ok((here(), there.join().unwrap_or_else(|it| resume_unwind(it))))
-    })
-}
-
-fn fill([partitions, groups]: &mut [Table; 2], sections: &[Section], report: &Report) {
+    let mut partitions = Table::new(&headings);
+    partitions.reserve(report.groups.iter().map(|it| it.rows.len()).sum());
+    let mut groups = Table::new(&["GROUP", "TYPE", "STATE", ">MEMBERS", ">LAG", "NOTE"]);
     let [a, b, c, d, e] = &mut [itoa::Buffer::new(); 5];
-    for section @ Section { group, rows, total } in sections {
+    for section @ Section { group, rows, total } in &report.groups {
         for row in rows {
             let age = report.with_ages.then(|| row.age(group.taken_at)).flatten();
             let (age, remark) = (age.map(|age| age.to_string()), row.remark());
@@ -96,6 +65,9 @@ fn fill([partitions, groups]: &mut [Table; 2], sections: &[Section], report: &Re
             &note(section, report.taken_at),
         ]);
     }
+    partitions.write(out)?;
+    writeln!(out)?;
+    groups.write(out)
 }
 
 /// `format!` would take a fifth of a large report's time.

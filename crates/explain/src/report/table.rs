@@ -6,6 +6,7 @@ use lagtop_common::model::text::printable;
 use unicode_width::UnicodeWidthStr;
 
 const GUTTER: usize = 2;
+const USUAL_CELL_BYTES: usize = 16;
 /// Escaping keeps it out of the cells.
 const CELL_END: u8 = b'\t';
 
@@ -54,20 +55,10 @@ impl Table {
         }
     }
 
-    /// The same columns without a row, to be printed below this table.
-    pub(super) fn sequel(&self) -> Self {
-        Self {
-            columns: self.columns.clone(),
-            text: String::new(),
-        }
-    }
-
-    /// Gives both the same widths.
-    pub(super) fn align_with(&mut self, other: &mut Self) {
-        for ((own, _), (others, _)) in self.columns.iter_mut().zip(&mut other.columns) {
-            *own = (*own).max(*others);
-            *others = *own;
-        }
+    /// Makes room for so many more rows of usual length, since growing would copy them again and again.
+    pub(super) fn reserve(&mut self, rows: usize) {
+        self.text
+            .reserve(rows * self.columns.len() * USUAL_CELL_BYTES);
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use lagtop_client::cluster::{Cluster, Read, Scope};
+use lagtop_client::cluster::{Cluster, Read, Scope, read_locally};
 use lagtop_common::model::{
     GroupId, GroupKind, GroupSnapshot, Isolation, Offset, Record, Snapshot, Timestamp, TopicName,
     TopicPartition, TopicSnapshot, Unknown,
@@ -314,8 +314,7 @@ impl Round {
                 Some(read(partition.clone(), from, BYTES_PER_READ))
             };
             let reads = Vec::from_iter(self.places.iter().filter_map(unread));
-            let answers = cluster
-                .read(&reads, Isolation::ReadUncommitted)
+            let answers = read_locally(cluster, &reads, Isolation::ReadUncommitted)
                 .await
                 .unwrap_or_default();
             let before = left;

@@ -14,7 +14,7 @@ use lagtop_common::model::{
 use super::{
     GroupView, History, Observation, RebalanceView, Thresholds, TopicView, View,
     group::{GroupTrack, Moment},
-    history::Frame,
+    history::Sample,
     logs::Logs,
     membership,
     slots::Slots,
@@ -115,7 +115,7 @@ impl Analyzer {
         let mut groups = Vec::with_capacity(listed.len());
         let mut topics = topics::views(snapshot, &mut self.logs);
         let (group_cells, partition_cells) = self.slots.sizes();
-        let mut frame = Frame::new(now - interval, now, group_cells, partition_cells);
+        let mut sample = Sample::new(now - interval, now, group_cells, partition_cells);
         for group in listed {
             let Some(track) = self.groups.get_mut(&group.id) else {
                 continue;
@@ -126,20 +126,21 @@ impl Analyzer {
                 let view =
                     track.update(group, observation, &mut self.logs, &mut self.slots, moment);
                 // Now, while the rows are in the processor's cache.
-                frame.add(&view);
+                sample.add(&view);
                 view
             } else {
-                track.tally(group, observation, &mut self.slots, moment)
+                track.tally(group, observation, moment)
             };
-            if self.mode != Mode::Watching {
-                track.partitions = Vec::new();
+            match self.mode {
+                Mode::Watching => track.pack_if_stopped(group),
+                Mode::Once | Mode::Tally => track.partitions = Vec::new(),
             }
             topics::add_group(&mut topics, &view);
             groups.push(view);
         }
         upstream::trace(&mut groups, &observation.applications, &thresholds);
         self.remember_rebalances(&groups, rebalances, moment);
-        self.history.push(&frame);
+        self.history.push(&sample);
         self.resets.extend(
             observation
                 .offsets_changed
@@ -181,10 +182,11 @@ impl Analyzer {
             kind: GroupKind::Connect,
             ..GroupSnapshot::default()
         }));
-        for (_, gone) in self
+        for (_, mut gone) in self
             .groups
             .extract_if(.., |id, _| is_unseen(id) && !connectors.contains_key(id))
         {
+            gone.unpack();
             for series in gone
                 .partitions
                 .iter()

@@ -7,12 +7,15 @@ use lagtop_common::model::{Certainty, GroupKind, GroupSnapshot, Rebalance, Times
 use super::{
     Age, Began, Bound, CatchUp, CommitsSeen, Condition, Conditions, Connector, GroupLimits,
     GroupPast, GroupView, Lag, Observation, PartitionView, Rebuilt, Rows, Series, Thresholds,
-    Verdict, applications, evidence,
+    Verdict, applications,
+    assignment::{align, assigned},
+    evidence,
     judge::Judge,
     logs::Logs,
     membership::Membership,
     naming::{self, Naming},
     notes,
+    packed::Packed,
     partition::{IN_FLIGHT, PartitionTrack},
     progress::Rate,
     replay::replay,
@@ -31,8 +34,9 @@ const CONSOLE_CONSUMER: &str = "console-consumer-";
 pub struct GroupTrack {
     pub series: Series,
     pub kind: GroupKind,
-    /// Sorted, and in step with the rows of the last view.
+    /// Sorted, and in step with the rows of the last view. Empty while they are `packed`.
     pub partitions: Vec<PartitionTrack>,
+    packed: Option<Packed>,
     pub storm: Storm,
     pub judge: Judge,
     pub commit_rate: Rate,
@@ -77,6 +81,18 @@ impl GroupTrack {
         }
     }
 
+    pub fn unpack(&mut self) {
+        if let Some(packed) = self.packed.take() {
+            self.partitions = packed.unpack();
+        }
+    }
+
+    pub fn pack_if_stopped(&mut self, group: &GroupSnapshot) {
+        if group.members.is_empty() && self.packed.is_none() {
+            self.packed = Some(Packed::new(&std::mem::take(&mut self.partitions)));
+        }
+    }
+
     pub fn add_rebalance(&mut self, rebalance: Arc<Rebalance>, now: Timestamp) {
         self.rebalances += u64::from(rebalance.rounds);
         self.judge.attendance.add_rebalance(&rebalance, now);
@@ -98,13 +114,9 @@ impl GroupTrack {
         let is_young = moment.now.since(self.series.since) <= PAGE_AFTER;
         let tells_more = whole_since.is_some_and(|since| is_young || since < self.series.since);
         if tells_more && !observation.past.is_for_chart && group.unknown.is_none() {
-            rows::align(
-                &mut self.partitions,
-                group,
-                &observation.snapshot,
-                slots,
-                moment.now,
-            );
+            self.unpack();
+            let assigned = assigned(group, &observation.snapshot, &self.partitions);
+            align(&mut self.partitions, &assigned, slots, moment.now);
             let rules = self.rules(moment);
             let mut judge = self.judge.afresh();
             judge.attendance.is_simple = self.kind == GroupKind::Simple;
@@ -119,6 +131,7 @@ impl GroupTrack {
             );
             judge.take_over(std::mem::take(&mut self.judge));
             self.judge = judge;
+            self.pack_if_stopped(group);
         }
         self.judge.is_blind = whole_since.is_none() && self.known_since >= self.series.since;
         if let Some((usual, at)) = past.kept {
@@ -189,13 +202,7 @@ impl GroupTrack {
     ) -> GroupView {
         let (now, rules) = (moment.now, self.rules(moment));
         let past = observation.past.groups.get(&group.id);
-        rows::align(
-            &mut self.partitions,
-            group,
-            &observation.snapshot,
-            slots,
-            now,
-        );
+        self.unpack();
         self.judge.attendance.is_simple = self.kind == GroupKind::Simple;
         // A commit that comes with a join, or with a leave, is the member's.
         if !group.members.is_empty() {
@@ -279,15 +286,13 @@ impl GroupTrack {
         &mut self,
         group: &GroupSnapshot,
         observation: &Observation,
-        slots: &mut Slots,
         moment: Moment,
     ) -> GroupView {
-        let (tracks, now) = (&mut self.partitions, moment.now);
-        rows::align(tracks, group, &observation.snapshot, slots, now);
-        let rows = rows::start(tracks, group, observation);
+        let assigned = assigned(group, &observation.snapshot, &[]);
+        let rows = rows::start(assigned, group, observation);
         self.judge.attendance.is_simple = self.kind == GroupKind::Simple;
         self.see_members(group, false, moment);
-        let mut view = summarise(group, rows, now);
+        let mut view = summarise(group, rows, moment.now);
         view.kind = self.kind.clone();
         self.add_idleness(&mut view, group, moment);
         view

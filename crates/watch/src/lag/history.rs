@@ -6,6 +6,7 @@
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use lagtop_common::model::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{Bound, GroupView};
 
@@ -26,7 +27,7 @@ const fn frames_kept(partitions: usize) -> [u32; 3] {
 }
 
 /// Names the lag of one group or partition in a [`History`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Series {
     pub(super) slot: u32,
     pub(super) of_group: bool,
@@ -34,17 +35,59 @@ pub struct Series {
     pub(super) since: Timestamp,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Frame {
-    /// The frame stands for the time after `from`, up to and including `to`.
+/// The cells of one poll. Zero is unknown, and a higher value has a higher cell.
+pub(super) struct Sample {
+    /// It stands for the time after `from`, up to and including `to`.
     from: Timestamp,
     to: Timestamp,
-    /// NaN is unknown.
-    groups: Vec<f32>,
-    /// A logarithmic scale, within 5%: enough for a heatmap, at a byte per cell. Zero is unknown.
+    /// The bits of an `f32`, plus one.
+    groups: Vec<u32>,
+    /// A logarithmic scale, within 5%: enough for a heatmap, at a byte per cell.
     partitions: Vec<u8>,
     /// Of each group, in tenths of a second, on the same scale.
     ages: Vec<u8>,
+}
+
+/// The peaks of one or more samples.
+#[derive(Clone, Debug, Default)]
+struct Frame {
+    from: Timestamp,
+    to: Timestamp,
+    groups: Cells<u32>,
+    partitions: Cells<u8>,
+    ages: Cells<u8>,
+}
+
+/// In chunks, which a frame shares with the one before where it can: most groups of a large cluster are at rest.
+#[derive(Clone, Debug, Default)]
+struct Cells<T>(Vec<Arc<[T; CHUNK]>>);
+
+const CHUNK: usize = 128;
+
+impl<T: Copy + Default + Ord> Cells<T> {
+    fn get(&self, slot: u32) -> Option<T> {
+        let slot = slot as usize;
+        Some(self.0.get(slot / CHUNK)?[slot % CHUNK])
+    }
+
+    fn raise(&mut self, to: &[T], before: Option<&Self>) {
+        self.0
+            .reserve_exact(to.len().div_ceil(CHUNK).saturating_sub(self.0.len()));
+        for (index, cells) in to.chunks(CHUNK).enumerate() {
+            let own = self.0.get(index);
+            let mut peaks = own.map_or([T::default(); CHUNK], |own| **own);
+            for (peak, cell) in peaks.iter_mut().zip(cells) {
+                *peak = (*peak).max(*cell);
+            }
+            let mut known = own.into_iter().chain(before.and_then(|it| it.0.get(index)));
+            let same = known.find(|known| ***known == peaks).cloned();
+            let chunk = same.unwrap_or_else(|| Arc::new(peaks));
+            match self.0.get_mut(index) {
+                Some(own) => *own = chunk,
+                None => self.0.push(chunk),
+            }
+        }
+    }
 }
 
 const STEPS_PER_DOUBLING: f64 = 7.0;
@@ -57,12 +100,12 @@ fn from_step(step: u8) -> Option<f64> {
     Some(((f64::from(step.checked_sub(1)?) / STEPS_PER_DOUBLING).exp2() - 1.0).round())
 }
 
-impl Frame {
+impl Sample {
     pub(super) fn new(from: Timestamp, to: Timestamp, groups: usize, partitions: usize) -> Self {
         Self {
             from,
             to,
-            groups: vec![f32::NAN; groups],
+            groups: vec![0; groups],
             partitions: vec![0; partitions],
             ages: vec![0; groups],
         }
@@ -81,46 +124,34 @@ impl Frame {
         }
     }
 
-    /// A partition first seen in this poll may lie past the end. Groups have their slots before the frame is made.
+    /// A partition first seen in this poll may lie past the end. Groups have their slots before the sample is made.
     fn set(&mut self, series: Series, lag: u64) {
         let slot = series.slot as usize;
         if series.of_group {
-            self.groups[slot] = lag as f32;
+            self.groups[slot] = (lag as f32).to_bits() + 1;
         } else {
             self.partitions
                 .resize(self.partitions.len().max(slot + 1), 0);
             self.partitions[slot] = to_step(lag as f64);
         }
     }
+}
 
-    fn get(&self, series: Series) -> Option<f64> {
-        let slot = series.slot as usize;
+impl Frame {
+    fn lag(&self, series: Series) -> Option<f64> {
         if series.of_group {
-            self.groups
-                .get(slot)
-                .filter(|lag| !lag.is_nan())
-                .map(|lag| f64::from(*lag))
+            let bits = self.groups.get(series.slot)?.checked_sub(1)?;
+            Some(f32::from_bits(bits).into())
         } else {
-            from_step(*self.partitions.get(slot)?)
+            from_step(self.partitions.get(series.slot)?)
         }
     }
 
-    fn absorb(&mut self, later: &Self) {
-        self.to = later.to;
-        self.groups
-            .resize(self.groups.len().max(later.groups.len()), f32::NAN);
-        for (peak, lag) in self.groups.iter_mut().zip(&later.groups) {
-            *peak = peak.max(*lag);
-        }
-        for (peaks, steps) in [
-            (&mut self.partitions, &later.partitions),
-            (&mut self.ages, &later.ages),
-        ] {
-            peaks.resize(peaks.len().max(steps.len()), 0);
-            for (peak, step) in peaks.iter_mut().zip(steps) {
-                *peak = (*peak).max(*step);
-            }
-        }
+    fn absorb(&mut self, sample: &Sample, before: Option<&Self>) {
+        self.to = sample.to;
+        (self.groups).raise(&sample.groups, before.map(|it| &it.groups));
+        (self.partitions).raise(&sample.partitions, before.map(|it| &it.partitions));
+        self.ages.raise(&sample.ages, before.map(|it| &it.ages));
     }
 }
 
@@ -134,18 +165,21 @@ impl History {
     /// How long a freed slot must rest, so that no merged frame mixes two series.
     pub(super) const SLOT_REST: Duration = Duration::from_hours(1);
 
-    pub(super) fn push(&mut self, frame: &Frame) {
+    pub(super) fn push(&mut self, sample: &Sample) {
         let tiers = TIER_SPANS
             .into_iter()
-            .zip(frames_kept(frame.partitions.len()));
+            .zip(frames_kept(sample.partitions.len()));
         for (frames, (span, kept)) in self.tiers.iter_mut().zip(tiers) {
             // A tenth of slack, or polls that come a moment early would be merged in pairs.
             let is_full = |last: &Frame| last.to.since(last.from) >= span / kept * 9 / 10;
-            let adjoins = |last: &Frame| frame.from.since(last.to) < span / kept / 2;
-            match frames.back_mut() {
-                Some(last) if adjoins(last) && !is_full(last) => Arc::make_mut(last).absorb(frame),
-                _ => frames.push_back(Arc::new(frame.clone())),
-            }
+            let adjoins = |last: &Frame| sample.from.since(last.to) < span / kept / 2;
+            let open = frames.pop_back_if(|last| adjoins(last) && !is_full(last));
+            let mut frame = open.map(Arc::unwrap_or_clone).unwrap_or(Frame {
+                from: sample.from,
+                ..Frame::default()
+            });
+            frame.absorb(sample, frames.back().map(|before| &**before));
+            frames.push_back(Arc::new(frame));
             // An eighth more makes up for the slack.
             frames.drain(..frames.len().saturating_sub((kept + kept / 8) as usize));
         }
@@ -160,7 +194,7 @@ impl History {
         span: Duration,
         buckets: usize,
     ) -> Vec<Option<f64>> {
-        self.peaks(series, end, span, buckets, |frame| frame.get(series))
+        self.peaks(series, end, span, buckets, |frame| frame.lag(series))
     }
 
     /// The same for a group's age, in seconds.
@@ -171,8 +205,7 @@ impl History {
         span: Duration,
         buckets: usize,
     ) -> Vec<Option<f64>> {
-        let seconds =
-            |frame: &Frame| Some(from_step(*frame.ages.get(group.slot as usize)?)? / 10.0);
+        let seconds = |frame: &Frame| Some(from_step(frame.ages.get(group.slot)?)? / 10.0);
         self.peaks(group, end, span, buckets, seconds)
     }
 
@@ -235,9 +268,9 @@ mod tests {
         let (mut history, mut now) = (History::default(), Timestamp(0));
         let mut frames_after_a_day = || {
             for poll in 0..43_200 {
-                let mut frame = Frame::new(now, now + POLL, 1, 0);
-                frame.set(series, if poll == 100 { 9_000 } else { 10 });
-                history.push(&frame);
+                let mut sample = Sample::new(now, now + POLL, 1, 0);
+                sample.set(series, if poll == 100 { 9_000 } else { 10 });
+                history.push(&sample);
                 now = now + POLL;
             }
             history.tiers.iter().map(VecDeque::len).sum::<usize>()

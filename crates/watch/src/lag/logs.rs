@@ -8,6 +8,7 @@ use std::{
 use lagtop_common::model::{
     Bounds, Offset, Snapshot, Timestamp, TopicId, TopicName, TopicPartition,
 };
+use serde::{Deserialize, Serialize};
 
 use super::{
     Began, Bound, Past, PastEnd,
@@ -58,7 +59,7 @@ pub struct Ends<'a> {
 }
 
 /// When a record reached the log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Arrival {
     /// The default if it came before anything that is known.
     pub earliest: Timestamp,

@@ -2,6 +2,7 @@
 
 mod analyzer;
 mod applications;
+mod assignment;
 mod attendance;
 mod conditions;
 mod evidence;
@@ -15,6 +16,7 @@ mod membership;
 mod naming;
 mod notes;
 mod observation;
+mod packed;
 mod partition;
 mod past;
 mod precision;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lagtop_common::model::{Offset, Timestamp, TopicPartition};
+use serde::{Deserialize, Serialize};
 
 use super::{
     Began, Bound, Series, Thresholds, Verdict,
@@ -20,8 +21,9 @@ pub const CLOSE_ENOUGH: Duration = Duration::from_secs(8);
 /// A step is a leap at this many times what the consumer's pace would explain.
 const LEAP_FACTOR: f32 = 20.0;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PartitionTrack {
+    #[serde(skip)]
     pub partition: TopicPartition,
     pub series: Series,
     /// An index into the group's members.
@@ -68,7 +70,7 @@ pub struct PartitionTrack {
 }
 
 /// How its present stand compares with the group's habit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stand {
     #[default]
     Brief,

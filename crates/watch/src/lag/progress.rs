@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lagtop_common::model::{Offset, Timestamp};
+use serde::{Deserialize, Serialize};
 
 /// A rate that forgets the past over about this many seconds.
 const MEMORY_SECONDS: f32 = 15.0;
@@ -10,7 +11,7 @@ const MEMORY_SECONDS: f32 = 15.0;
 /// A slow rate remembers this many records, however long ago they came. It has stopped when as many fail to come.
 const MEMORY_RECORDS: f32 = 8.0;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Rate {
     count: f32,
     seconds: f32,
@@ -43,7 +44,7 @@ impl Rate {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Progress {
     offset: Option<Offset>,
     /// The last three advances, newest first; the default where there were fewer.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use lagtop_common::model::{Offset, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::{CatchUp, PartitionView, Verdict, group::Moment};
 
@@ -19,7 +20,7 @@ pub struct Deletion {
 }
 
 /// Follows the log start against one group's commit.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Exposure {
     /// The log start, and the commit when the start was first seen there.
     last: Option<(Offset, Offset)>,

@@ -1,14 +1,14 @@
-//! Decides which rows a group has, which are the same in every output, and measures each.
+//! Measures each of a group's rows.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use lagtop_common::model::{
-    Bounds, Commit, GroupKind, GroupSnapshot, Offset, Snapshot, Timestamp, TopicName,
-    TopicPartition, Unknown,
+    Bounds, Commit, GroupKind, GroupSnapshot, Offset, Timestamp, TopicName, TopicSnapshot, Unknown,
 };
 
 use super::{
-    Began, Bound, Lag, Observation, PartitionView, Rates, Verdict,
+    Began, Bound, Lag, Observation, PartitionView, Rates, Series, Verdict,
+    assignment::{Assigned, align, assigned},
     group::Moment,
     judge::Judge,
     logs::{Arrival, Log, Logs},
@@ -29,72 +29,43 @@ pub struct Measured {
     pub stale: Option<(TopicName, Duration)>,
 }
 
-/// Brings `tracks` into step with the group's partitions and their owners.
-pub fn align(
-    tracks: &mut Vec<PartitionTrack>,
-    group: &GroupSnapshot,
-    snapshot: &Snapshot,
-    slots: &mut Slots,
-    now: Timestamp,
-) {
-    let members = group.members.iter().zip(0..);
-    let mut owners = Vec::from_iter(members.flat_map(|(member, index)| {
-        (member.assignment.iter()).map(move |partition| (partition, index))
-    }));
-    owners.sort();
-    let subscribed = subscribed_topics(group);
-    if let Some(wanted) = partitions(tracks, group, &owners, subscribed.as_ref(), snapshot) {
-        replace(tracks, wanted, slots, now);
-    }
-    let mut owners = owners.chunk_by(|a, b| a.0 == b.0).peekable();
-    for track in tracks {
-        let all = owners.next_if(|all| *all[0].0 == track.partition);
-        // The members of a share group own a partition together.
-        let sole = all.filter(|all| all.len() == 1 || group.kind != GroupKind::Share);
-        track.owner = sole.map(|all| all[0].1);
-        let is_dropped = |topics: &BTreeSet<_>| !topics.contains(&track.partition.topic);
-        track.is_dropped = all.is_none() && subscribed.as_ref().is_some_and(is_dropped);
-    }
-}
-
-/// A row for each track, with what this poll alone tells.
+/// A row for each partition, with what this poll alone tells.
 pub fn start(
-    tracks: &[PartitionTrack],
+    assigned: Vec<Assigned>,
     group: &GroupSnapshot,
     observation: &Observation,
 ) -> Vec<PartitionView> {
     let (snapshot, mut commits) = (&observation.snapshot, group.commits.iter().peekable());
-    let mut rows = Vec::with_capacity(tracks.len());
-    for tracks in tracks.chunk_by(|a, b| a.partition.topic == b.partition.topic) {
-        let topic = snapshot.topics.get(&tracks[0].partition.topic);
-        for track in tracks {
-            while commits
-                .next_if(|commit| commit.partition < track.partition)
-                .is_some()
-            {}
-            let commit = commits.next_if(|commit| commit.partition == track.partition);
-            let bounds = match (&group.unknown, topic) {
-                // Without the group's commits, an absent one is unknown and not "no commit".
-                (Some(why), _) if commit.is_none() => Err(why.clone()),
-                (_, Some(topic)) => topic.bounds(track.partition.partition),
-                (_, None) => snapshot.bounds(&track.partition),
-            };
-            let row = rows.push_mut(PartitionView::new(
-                track,
-                bounds,
-                commit,
-                group,
-                observation,
-            ));
-            row.compacted = topic.is_some_and(|topic| topic.compacted);
+    let mut rows = Vec::<PartitionView>::with_capacity(assigned.len());
+    let mut topic = None;
+    for assigned in assigned {
+        let partition = &assigned.partition;
+        if (rows.last()).is_none_or(|last| last.partition.topic != partition.topic) {
+            topic = snapshot.topics.get(&partition.topic);
         }
+        while commits.next_if(|it| it.partition < *partition).is_some() {}
+        let commit = commits.next_if(|commit| commit.partition == *partition);
+        let bounds = match (&group.unknown, topic) {
+            // Without the group's commits, an absent one is unknown and not "no commit".
+            (Some(why), _) if commit.is_none() => Err(why.clone()),
+            (_, Some(topic)) => topic.bounds(partition.partition),
+            (_, None) => snapshot.bounds(partition),
+        };
+        rows.push(PartitionView::new(
+            assigned,
+            topic,
+            bounds,
+            commit,
+            group,
+            observation,
+        ));
     }
     rows
 }
 
 /// Starts the rows, and shows each to the judge.
 pub fn measure(
-    tracks: &mut [PartitionTrack],
+    tracks: &mut Vec<PartitionTrack>,
     judge: &mut Judge,
     group: &GroupSnapshot,
     observation: &Observation,
@@ -104,8 +75,10 @@ pub fn measure(
 ) -> Measured {
     let (snapshot, now) = (&observation.snapshot, moment.now);
     let moved_by_hand = observation.offsets_changed.contains(&group.id);
+    let assigned = assigned(group, snapshot, tracks);
+    align(tracks, &assigned, slots, now);
     let mut measured = Measured {
-        rows: start(tracks, group, observation),
+        rows: start(assigned, group, observation),
         deletions: Vec::with_capacity(tracks.len()),
         read_at: group.read_at,
         stale: None,
@@ -121,7 +94,10 @@ pub fn measure(
             if (topic_logs.as_ref()).is_some_and(|logs| logs.since > track.series.since) {
                 slots.release(track.series, now);
                 track.restart(slots.take(false, now));
-                (row.series, row.last_known) = (track.series, None);
+            }
+            row.series = track.series;
+            if matches!(row.lag, Lag::Unknown(_)) {
+                row.last_known = track.last_known.map(Box::new);
             }
             let index = track.partition.partition as usize;
             let first = row
@@ -241,13 +217,14 @@ pub fn fill_in(track: &PartitionTrack, row: &mut PartitionView, moment: Moment) 
 
 impl PartitionView {
     fn new(
-        track: &PartitionTrack,
+        assigned: Assigned,
+        topic: Option<&TopicSnapshot>,
         bounds: Result<Bounds, Unknown>,
         commit: Option<&Commit>,
         group: &GroupSnapshot,
         observation: &Observation,
     ) -> Self {
-        let partition = &track.partition;
+        let partition = &assigned.partition;
         let probed = observation.probes.get(partition);
         let committed = commit.map(|commit| commit.offset).filter(|at| *at >= 0);
         let mut lag = Lag::of(
@@ -262,21 +239,18 @@ impl PartitionView {
             lag = lag.of_share_group(group.share_lags.get(partition).copied());
         }
         let positions =
-            (track.owner).and_then(|owner| group.members[owner as usize].positions.as_ref());
+            (assigned.owner).and_then(|owner| group.members[owner as usize].positions.as_ref());
         let position = positions.and_then(|all| all.iter().find(|(read, _)| read == partition));
         Self {
-            partition: partition.clone(),
             bounds: bounds.ok(),
             committed,
             position: position.map(|(_, offset)| *offset),
-            last_known: track
-                .last_known
-                .filter(|_| matches!(lag, Lag::Unknown(_)))
-                .map(Box::new),
+            partition: assigned.partition,
+            last_known: None,
             lag,
-            compacted: false,
-            no_longer_read: track.is_dropped,
-            owner: track.owner,
+            compacted: topic.is_some_and(|topic| topic.compacted),
+            no_longer_read: assigned.is_dropped,
+            owner: assigned.owner,
             verdict: Verdict::Unknown,
             waiting_since: None,
             is_queued: false,
@@ -285,82 +259,7 @@ impl PartitionView {
             catch_up: None,
             last_advance: None,
             loses_data_in: None,
-            series: track.series,
+            series: Series::default(),
         }
     }
-}
-
-/// `None` unless the group has members and every one's subscription is known.
-fn subscribed_topics(group: &GroupSnapshot) -> Option<BTreeSet<&TopicName>> {
-    let mut topics = BTreeSet::new();
-    for member in &group.members {
-        topics.extend(member.subscription.as_ref()?);
-        topics.extend(member.assignment.iter().map(|partition| &partition.topic));
-    }
-    (!topics.is_empty()).then_some(topics)
-}
-
-/// The partitions that are to have rows, sorted; or `None` if those are the ones that have.
-fn partitions(
-    tracks: &[PartitionTrack],
-    group: &GroupSnapshot,
-    owners: &[(&TopicPartition, u32)],
-    subscribed: Option<&BTreeSet<&TopicName>>,
-    snapshot: &Snapshot,
-) -> Option<Vec<TopicPartition>> {
-    let committed = group.commits.iter().map(|commit| &commit.partition);
-    let mut named: Vec<&TopicPartition> = committed
-        .chain(owners.iter().map(|(partition, _)| *partition))
-        .collect();
-    // Rows outlast a poll that could not see them: a lost coordinator, or a rebalance that hides assignments.
-    if group.unknown.is_some() || group.state.is_rebalancing() {
-        named.extend(tracks.iter().map(|track| &track.partition));
-    }
-    named.sort();
-    named.dedup();
-    // Records also wait in a partition that is new, and that nobody has noticed.
-    let mut unnoticed = Vec::new();
-    for of_topic in named.chunk_by(|a, b| a.topic == b.topic) {
-        let name = &of_topic[0].topic;
-        let topic = snapshot.topics.get(name);
-        let is_read = subscribed.is_none_or(|topics| topics.contains(name));
-        let count = topic
-            .filter(|_| is_read)
-            .map_or(0, |it| it.partitions.len());
-        let is_new = |number: &i32| {
-            of_topic
-                .binary_search_by_key(number, |it| it.partition)
-                .is_err()
-        };
-        if count != of_topic.len() {
-            let numbers = (0..).take(count).filter(is_new);
-            unnoticed.extend(numbers.map(|number| TopicPartition::new(name.clone(), number)));
-        }
-    }
-    if !unnoticed.is_empty() {
-        named.extend(&unnoticed);
-        named.sort();
-    }
-    let has_rows = tracks.iter().map(|track| &track.partition);
-    (!named.iter().copied().eq(has_rows)).then(|| named.into_iter().cloned().collect())
-}
-
-fn replace(
-    tracks: &mut Vec<PartitionTrack>,
-    wanted: Vec<TopicPartition>,
-    slots: &mut Slots,
-    now: Timestamp,
-) {
-    let mut known = std::mem::replace(tracks, Vec::with_capacity(wanted.len()))
-        .into_iter()
-        .peekable();
-    for partition in wanted {
-        while let Some(gone) = known.next_if(|track| track.partition < partition) {
-            slots.release(gone.series, now);
-        }
-        let track = known.next_if(|track| track.partition == partition);
-        tracks
-            .push(track.unwrap_or_else(|| PartitionTrack::new(partition, slots.take(false, now))));
-    }
-    known.for_each(|gone| slots.release(gone.series, now));
 }

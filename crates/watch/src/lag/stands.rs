@@ -171,8 +171,7 @@ impl<'a> Scene<'a> {
             }),
         ];
         // One last offset may well be a transaction marker if it could not be read, or new if its arrival is assumed.
-        let is_a_record =
-            track.unread > Some(1) || (oldest.earliest == oldest.latest && !oldest.is_assumed);
+        let is_a_record = track.unread > Some(1) || oldest.began().bound == Bound::Exact;
         let is_brief = lasted < thresholds.prompt() && age < PAGE_AFTER;
         match overdue
             .into_iter()

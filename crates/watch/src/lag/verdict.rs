@@ -14,7 +14,9 @@ pub const PAGE_AFTER: Duration = Duration::from_secs(60);
 pub const UNKNOWN_WAIT: Duration = Duration::from_mins(10);
 
 /// Ordered from best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub enum Verdict {
     CaughtUp,
     /// Behind as it usually is: on purpose, or between runs.

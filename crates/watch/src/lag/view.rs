@@ -14,6 +14,7 @@ use lagtop_common::model::{
     Bounds, BrokerId, Certainty, GroupId, GroupKind, GroupState, Member, MemberRef, Offset,
     Rebalance, Timestamp, TopicName, TopicPartition, TopicSnapshot, Unknown, human,
 };
+use serde::{Deserialize, Serialize};
 
 use super::{
     Conditions, Connector, History, Lag, Link, Past, Rebuilt, Series, Severity, Silence, Usual,
@@ -104,13 +105,13 @@ impl<'a> FromIterator<&'a Lag> for Total {
 }
 
 /// When something began, and how well that is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Began {
     pub at: Timestamp,
     pub bound: Bound,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Bound {
     /// For a time, to within a commit or a poll.
     Exact,

@@ -26,8 +26,11 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Of the groups that seem troubled at one moment, this many have their waiting records read.
 const MAX_PROBED_GROUPS: usize = 200;
-/// For so many stalled groups, so many partitions are searched for a transaction, each by so many bytes.
+/// For so many stalled groups, and as many in doubt, so many partitions are searched for a transaction, each by
+/// so many bytes.
 const SEARCHED: (usize, usize, usize) = (20, 8, 128 << 10);
+/// An open transaction may be what settles a doubt.
+const MAY_BE_STALLED: [Verdict; 2] = [Verdict::Stalled, Verdict::Unknown];
 
 /// The present, before its past has been read.
 #[derive(Debug)]
@@ -101,7 +104,8 @@ impl Present {
             gaps: self.snapshot.gaps.clone(),
             ..View::default()
         };
-        let (mut blanks, mut earlier, mut searched) = (BTreeMap::new(), Past::default(), 0);
+        let (mut blanks, mut earlier) = (BTreeMap::new(), Past::default());
+        let mut searches = BTreeMap::<Verdict, usize>::new();
         for memory in self.memories(past) {
             let id = &memory.group.id;
             let mut moment = match wanted(id).then(|| memory.moment(at, usize::MAX)) {
@@ -117,8 +121,9 @@ impl Present {
                 && !group.abandoned
                 && earlier.groups.len() < MAX_PROBED_GROUPS
             {
-                if may_be_stalled(group.verdict) && searched < SEARCHED.0 {
-                    searched += 1;
+                let searched = searches.entry(group.verdict).or_default();
+                if MAY_BE_STALLED.contains(&group.verdict) && *searched < SEARCHED.0 {
+                    *searched += 1;
                     find_transactions(cluster, &mut moment, &group, &settings.thresholds).await;
                 }
                 probe(cluster, &mut moment).await;
@@ -170,11 +175,6 @@ pub(super) async fn probe(cluster: &dyn Cluster, moment: &mut Moment) {
     observation.probes = probe_all(cluster, &observation.snapshot, AgeBudget::Everything).await;
 }
 
-/// An open transaction may be what settles a doubt.
-fn may_be_stalled(verdict: Verdict) -> bool {
-    matches!(verdict, Verdict::Stalled | Verdict::Unknown)
-}
-
 /// No stable offset of the past is kept, but a transaction that had no marker yet was open.
 async fn find_transactions(
     cluster: &dyn Cluster,
@@ -182,7 +182,8 @@ async fn find_transactions(
     group: &GroupView,
     thresholds: &Thresholds,
 ) {
-    let stalled = (group.partitions.iter()).filter(|row| may_be_stalled(row.verdict));
+    let rows_with = |verdict| (group.partitions.iter()).filter(move |row| row.verdict == verdict);
+    let stalled = MAY_BE_STALLED.into_iter().flat_map(rows_with);
     let reads = Vec::from_iter(stalled.take(SEARCHED.1).filter_map(|row| {
         Some(Read {
             partition: row.partition.clone(),

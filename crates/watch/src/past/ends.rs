@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use lagtop_client::cluster::Cluster;
+use lagtop_client::cluster::{Cluster, offsets_at_locally};
 use lagtop_common::model::{GroupId, Snapshot, Timestamp, TopicPartition};
 
 use super::{Ask, Budget};
@@ -190,8 +190,8 @@ async fn look_at(
     places: Vec<(TopicPartition, Timestamp)>,
     budget: &Budget,
 ) -> Vec<(TopicPartition, PastEnd)> {
-    let answers = budget.in_time(cluster.offsets_at_each(&places)).await;
-    let answers = answers.and_then(Result::ok).unwrap_or_default();
+    let answers = budget.in_time(offsets_at_locally(cluster, places.clone()));
+    let answers = answers.await.and_then(Result::ok).unwrap_or_default();
     let end = |((partition, at), answer): (_, Result<Option<(i64, Timestamp)>, _>)| {
         let (found, end) = (answer.ok()?, snapshot.bounds(&partition).ok()?.end);
         let offset = found.map_or(end, |(offset, _)| offset.min(end));

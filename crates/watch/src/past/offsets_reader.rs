@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use lagtop_client::cluster::{Cluster, Fetched, Read, Scope};
+use lagtop_client::cluster::{Cluster, Fetched, Read, Scope, offsets_at_locally, read_locally};
 use lagtop_common::model::{
     GroupId, Isolation, OFFSETS_TOPIC, Offset, Snapshot, Timestamp, Unknown,
 };
@@ -307,7 +307,9 @@ impl<'a> Reader<'a> {
         if places.is_empty() {
             return Vec::new();
         }
-        let answers = self.budget.in_time(self.cluster.offsets_at_each(&places));
+        let answers = self
+            .budget
+            .in_time(offsets_at_locally(self.cluster, places));
         let answers = answers.await.and_then(Result::ok).unwrap_or_default();
         let (mut pieces, mut affordable) = (Vec::<Open>::new(), self.budget.bytes());
         for ((index, _), answers) in wave.into_iter().zip(answers.chunks(2)) {
@@ -378,7 +380,9 @@ impl<'a> Reader<'a> {
 
     /// No answers at all if the call fails, or the time runs out.
     async fn fetch(&self, reads: &[Read], isolation: Isolation) -> Vec<Result<Fetched, Unknown>> {
-        let answers = self.budget.in_time(self.cluster.read(reads, isolation));
+        let answers = self
+            .budget
+            .in_time(read_locally(self.cluster, reads, isolation));
         let answers = answers.await.and_then(Result::ok).unwrap_or_default();
         (self.budget).spend_bytes(answers.iter().flatten().map(|it| it.bytes).sum());
         answers

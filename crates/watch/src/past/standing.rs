@@ -76,8 +76,12 @@ pub async fn read(
         }
         spare_bytes = budget.bytes();
     }
-    let doubt = transaction_doubt(cluster, snapshot, group, at).await;
-    let first_records = cluster.offsets_at(partitions, at).await.unwrap_or_default();
+    let by_cluster = cluster.skew().await.to_cluster(at);
+    let doubt = transaction_doubt(cluster, snapshot, group, by_cluster).await;
+    let first_records = cluster
+        .offsets_at(partitions, by_cluster)
+        .await
+        .unwrap_or_default();
     for (index, partition) in partitions.iter().enumerate() {
         let Some(stood) = found.get_mut(partition).filter(|it| it.is_ok()) else {
             continue;

@@ -71,10 +71,11 @@ pub async fn topics_with_late_stamps(
         let has_grown = |it: &&TopicPartition| end_in(&later, it) > end_in(snapshot, it);
         let grown = Vec::from_iter(past.ends.keys().filter(has_grown).cloned());
         budget.spend_lookups(grown.len()).then_some(())?;
-        let answers = cluster
-            .offsets_at(&grown, snapshot.taken_at - CLOCK_SLACK)
+        let lately = cluster
+            .skew()
             .await
-            .ok()?;
+            .to_cluster(snapshot.taken_at - CLOCK_SLACK);
+        let answers = cluster.offsets_at(&grown, lately).await.ok()?;
         let late = grown
             .into_iter()
             .zip(answers)

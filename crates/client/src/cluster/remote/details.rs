@@ -22,6 +22,8 @@ const FRESH_FOR: Duration = Duration::from_secs(30);
 /// Every denial is a line in the broker's audit log.
 const DENIED_FOR: Duration = Duration::from_secs(15 * 60);
 const TOPIC_RESOURCE: i8 = 2;
+/// A snapshot has no use for the last, `retention.bytes`.
+const POLLED_CONFIGS: &[&str] = Cleanup::CONFIGS.split_at(2).0;
 
 #[derive(Default)]
 pub struct Details {
@@ -36,7 +38,9 @@ impl Remote {
         topic: &TopicName,
     ) -> Result<Result<Cleanup, Unknown>, ClusterError> {
         self.first_answer(|broker| async move {
-            let reply = broker.ask(&cleanup_request([topic])).await?;
+            let reply = broker
+                .ask(&cleanup_request([topic], &Cleanup::CONFIGS))
+                .await?;
             let result = reply.results.first().ok_or_else(Miss::left_out)?;
             let checked = Right::DescribeConfigs.check_topic(result.error_code, topic);
             Ok(checked.map(|()| cleanup(result)).map_err(|miss| miss.why))
@@ -61,7 +65,7 @@ impl Remote {
         };
         let broker = self.topology.lock().favourite.clone();
         if let Some(broker) = broker.filter(|_| !due.is_empty()) {
-            let request = cleanup_request(due.iter().map(|(topic, _)| topic));
+            let request = cleanup_request(due.iter().map(|(topic, _)| topic), POLLED_CONFIGS);
             let results = broker.ask(&request).await.unwrap_or_default().results;
             let results: HashMap<_, _> = results
                 .iter()
@@ -146,12 +150,13 @@ impl Remote {
 
 fn cleanup_request<'a>(
     topics: impl IntoIterator<Item = &'a TopicName>,
+    keys: &[&str],
 ) -> DescribeConfigsRequestData {
     let resources = topics.into_iter().map(|topic| {
         DescribeConfigsResource::default()
             .with_resource_type(TOPIC_RESOURCE)
             .with_resource_name(wire::string(topic))
-            .with_configuration_keys(Some(Cleanup::CONFIGS.map(wire::string).into()))
+            .with_configuration_keys(Some(keys.iter().map(|key| wire::string(key)).collect()))
     });
     DescribeConfigsRequestData::default().with_resources(resources.collect())
 }

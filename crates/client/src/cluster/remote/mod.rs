@@ -5,6 +5,7 @@
 //! partitions and groups that are its own. No reply is trusted to be whole, in order or in range.
 
 mod changes;
+mod clock;
 mod details;
 mod discovery;
 mod fetch;
@@ -58,7 +59,7 @@ pub use self::{
 use super::{
     ActiveProducer, Cluster, ClusterError, CommitMode, CommitOutcome, FetchQuota, Fetched,
     Inabilities, NewOffset, NewRecord, NewTopic, OpenTransaction, OpenTransactions, Pace, Read,
-    Refusal, Scope, Standing, StreamsStatus, Traffic,
+    Refusal, Scope, Skew, Standing, StreamsStatus, Traffic,
 };
 
 pub struct Remote {
@@ -68,6 +69,7 @@ pub struct Remote {
     /// Taken before `topology` where both are held.
     roster: Mutex<Roster>,
     details: Mutex<Details>,
+    skew: tokio::sync::Mutex<clock::Measured>,
 }
 
 impl Remote {
@@ -106,6 +108,7 @@ impl Remote {
             admission,
             roster: Mutex::default(),
             details: Mutex::default(),
+            skew: None.into(),
             settings,
         }
     }
@@ -132,6 +135,10 @@ impl Cluster for Remote {
 
     fn traffic(&self) -> Option<Traffic> {
         Some(*self.admission.traffic.lock())
+    }
+
+    async fn skew(&self) -> Skew {
+        self.measure_skew().await
     }
 
     async fn offsets_at_each(

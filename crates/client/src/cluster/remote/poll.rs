@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use futures_util::future::OptionFuture;
 use lagtop_common::model::{
     GroupSnapshot, OFFSETS_TOPIC, Snapshot, Timestamp, TopicName, TopicPartition, TopicSnapshot,
     Unknown,
@@ -23,9 +24,17 @@ const FEW_BROKERS: usize = 6;
 
 impl Remote {
     pub(super) async fn poll(&self, scope: &Scope, pace: &Pace) -> Result<Snapshot, ClusterError> {
-        let mut layouts = self.layouts(scope, pace).await?;
+        // Every topic's layout can take megabytes, which come while a first poll waits to hear of the groups.
+        let is_census_apart = pace.is_awaited() && scope.topics.is_none();
+        let mut layouts = match is_census_apart {
+            true => self.refresh(Some(&[OFFSETS_TOPIC.into()])).await?,
+            false => self.layouts(scope, pace).await?,
+        };
         self.warm_up(scope);
-        let (groups, gaps) = self.groups(scope, &layouts, pace).await?;
+        let census = OptionFuture::from(is_census_apart.then(|| self.refresh(None)));
+        let (groups, census) = tokio::join!(self.groups(scope, &layouts, pace), census);
+        let (groups, gaps) = groups?;
+        layouts = census.transpose()?.unwrap_or(layouts);
 
         // Kafka hides the commits on a denied topic, so one that shows ends the pause after a denial.
         for group in groups.iter().filter(|it| it.read_at.is_none()) {

@@ -91,6 +91,10 @@ impl Cluster for Mirrored {
         self.target.cluster.traffic()
     }
 
+    async fn skew(&self) -> Skew {
+        self.target.cluster.skew().await
+    }
+
     async fn offsets_at_each(
         &self,
         places: &[(TopicPartition, Timestamp)],

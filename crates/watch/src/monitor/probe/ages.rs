@@ -115,7 +115,8 @@ async fn read_places(
             .cloned()
             .collect();
         let reads: Vec<_> = places.iter().map(to_read).collect();
-        let answers = fetch(cluster, findings, &reads, Isolation::ReadUncommitted).await;
+        let answers = fetch(cluster, findings, &reads, Isolation::ReadUncommitted);
+        let (answers, skew) = tokio::join!(answers, cluster.skew());
         let Findings { ages, now, .. } = &mut *findings.lock();
         let bytes: usize = answers.iter().flatten().map(|fetched| fetched.bytes).sum();
         // The first second's worth is free, so that a short interval does not lose every other poll.
@@ -134,6 +135,7 @@ async fn read_places(
             let data = (fetched.records.iter()).find(|record| record.kind == RecordKind::Data);
             let time = data.or(fetched.records.first()).and_then(|it| it.timestamp);
             let due = data.and_then(Record::due_at);
+            let [time, due] = [time, due].map(|at| Some(skew.to_local(at?)));
             age.reading = time.map_or(Reading::NotToBeHad, |time| Reading::Stamped(time, due));
         }
     }

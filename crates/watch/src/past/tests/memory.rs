@@ -36,6 +36,7 @@ pub struct Memory {
     pub state: State,
     pub logs: BTreeMap<TopicPartition, Vec<Record>>,
     pub is_denied: bool,
+    pub skew: Skew,
     /// Of the offsets topic.
     pub fetched_bytes: AtomicUsize,
     pub lookups: AtomicUsize,
@@ -174,6 +175,10 @@ impl Cluster for Memory {
         let mut snapshot = self.state.snapshot.clone();
         snapshot.taken_at.0 += self.polls.fetch_add(1, Relaxed);
         Ok(snapshot)
+    }
+
+    async fn skew(&self) -> Skew {
+        self.skew
     }
 
     async fn offsets_at_each(

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use lagtop_client::cluster::Cluster;
+use lagtop_client::cluster::{Cluster, Skew};
 
 use super::{keeping_up, memory::*};
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
         recording::{Cursor, Recording, Tape},
     },
     past::{Budget, Limits},
+    testing::cluster::orders,
 };
 
 /// Five minutes ago.
@@ -95,6 +96,38 @@ async fn all_the_reads_of_a_command_share_one_budget() {
     }
     assert!(memory.fetched_bytes.load(Relaxed) <= ONE_MIB.bytes());
     assert!(memory.lookups.load(Relaxed) <= ONE_MIB.max_lookups);
+}
+
+#[tokio::test]
+async fn groups_in_doubt_do_not_use_up_the_search_for_a_stalled_groups_transaction() {
+    let (mut memory, held_from) = (Memory::new(), BEGAN * PER_SECOND);
+    memory.run("held", |second| [second * 10, second.min(BEGAN) * 10]);
+    let log = memory.logs.get_mut(&orders(1)).unwrap();
+    log[held_from as usize].transaction = Some(7);
+    // Each is further behind, and has made one commit, too lately to be judged.
+    let doubtful = Vec::from_iter((0..30).map(|number| format!("new-{number}")));
+    for group in &doubtful {
+        memory.state.start(group).assignment.truncate(2);
+        memory.consume(group, NOW - 25..NOW - 24, |_| [5; 2]);
+    }
+    let (memory, settings) = (memory.seal(), Settings::default());
+    let (view, _) = (look_at(&memory, &settings, None, at(NOW - 5)).await).unwrap();
+    let verdict = |id: &str| view.group(id).unwrap().verdict;
+    assert!(doubtful.iter().all(|id| verdict(id) == Verdict::Unknown));
+    let row = view.group("held").unwrap().partition(&orders(1)).unwrap();
+    assert_eq!(row.lag.status(), "open_transaction");
+}
+
+#[tokio::test]
+async fn a_start_tells_the_same_however_wrong_this_machines_clock_is() {
+    for lead_seconds in [-7_200, -60, 60, 7_200] {
+        let mut memory = incidents(1).seal();
+        memory.skew = Skew::of(lead_seconds * 1_000);
+        for record in memory.logs.values_mut().flatten() {
+            record.timestamp = record.timestamp.map(|at| memory.skew.to_cluster(at));
+        }
+        assert_dated(&start(memory, Limits::default()).await.0);
+    }
 }
 
 #[tokio::test]
