@@ -64,17 +64,23 @@ impl Table {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let (mut line, mut rest) = (Vec::new(), self.text.as_str());
         let is_ascii = rest.is_ascii();
+        let line_width = self.columns.iter().map(|(width, _)| width + GUTTER).sum();
         while !rest.is_empty() {
             line.clear();
+            line.resize(line_width, b' ');
             let mut column_start = 0;
             for &(column_width, right_aligned) in &self.columns {
                 let length = rest.bytes().take_while(|byte| *byte != CELL_END).count();
                 let cell = &rest[..length];
-                let padding = column_width - if is_ascii { length } else { cell.width() };
-                if !cell.is_empty() {
-                    line.resize(column_start + if right_aligned { padding } else { 0 }, b' ');
-                    line.extend_from_slice(cell.as_bytes());
-                }
+                let padding = if is_ascii {
+                    column_width - length
+                } else {
+                    // It may take more bytes than columns.
+                    line.resize(line.len() + length, b' ');
+                    column_width - cell.width()
+                };
+                let start = column_start + if right_aligned { padding } else { 0 };
+                line[start..start + length].copy_from_slice(cell.as_bytes());
                 column_start += length + padding + GUTTER;
                 rest = &rest[length + 1..];
             }

@@ -132,7 +132,7 @@ impl Analyzer {
                 track.tally(group, observation, moment)
             };
             match self.mode {
-                Mode::Watching => track.pack_if_stopped(group),
+                Mode::Watching => track.pack_if_worthwhile(group, &self.slots),
                 Mode::Once | Mode::Tally => track.partitions = Vec::new(),
             }
             topics::add_group(&mut topics, &view);

@@ -87,8 +87,12 @@ impl GroupTrack {
         }
     }
 
-    pub fn pack_if_stopped(&mut self, group: &GroupSnapshot) {
-        if group.members.is_empty() && self.packed.is_none() {
+    pub fn pack_if_worthwhile(&mut self, group: &GroupSnapshot, slots: &Slots) {
+        let (_, all_tracks) = slots.sizes();
+        if all_tracks > Packed::WORTHWHILE_ABOVE
+            && group.members.is_empty()
+            && self.packed.is_none()
+        {
             self.packed = Some(Packed::new(&std::mem::take(&mut self.partitions)));
         }
     }
@@ -131,7 +135,7 @@ impl GroupTrack {
             );
             judge.take_over(std::mem::take(&mut self.judge));
             self.judge = judge;
-            self.pack_if_stopped(group);
+            self.pack_if_worthwhile(group, slots);
         }
         self.judge.is_blind = whole_since.is_none() && self.known_since >= self.series.since;
         if let Some((usual, at)) = past.kept {

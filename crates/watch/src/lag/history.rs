@@ -284,4 +284,25 @@ mod tests {
             .collect();
         assert_eq!(day.unwrap(), [&[9_000.0][..], &[10.0; 23]].concat());
     }
+
+    #[test]
+    fn frames_share_the_cells_that_have_not_changed() {
+        let (mut history, mut now) = (History::default(), Timestamp(0));
+        let [resting, moving] = [0, CHUNK as u32].map(|slot| Series {
+            slot,
+            ..Series::default()
+        });
+        for lag in [1, 3, 0] {
+            let mut sample = Sample::new(now, now + Duration::from_mins(1), 0, CHUNK * 2);
+            sample.set(resting, 1);
+            sample.set(moving, lag);
+            history.push(&sample);
+            now = sample.to;
+        }
+        let lags = |series| history.lag(series, now, Duration::from_mins(3), 3);
+        assert_eq!(lags(resting), [Some(1.0); 3]);
+        assert_eq!(lags(moving), [1.0, 3.0, 0.0].map(Some));
+        let newest = &history.tiers[0][2].partitions.0;
+        assert_eq!(Vec::from_iter(newest.iter().map(Arc::strong_count)), [3, 1]);
+    }
 }

@@ -121,6 +121,7 @@ impl Lag {
     }
 
     /// What the number alone would not say.
+    #[inline]
     pub fn remark(&self) -> Option<String> {
         Some(match self {
             Self::Ok { .. } => return None,

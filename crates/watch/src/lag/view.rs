@@ -452,15 +452,14 @@ impl PartitionView {
 
     /// What a reader must know to take the lag for what it is.
     pub fn remark(&self) -> Option<String> {
-        let at_most = (self.compacted && self.lag.records() > Some(0))
-            .then(|| "at most: the topic is compacted".to_owned());
-        let left = self
-            .no_longer_read
-            .then(|| "the group no longer reads this topic".to_owned());
-        [self.lag.remark(), at_most, left]
-            .into_iter()
-            .flatten()
-            .reduce(|first, second| format!("{first}; {second}"))
+        let mut remarks = Vec::from_iter(self.lag.remark());
+        if self.compacted && self.lag.records() > Some(0) {
+            remarks.push("at most: the topic is compacted".to_owned());
+        }
+        if self.no_longer_read {
+            remarks.push("the group no longer reads this topic".to_owned());
+        }
+        (!remarks.is_empty()).then(|| remarks.join("; "))
     }
 
     pub fn is_problem(&self) -> bool {

@@ -20,7 +20,7 @@ use crate::cluster::Skew;
 
 const METADATA_LOG: &str = "__cluster_metadata";
 const FIRST_VERSION_WITH_TIMES: i16 = 1;
-/// No verdict turns on less.
+/// No verdict turns on less, and the answer may have been a second on its way.
 const SLIGHT: Duration = Duration::from_secs(5);
 /// The broker forwards the question, and would wait for long if there is no controller.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -39,19 +39,18 @@ impl Remote {
         {
             return skew;
         }
-        let asked_at = Timestamp::now();
         let Ok(Some(told)) = timeout(PATIENCE, self.cluster_time()).await else {
             let known = last.map(|(skew, _)| skew).unwrap_or_default();
             return last.insert((known, Instant::now())).0;
         };
-        let nearest = told.max(asked_at).min(Timestamp::now());
-        let apart = told.since(nearest).max(nearest.since(told));
+        let now = Timestamp::now();
+        let apart = told.since(now).max(now.since(told));
         let mut skew = Skew::default();
         if apart > SLIGHT {
-            skew = Skew::of(told.0.saturating_sub(nearest.0));
+            skew = Skew::of(told.0.saturating_sub(now.0));
             if last.is_none() {
-                let way = if told > nearest { "behind" } else { "ahead of" };
-                let apart = human::span(apart);
+                let way = if told > now { "behind" } else { "ahead of" };
+                let apart = human::roughly(apart);
                 tracing::warn!(
                     "this machine's clock is {apart} {way} the cluster's; ages allow for that, and times are this machine's"
                 );

@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap, time::Duration};
 
+use futures_util::{StreamExt, stream};
 use lagtop_client::cluster::{Cluster, Read};
 use lagtop_common::model::{
     GroupId, Isolation, Offset, Record, RecordKind, Timestamp, TopicId, TopicPartition,
@@ -17,6 +18,8 @@ use crate::lag::{Verdict, View};
 const READS_PER_POLL: usize = 32;
 /// Keeps the replies of one call to about 32 MiB.
 const READS_PER_CALL: usize = 4_000;
+/// As many as a broker has connections for.
+const CALLS_AT_ONCE: usize = 3;
 /// Markers come one to a producer, so a real record is usually among the first few.
 const RECORDS_PER_READ: usize = 4;
 const BYTES_PER_READ: usize = 8 << 10;
@@ -83,7 +86,9 @@ pub(super) async fn read(cluster: &dyn Cluster, findings: &Mutex<Findings>, effo
     let mut open = queue(&findings.lock(), effort);
     // A quota or large batches can cut a call short, so a report asks again for as long as that helps.
     while !open.is_empty() {
-        read_places(cluster, findings, &open).await;
+        let calls = open.chunks(READS_PER_CALL);
+        let calls = Vec::from_iter(calls.map(|places| read_places(cluster, findings, places)));
+        (stream::iter(calls).for_each_concurrent(CALLS_AT_ONCE, |call| call)).await;
         let asked = open.len();
         open = match effort {
             Effort::OnePoll => return,
@@ -98,46 +103,44 @@ pub(super) async fn read(cluster: &dyn Cluster, findings: &Mutex<Findings>, effo
 async fn read_places(
     cluster: &dyn Cluster,
     findings: &Mutex<Findings>,
-    queue: &[(Place, Option<TopicId>)],
+    places: &[(Place, Option<TopicId>)],
 ) {
-    for places in queue.chunks(READS_PER_CALL) {
-        let to_read = |((partition, from), _): &(Place, _)| Read {
-            partition: partition.clone(),
-            from: *from,
-            max_records: RECORDS_PER_READ,
-            max_bytes: BYTES_PER_READ,
-            whole_batch: true,
-            with_contents: false,
+    let to_read = |((partition, from), _): &(Place, _)| Read {
+        partition: partition.clone(),
+        from: *from,
+        max_records: RECORDS_PER_READ,
+        max_bytes: BYTES_PER_READ,
+        whole_batch: true,
+        with_contents: false,
+    };
+    let places: Vec<_> = places
+        .iter()
+        .filter(|((partition, _), _)| findings.lock().may_read(partition))
+        .cloned()
+        .collect();
+    let reads: Vec<_> = places.iter().map(to_read).collect();
+    let answers = fetch(cluster, findings, &reads, Isolation::ReadUncommitted);
+    let (answers, skew) = tokio::join!(answers, cluster.skew());
+    let Findings { ages, now, .. } = &mut *findings.lock();
+    let bytes: usize = answers.iter().flatten().map(|fetched| fetched.bytes).sum();
+    // The first second's worth is free, so that a short interval does not lose every other poll.
+    let seconds = (bytes as f64 / BYTES_PER_SECOND).floor();
+    ages.rested_at = *now + Duration::from_secs_f64(seconds);
+    for ((place, topic_id), answer) in places.into_iter().zip(answers) {
+        ages.last_turns.insert(place.0.clone(), *now);
+        let age = ages.places.get_mut(&place);
+        let Some(age) = age.filter(|age| age.topic_id == topic_id) else {
+            continue;
         };
-        let places: Vec<_> = places
-            .iter()
-            .filter(|((partition, _), _)| findings.lock().may_read(partition))
-            .cloned()
-            .collect();
-        let reads: Vec<_> = places.iter().map(to_read).collect();
-        let answers = fetch(cluster, findings, &reads, Isolation::ReadUncommitted);
-        let (answers, skew) = tokio::join!(answers, cluster.skew());
-        let Findings { ages, now, .. } = &mut *findings.lock();
-        let bytes: usize = answers.iter().flatten().map(|fetched| fetched.bytes).sum();
-        // The first second's worth is free, so that a short interval does not lose every other poll.
-        let seconds = (bytes as f64 / BYTES_PER_SECOND).floor();
-        ages.rested_at = *now + Duration::from_secs_f64(seconds);
-        for ((place, topic_id), answer) in places.into_iter().zip(answers) {
-            ages.last_turns.insert(place.0.clone(), *now);
-            let age = ages.places.get_mut(&place);
-            let Some(age) = age.filter(|age| age.topic_id == topic_id) else {
-                continue;
-            };
-            let Some(fetched) = answer.filter(|fetched| fetched.next > place.1) else {
-                age.reading = Reading::QueuedAt(*now);
-                continue;
-            };
-            let data = (fetched.records.iter()).find(|record| record.kind == RecordKind::Data);
-            let time = data.or(fetched.records.first()).and_then(|it| it.timestamp);
-            let due = data.and_then(Record::due_at);
-            let [time, due] = [time, due].map(|at| Some(skew.to_local(at?)));
-            age.reading = time.map_or(Reading::NotToBeHad, |time| Reading::Stamped(time, due));
-        }
+        let Some(fetched) = answer.filter(|fetched| fetched.next > place.1) else {
+            age.reading = Reading::QueuedAt(*now);
+            continue;
+        };
+        let data = (fetched.records.iter()).find(|record| record.kind == RecordKind::Data);
+        let time = data.or(fetched.records.first()).and_then(|it| it.timestamp);
+        let due = data.and_then(Record::due_at);
+        let [time, due] = [time, due].map(|at| Some(skew.to_local(at?)));
+        age.reading = time.map_or(Reading::NotToBeHad, |time| Reading::Stamped(time, due));
     }
 }
 

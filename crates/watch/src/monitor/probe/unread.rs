@@ -25,7 +25,7 @@ pub enum Urgency {
 
 /// Each place once, sorted by partition and offset.
 pub fn places(snapshot: &Snapshot, urgency_of: impl Fn(&GroupId) -> Urgency) -> Vec<Unread<'_>> {
-    let mut by_topic = BTreeMap::<_, Vec<Vec<_>>>::new();
+    let mut by_topic = BTreeMap::<_, Vec<Vec<(Offset, Urgency, _, _)>>>::new();
     for group in &snapshot.groups {
         let urgency = urgency_of(&group.id);
         for commits in group.commits_by_topic() {
@@ -41,7 +41,13 @@ pub fn places(snapshot: &Snapshot, urgency_of: impl Fn(&GroupId) -> Urgency) -> 
                     && commit.offset.max(bounds.start) < bounds.end
                 {
                     let from = commit.offset.max(bounds.start);
-                    by_partition[index].push((from, urgency, &commit.partition, bounds));
+                    let places = &mut by_partition[index];
+                    if places
+                        .last()
+                        .is_none_or(|it| (it.0, it.1) != (from, urgency))
+                    {
+                        places.push((from, urgency, &commit.partition, bounds));
+                    }
                 }
             }
         }
