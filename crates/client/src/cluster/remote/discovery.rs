@@ -89,16 +89,21 @@ impl Remote {
         if brokers.len() == 1
             && let Some((&node, sole)) = brokers.iter_mut().next()
             && !Arc::ptr_eq(sole, &informant)
-            && let Err(why) = sole
-                .try_out(SOLE_BROKER_PATIENCE.min(self.settings.timeout))
-                .await
         {
-            informant.set_node(node);
-            let stand_in = (sole.address.clone(), informant.clone());
-            if self.topology.lock().stand_in.replace(stand_in).is_none() {
-                let instead = &informant.address;
-                tracing::warn!("going on through {instead}, since the cluster's only {why}");
+            let route = &self.settings.route;
+            // Two names for one tunnel need no second connection.
+            if route.reachable(&sole.address) != route.reachable(&informant.address) {
+                let patience = SOLE_BROKER_PATIENCE.min(self.settings.timeout);
+                let Err(why) = sole.try_out(patience).await else {
+                    return Ok(brokers);
+                };
+                if self.topology.lock().stand_in.is_none() {
+                    let instead = &informant.address;
+                    tracing::warn!("going on through {instead}, since the cluster's only {why}");
+                }
             }
+            informant.set_node(node);
+            self.topology.lock().stand_in = Some((sole.address.clone(), informant.clone()));
             *sole = informant;
         }
         Ok(brokers)

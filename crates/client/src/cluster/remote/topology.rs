@@ -48,7 +48,7 @@ pub enum Destination<'a> {
 pub struct Topology {
     pub controller: i32,
     pub brokers: Brokers,
-    /// The advertised address of the only broker, which failed, and the bootstrap broker that is used for it.
+    /// The advertised address of the only broker, which failed or leads to the same port, and the bootstrap broker that is used for it.
     pub stand_in: Option<(Address, Arc<Broker>)>,
     /// Coordinators that were named with an address which the metadata does not give them.
     pub coordinators_elsewhere: Brokers,

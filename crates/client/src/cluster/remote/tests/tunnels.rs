@@ -89,3 +89,16 @@ async fn an_only_broker_is_reached_through_the_bootstrap_address() {
         assert_eq!(snapshot.addresses[&0], format!("127.0.0.1:{advertised}"));
     }
 }
+
+#[tokio::test]
+async fn a_map_to_the_bootstrap_address_costs_an_only_broker_no_request() {
+    let mock = Mock::start(1, 2).await;
+    let requests = async |remote: Remote| {
+        remote.topic_names().await.unwrap();
+        remote.traffic().unwrap().requests
+    };
+    let direct = requests(mock.client().await).await;
+    let (_closed, ports) = (hide(&mock), mock.world.lock().ports.clone());
+    assert_eq!(requests(mapping(&mock, &ports).await).await, direct);
+    assert!(is_whole(&poll(&mapping(&mock, &ports).await).await, 2));
+}
