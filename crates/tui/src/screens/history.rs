@@ -283,17 +283,22 @@ fn draw_heatmap(canvas: &mut Canvas, state: &State, pane: Rect, group: &GroupVie
     if state.tab == Tab::Heatmap {
         draw_cursor(canvas, body, &list.cursor, true);
     }
-    for (index, (row, values)) in rows.iter().enumerate() {
-        let lag = Some(partitions::lag(theme, row))
+    let lag_of = |row| {
+        let lag = partitions::lag(theme, row);
+        Some(lag)
             .filter(|lag| lag.width() + 6 <= labels.width.into())
-            .unwrap_or_default();
-        let room = usize::from(labels.width).saturating_sub(lag.width() + 1);
+            .unwrap_or_default()
+    };
+    // The same for every row, so that long names are cut alike.
+    let widest_lag = rows.iter().map(|(row, _)| lag_of(row).width()).max();
+    let room = usize::from(labels.width).saturating_sub(widest_lag.unwrap_or(0) + 1);
+    for (index, (row, values)) in rows.iter().enumerate() {
         canvas.line(
             labels,
             index,
             shorten_first(theme.partition(&row.partition), room),
         );
-        canvas.right(labels, index, lag);
+        canvas.right(labels, index, lag_of(row));
         canvas.line(plot, index, heat::row(theme, values, top));
     }
     canvas.caption(pane, Corner::TopRight, heat::legend(theme, top));

@@ -261,7 +261,7 @@ fn columns<'a>(state: &'a State, group: &'a GroupView) -> Vec<Column<'a, Row<'a>
                 None => Line::default(),
             }
         }),
-        Column::number("AGE", 5, 6, move |row: &Row| theme.age(row.age(now)))
+        Column::number("AGE", 0, 6, move |row: &Row| theme.age(row.age(now)))
             .sorts_by(SortKey::Age),
         Column::number("IN/s", 8, 5, |row: &Row| theme.rate(row.rates.produced))
             .sorts_by(SortKey::Rate),

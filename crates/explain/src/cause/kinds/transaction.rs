@@ -1,7 +1,7 @@
 //! A transaction that is open, or hangs, holds back a `read_committed` consumer.
 
 use lagtop_client::cluster::{OpenTransaction, Standing};
-use lagtop_common::model::text::printable;
+use lagtop_common::model::{human::some_of, text::printable};
 use lagtop_watch::lag::PartitionView;
 
 use super::{Case, Cause, Found, Kind, Miss, ruled_out};
@@ -10,25 +10,24 @@ use crate::cause::{Subject, Task, case::span};
 pub fn check(case: &Case, _: &[Cause]) -> Found {
     let still = case.still();
     let held = still.iter().filter(|row| case.is_held(row));
-    let mut causes = Vec::from_iter(
+    let each = Vec::from_iter(
         held.filter_map(|row| describe(case, row))
             .chain(pending(case)),
     );
     // An abort ends it on all its partitions.
-    causes.dedup_by(|later, first| {
-        let is_same = first.kind == Kind::OpenTransaction
+    let is_same = |first: &Cause, later: &Cause| {
+        first.kind == Kind::OpenTransaction
             && first.subject.producer_id.is_some()
-            && later.subject.producer_id == first.subject.producer_id;
-        first.proof.extend(
-            later
-                .subject
-                .partition
-                .iter()
-                .filter(|_| is_same)
-                .map(|it| format!("it holds {it} too")),
-        );
-        is_same
-    });
+            && later.subject.producer_id == first.subject.producer_id
+    };
+    let causes = Vec::from_iter(each.chunk_by(is_same).map(|same| {
+        let mut first = same[0].clone();
+        if same.len() > 1 {
+            let others = same[1..].iter().flat_map(|it| &it.subject.partition);
+            (first.proof).push(format!("it holds {} too", some_of(others)));
+        }
+        first
+    }));
     match causes {
         _ if still.is_empty() => Err(Miss::Moot),
         none if none.is_empty() => ruled_out("a transaction: none is open where the commits stand"),
