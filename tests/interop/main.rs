@@ -18,3 +18,4 @@ mod support;
 mod verdicts;
 mod watching;
 mod workloads;
+mod wrong_clock;

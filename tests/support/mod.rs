@@ -90,17 +90,7 @@ impl Home {
     }
 
     pub fn run_with_input(&self, args: &[&str], input: &str) -> Ran {
-        let mut command = assert_cmd::Command::from_std(self.command(args));
-        let output = command
-            .write_stdin(input)
-            .timeout(PATIENCE * 2)
-            .output()
-            .unwrap();
-        Ran {
-            code: output.status.code(),
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-        }
+        Ran::of(self.command(args), input)
     }
 
     /// Starts `lagtop serve` on this home's data folder and a free port.
@@ -117,6 +107,17 @@ pub struct Ran {
 }
 
 impl Ran {
+    pub fn of(command: Command, input: &str) -> Self {
+        let mut command = assert_cmd::Command::from_std(command);
+        command.write_stdin(input).timeout(PATIENCE * 2);
+        let output = command.output().unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+
     /// Standard output of a command that must have succeeded.
     #[track_caller]
     pub fn ok(self) -> String {

@@ -52,6 +52,7 @@ fn both_kinds_of_transaction_are_aborted_and_nothing_on_doubt() {
     write(&producer, 0);
     stage.refuses_while_any_partition_is_written(&producer);
     stage.names_each_missing_right();
+    stage.dates_it_on_a_wrong_clock();
     stage.fences_the_known_one(&producer);
     stage.marks_the_hanging_one();
 
@@ -144,6 +145,21 @@ impl Stage {
             ("viewer", "orders", "Write on transactional id pay-1"),
         ] {
             (self.abort(user, topic, &["--execute"])).fails_with(1, &format!("needs {right}"));
+        }
+    }
+
+    fn dates_it_on_a_wrong_clock(&self) {
+        let abort = ["abort", "--topic=orders:0", "--observe=1s", "-b"];
+        let args = [&abort[..], &[&self.scene.address]].concat();
+        for lead in [3_600, -3_600] {
+            let preview = self.scene.home.run_ahead(lead, &args).ok();
+            let spans = ["It began ", "anyway in "].map(|words| {
+                let rest = preview.split_once(words).unwrap().1;
+                let span = rest.split([' ', ',']).next().unwrap();
+                span.parse::<jiff::SignedDuration>().unwrap().as_secs()
+            });
+            // Together they are its timeout, which is librdkafka's default.
+            assert!((58..=60).contains(&spans.iter().sum()), "{preview}");
         }
     }
 

@@ -6,7 +6,6 @@ mod scrapes;
 use std::{
     io::{Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
-    process::Command,
     thread,
     time::{Duration, UNIX_EPOCH},
 };
@@ -171,19 +170,11 @@ impl Scene {
     fn a_wrong_clock_changes_no_verdict(&self, cued_at: f64) {
         for (lead, way) in [(600, "ahead of"), (-600, "behind")] {
             wait_until("the same verdicts and starts", || {
-                let lagtop = self.home.command(&[]);
-                let mut command = Command::new("faketime");
-                command.args(["--exclude-monotonic", "-f", &format!("{lead:+}")]);
-                command.arg(lagtop.get_program());
-                command.args(["why", "--format=json", "--no-history", "-b", &self.address]);
-                command.envs(lagtop.get_envs().filter_map(|(name, it)| Some((name, it?))));
-                let ran = command.output().unwrap();
-                let warning = String::from_utf8_lossy(&ran.stderr);
-                assert!(
-                    warning.contains(&format!("{way} the cluster's")),
-                    "{warning}"
-                );
-                let report: Value = serde_json::from_slice(&ran.stdout).unwrap();
+                let why = ["why", "--format=json", "--no-history", "-b", &self.address];
+                let ran = self.home.run_ahead(lead, &why);
+                let warning = format!("{way} the cluster's");
+                assert!(ran.stderr.contains(&warning), "{ran:#?}");
+                let report: Value = serde_json::from_str(&ran.stdout).unwrap();
                 println!("{report}");
                 let groups = report["groups"].as_array().unwrap();
                 let find = |id: &str| groups.iter().find(|group| group["group"] == id);

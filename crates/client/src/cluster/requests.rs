@@ -283,7 +283,9 @@ pub struct Cleanup {
 }
 
 impl Cleanup {
-    pub const CONFIGS: [&str; 3] = ["cleanup.policy", "retention.ms", "retention.bytes"];
+    pub const POLICY: &str = "cleanup.policy";
+    pub const RETENTION: &str = "retention.ms";
+    pub const CONFIGS: [&str; 3] = [Self::POLICY, Self::RETENTION, "retention.bytes"];
 
     /// From a topic's configs, each with its value.
     pub fn of(configs: &[(&str, &str)]) -> Self {

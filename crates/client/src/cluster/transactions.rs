@@ -1,4 +1,4 @@
-//! Open transactions, as their partition and their coordinator tell of them.
+//! Open transactions, as their partition and their coordinator tell of them. Times allow for a [`Skew`](super::Skew).
 
 use std::time::Duration;
 
@@ -41,7 +41,6 @@ pub struct Coordinated {
     /// As it was given. It may hold control characters.
     pub transactional_id: String,
     pub coordinator: BrokerId,
-    /// By the coordinator's clock.
     pub started: Option<Timestamp>,
     pub timeout: Duration,
     /// It is decided, and only its markers are still to come.

@@ -51,6 +51,7 @@ pub async fn gather(
         reader.timeouts(group, member, *joined_at).await;
     }
     reader.applications(group, wants).await;
+    reader.allow_for_skew().await;
     reader.facts.lacks.dedup();
     reader.facts
 }
@@ -121,6 +122,17 @@ impl Reader<'_> {
             .into_iter()
             .filter_map(|(it, first)| Some((it, first?.1)));
         self.facts.first_stamps.extend(stamps);
+    }
+
+    /// The causes hold these stamps against this machine's times.
+    async fn allow_for_skew(&mut self) {
+        let (facts, skew) = (&mut self.facts, self.cluster.skew().await);
+        let batches = facts.unread.values_mut();
+        let records = batches.flat_map(|it| it.first.iter_mut().chain(&mut it.suspects));
+        let stamps = records.filter_map(|record| record.timestamp.as_mut());
+        for stamp in stamps.chain(facts.first_stamps.values_mut()) {
+            *stamp = skew.to_local(*stamp);
+        }
     }
 
     /// From the record that the coordinator wrote when the member joined.

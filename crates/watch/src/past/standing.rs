@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use lagtop_client::cluster::Cluster;
+use lagtop_client::cluster::{Cluster, offsets_at_locally};
 use lagtop_common::{
     format::offsets_topic::partition_of,
     model::{GroupId, OFFSETS_TOPIC, Offset, Snapshot, Timestamp, TopicPartition},
@@ -76,12 +76,9 @@ pub async fn read(
         }
         spare_bytes = budget.bytes();
     }
-    let by_cluster = cluster.skew().await.to_cluster(at);
-    let doubt = transaction_doubt(cluster, snapshot, group, by_cluster).await;
-    let first_records = cluster
-        .offsets_at(partitions, by_cluster)
-        .await
-        .unwrap_or_default();
+    let doubt = transaction_doubt(cluster, snapshot, group, at).await;
+    let places = partitions.iter().map(|it| (it.clone(), at)).collect();
+    let first_records = (offsets_at_locally(cluster, places).await).unwrap_or_default();
     for (index, partition) in partitions.iter().enumerate() {
         let Some(stood) = found.get_mut(partition).filter(|it| it.is_ok()) else {
             continue;
@@ -143,9 +140,9 @@ async fn transaction_doubt(
     let (name, topic) = snapshot.topics.get_key_value(OFFSETS_TOPIC)?;
     let number = partition_of(group, topic.partitions.len());
     let log = topic.bounds(number).ok().filter(|it| it.stable < it.end)?;
-    let partition = [TopicPartition::new(name.clone(), number)];
     let after = at + Duration::from_millis(1);
-    match cluster.offsets_at(&partition, after).await.as_deref() {
+    let place = (TopicPartition::new(name.clone(), number), after);
+    match offsets_at_locally(cluster, vec![place]).await.as_deref() {
         Ok([Ok(Some((first, _)))]) if *first <= log.stable => None,
         _ => Some(Doubt::OpenTransaction),
     }

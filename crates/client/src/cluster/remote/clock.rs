@@ -20,7 +20,7 @@ use crate::cluster::Skew;
 
 const METADATA_LOG: &str = "__cluster_metadata";
 const FIRST_VERSION_WITH_TIMES: i16 = 1;
-/// No verdict turns on less, and the answer may have been a second on its way.
+/// No verdict turns on less.
 const SLIGHT: Duration = Duration::from_secs(5);
 /// The broker forwards the question, and would wait for long if there is no controller.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -39,11 +39,13 @@ impl Remote {
         {
             return skew;
         }
+        let asked_at = Timestamp::now();
         let Ok(Some(told)) = timeout(PATIENCE, self.cluster_time()).await else {
             let known = last.map(|(skew, _)| skew).unwrap_or_default();
             return last.insert((known, Instant::now())).0;
         };
-        let now = Timestamp::now();
+        // The answer is of some moment in between, however long this process was held up.
+        let now = told.max(asked_at).min(Timestamp::now());
         let apart = told.since(now).max(now.since(told));
         let mut skew = Skew::default();
         if apart > SLIGHT {

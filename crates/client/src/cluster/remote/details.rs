@@ -22,8 +22,8 @@ const FRESH_FOR: Duration = Duration::from_secs(30);
 /// Every denial is a line in the broker's audit log.
 const DENIED_FOR: Duration = Duration::from_secs(15 * 60);
 const TOPIC_RESOURCE: i8 = 2;
-/// A snapshot has no use for the last, `retention.bytes`.
-const POLLED_CONFIGS: &[&str] = Cleanup::CONFIGS.split_at(2).0;
+/// All that a snapshot holds.
+const POLLED_CONFIGS: &[&str] = &[Cleanup::POLICY, Cleanup::RETENTION];
 
 #[derive(Default)]
 pub struct Details {

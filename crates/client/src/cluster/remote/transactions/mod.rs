@@ -45,12 +45,19 @@ impl Remote {
         if producers.is_empty() {
             return Ok(found);
         }
-        let knowledge = self.ask_coordinators(&producers).await;
+        let (knowledge, skew) =
+            tokio::join!(self.ask_coordinators(&producers), self.measure_skew());
         let mut seems_to_hang = false;
         for (partition, open) in partitions.iter().zip(&mut found) {
             for it in open.iter_mut().flatten() {
                 it.standing = knowledge.standing(it.producer_id, partition);
-                seems_to_hang |= !matches!(it.standing, Standing::Known(_));
+                it.last_write = it.last_write.map(|at| skew.to_local(at));
+                match &mut it.standing {
+                    Standing::Known(known) => {
+                        known.started = known.started.map(|at| skew.to_local(at));
+                    }
+                    Standing::Hanging { .. } | Standing::Untold(_) => seems_to_hang = true,
+                }
             }
         }
         // One that ended between the two questions is unknown to its coordinator too.
