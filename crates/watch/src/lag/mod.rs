@@ -54,7 +54,7 @@ pub use observation::{Activity, CommitsSeen, Generation, Observation, Probed};
 pub use past::{Edge, Gap, GroupPast, Past, PastCommit, PastEnd, USUAL_LOOKS};
 pub use precision::lag_no_longer_read;
 pub use rebuilt::Rebuilt;
-pub use replay::telling_times;
+pub use replay::{is_relay, telling_times};
 pub use silence::{QUIET, Silence};
 pub use status::Lag;
 pub use summary::oldest_age;

@@ -107,13 +107,15 @@ pub fn replay(
         Some(_) => None,
     });
     events.sort_by_key(|(at, _)| *at);
-    let mut relays = tracks.iter().filter(|track| is_relay(track));
+    let mut relays = tracks
+        .iter()
+        .filter(|track| is_relay(&track.partition.topic));
     let has_relay = relays.any(|track| !observation.past.ends_of(&track.partition).is_empty());
     for track in tracks.iter_mut() {
         let exposure = std::mem::take(&mut track.exposure);
         track.restart(track.series);
         track.exposure = exposure;
-        if has_relay && !is_relay(track) {
+        if has_relay && !is_relay(&track.partition.topic) {
             track.relayed_to = group.commit(&track.partition).map_or(0, |it| it.offset);
         }
     }
@@ -138,8 +140,9 @@ pub fn replay(
     tracks.iter_mut().for_each(|track| track.relayed_to = 0);
 }
 
-fn is_relay(track: &PartitionTrack) -> bool {
-    track.partition.topic.ends_with("-repartition")
+/// Kafka Streams writes it with what it has read from its input, and keeps the stamps.
+pub fn is_relay(topic: &str) -> bool {
+    topic.ends_with("-repartition")
 }
 
 enum Event<'a> {
@@ -195,8 +198,14 @@ impl Player<'_> {
         }
         // Streams deletes what it has read, so the partitions that are ahead have the shortest past. They must not
         // cut short that of the others.
-        if (self.tracks.iter()).any(|track| is_relay(track) && track.backlog > Some(0)) {
-            for track in self.tracks.iter_mut().filter(|track| is_relay(track)) {
+        if (self.tracks.iter())
+            .any(|track| is_relay(&track.partition.topic) && track.backlog > Some(0))
+        {
+            for track in self
+                .tracks
+                .iter_mut()
+                .filter(|track| is_relay(&track.partition.topic))
+            {
                 track.backlog.get_or_insert(0);
             }
         }

@@ -5,13 +5,13 @@ use std::{
     time::Duration,
 };
 
-use lagtop_client::cluster::{Cluster, Scope};
+use lagtop_client::cluster::{Cluster, Scope, offsets_at_locally};
 use lagtop_common::model::{
     Bounds, Commit, Offset, Snapshot, Timestamp, TopicName, TopicPartition,
 };
 
 use super::{Ask, Budget};
-use crate::lag::{CLOCK_SLACK, Edge, Gap, GroupPast, Past, PastEnd};
+use crate::lag::{CLOCK_SLACK, Edge, Gap, GroupPast, Past, PastEnd, is_relay};
 
 /// Records that arrive in this time show whether their stamps run behind the clock.
 const WITNESS_TIME: Duration = Duration::from_millis(500);
@@ -71,11 +71,9 @@ pub async fn topics_with_late_stamps(
         let has_grown = |it: &&TopicPartition| end_in(&later, it) > end_in(snapshot, it);
         let grown = Vec::from_iter(past.ends.keys().filter(has_grown).cloned());
         budget.spend_lookups(grown.len()).then_some(())?;
-        let lately = cluster
-            .skew()
-            .await
-            .to_cluster(snapshot.taken_at - CLOCK_SLACK);
-        let answers = cluster.offsets_at(&grown, lately).await.ok()?;
+        let lately = |it: &TopicPartition| (it.clone(), snapshot.taken_at - CLOCK_SLACK);
+        let answers = offsets_at_locally(cluster, grown.iter().map(lately).collect());
+        let answers = answers.await.ok()?;
         let late = grown
             .into_iter()
             .zip(answers)
@@ -132,6 +130,8 @@ pub fn drop_the_untrue(past: &mut Past, snapshot: &Snapshot, ask: &Ask) {
         let cut = evidence.cut(ends, future(snapshot));
         cuts.extend(cut.map(|cut| (partition, cut)));
     }
+    let late = behind.clone();
+    behind.retain(|topic| !(is_relay(topic) && waits_for_input(topic, ends, &late, snapshot)));
     let mut edges = HashMap::new();
     for (partition, ends) in ends.iter_mut() {
         let cut = match behind.contains(&partition.topic) {
@@ -166,6 +166,33 @@ pub fn drop_the_untrue(past: &mut Past, snapshot: &Snapshot, ask: &Ask) {
             });
         group.edge = of_logs.chain(group.edge).max_by_key(|edge| edge.at);
     }
+}
+
+/// Whether a repartition topic lacks new stamps only because its application has not read so far in its input.
+/// Then they still tell when each record reached the application.
+fn waits_for_input(
+    relay: &TopicName,
+    ends: &BTreeMap<TopicPartition, Vec<PastEnd>>,
+    late: &BTreeSet<TopicName>,
+    snapshot: &Snapshot,
+) -> bool {
+    let still_since = |ends: &Vec<PastEnd>| Some(ends.iter().find(|it| it.next_at.is_none())?.at);
+    let logs = ends.iter().filter(|(it, _)| it.topic == *relay);
+    let Some(still) = logs.filter_map(|(_, ends)| still_since(ends)).max() else {
+        return false;
+    };
+    let is_unread = |commit: &Commit| {
+        let mut ends = ends.get(&commit.partition).into_iter().flatten();
+        let then = ends.find(|end| end.at >= still && end.at < snapshot.taken_at);
+        !late.contains(&commit.partition.topic) && then.is_some_and(|it| commit.offset <= it.offset)
+    };
+    let mut all = snapshot.groups.iter().map(|group| &group.commits);
+    let own = all.find(|commits| commits.iter().any(|it| it.partition.topic == *relay));
+    let inputs = own.into_iter().flatten();
+    let mut inputs = inputs
+        .filter(|it| !is_relay(&it.partition.topic))
+        .peekable();
+    inputs.peek().is_some() && inputs.all(is_unread)
 }
 
 impl Evidence<'_> {

@@ -4,13 +4,13 @@ use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use lagtop_common::{
     format::offsets_topic::Change,
-    model::{Bounds, OFFSETS_TOPIC, RecordKind, Timestamp, TopicId},
+    model::{Bounds, OFFSETS_TOPIC, RecordKind, Timestamp, TopicId, TopicPartition},
 };
 
 use super::{keeping_up, memory::*};
 use crate::{
-    lag::{Gap, Past},
-    past::{Ask, Budget, read},
+    lag::{Gap, Past, PastEnd},
+    past::{Ask, Budget, read, timestamp_checks::drop_the_untrue},
     testing::cluster::{bounds, orders},
 };
 
@@ -225,4 +225,35 @@ async fn a_backlog_drained_from_a_quiet_topic_is_not_blamed_on_clocks() {
     memory.run("billing", |second| [second * 5; 2]);
     let known = LOOKS.map(|second| Some(NOW * PER_SECOND - (second - 2) * 5));
     assert_eq!(lags_of(&memory.seal()).await, (known, None));
+}
+
+#[test]
+fn old_stamps_on_a_repartition_topic_hold_only_while_its_input_has_waited_as_long() {
+    let (mut memory, relay) = (Memory::new(), TopicPartition::new("app-repartition", 0));
+    let topic = memory.state.snapshot.topics.entry(relay.topic.clone());
+    topic.or_default().partitions = vec![bounds(0, 500)];
+    memory.state.store("app", &orders(0), 500, None);
+    memory.state.store("app", &relay, 100, None);
+    // Five minutes ago, by the stamps, the repartition topic already had all that it has now.
+    let is_believed = |input_end: i64| {
+        let look = |offset, next_at| PastEnd {
+            at: at(NOW - 300),
+            offset,
+            next_at,
+        };
+        let mut past = Past {
+            ends: [
+                (orders(0), vec![look(input_end, Some(at(NOW - 299)))]),
+                (relay.clone(), vec![look(500, None)]),
+            ]
+            .into(),
+            stamps_run_behind: [relay.topic.clone()].into(),
+            ..Past::default()
+        };
+        drop_the_untrue(&mut past, &memory.state.snapshot, &Ask::default());
+        !past.ends_of(&relay).is_empty()
+    };
+    assert!(is_believed(520));
+    // It has read input that came since, so the stamps are times of its own choosing.
+    assert!(!is_believed(300));
 }
