@@ -5,6 +5,7 @@
 use ratatui::layout::{Position, Rect, Size};
 
 use super::{
+    screens::diagnosis,
     state::{Pane, State, Tab},
     widgets::canvas::{below, cells, indented, inside},
 };
@@ -154,19 +155,21 @@ impl Layout {
         let for_tables = height - for_chart;
         let groups = groups.min((for_tables / 2).max(for_tables.saturating_sub(partitions)));
         // The groups pane stands still as the selection moves; rows that this group does not need go to the chart.
-        let own = table_height(
-            state
-                .lists
-                .partitions
-                .rows()
-                .len()
-                .max(state.summary.most_partitions.min(6)),
-        );
+        let rows = state.lists.partitions.rows().len();
+        let own = table_height(rows.max(state.summary.most_partitions.min(6)));
+        // The diagnosis ends with the cause, so it gets the rows that no partition needs.
+        let width = inside(split_columns(self.body, 72, WIDE).0).width.into();
+        let lines = (state.group()).map_or(0, |group| cells(diagnosis(state, group, width).len()));
+        let table = cells(rows).saturating_add(TABLE_CHROME);
+        let wanted = (own + self.diagnosis_rows).max(table.saturating_add(lines));
+        let room = for_tables - groups;
         let partitions = if for_chart == 0 {
-            height
+            room
         } else {
-            (own + self.diagnosis_rows).min(for_tables - groups)
+            wanted.min(room)
         };
+        self.diagnosis_rows =
+            (self.diagnosis_rows).max(lines.min(partitions.saturating_sub(table)));
 
         let (main, rest) = split_rows(self.body, groups);
         let (middle, bottom) = split_rows(rest, partitions);

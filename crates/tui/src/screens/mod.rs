@@ -27,6 +27,7 @@ mod topics;
 pub use chrome::tab_at;
 pub use explanation::{explanation_overflow, letter_of};
 pub use help::help_overflow;
+pub use partitions::diagnosis;
 use ratatui::{buffer::Buffer, layout::Position};
 pub use records::record_overflow;
 

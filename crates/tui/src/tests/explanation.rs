@@ -35,6 +35,16 @@ async fn the_first_cause_joins_the_evidence_and_one_key_tells_the_rest() {
 }
 
 #[tokio::test]
+async fn the_cause_gets_the_rows_that_the_partitions_leave_empty() {
+    let mut desk = explained().await;
+    let billing = desk.state.group().unwrap();
+    let summary = &desk.state.answer_for(billing).unwrap().diagnosis.causes[0].summary;
+    let last_word = summary.rsplit(' ').next().unwrap().to_owned();
+    desk.resize(60, 60);
+    desk.shows(&last_word);
+}
+
+#[tokio::test]
 async fn the_fix_is_one_more_key_and_only_a_preview() {
     let mut desk = explained().await;
     let offset = desk.state.group().unwrap().partitions[3].committed.unwrap();
