@@ -7,7 +7,7 @@ use lagtop_common::model::{
     GroupId, Timestamp,
     text::{closest, printable},
 };
-use lagtop_watch::reset::typed;
+use lagtop_watch::{applications::connectors, reset::typed};
 
 use super::choosing::GroupFlags;
 use crate::cli::{exit::Usage, note};
@@ -60,6 +60,12 @@ pub async fn check_names(
     let everything = cluster.snapshot(&Scope::default()).await?;
     if let Some(gap) = everything.gaps.first() {
         bail!("cannot tell whether group {group} exists: {gap}");
+    }
+    let scope = Scope::of(vec![group.clone()], Vec::new());
+    if (connectors(cluster, &everything, &scope).await).contains_key(group) {
+        bail!(
+            "{group} is a connector without a consumer group, so it has no lag; `lagtop why` lists it when it has failed"
+        );
     }
     let others = everything.groups.iter().map(|it| it.id.as_str());
     match closest(group, others.filter(|other| *other != group.as_str())) {

@@ -77,6 +77,15 @@ async fn examine(args: &Args, context: &Context) -> anyhow::Result<Finding> {
         true => Arc::default(),
         false => observe(args, cluster.clone(), scope.clone(), context).await?,
     };
+    // A source connector has a verdict, but no lag, so the look below would miss it.
+    let sources = watched.groups.iter().filter(|it| it.is_source());
+    let sources = Vec::from_iter(sources.map(|it| it.id.clone()));
+    let of_sources = gate::judge(&watched, &sources, |it| {
+        gate::judge_verdict(it, &args.fail_on)
+    });
+    if of_sources.outcome == Outcome::Fail {
+        return Ok(of_sources);
+    }
     let settings = args.watching.settings(scope, context);
     let scope = Scope {
         topics: Some(Vec::new()),

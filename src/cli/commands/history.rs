@@ -1,21 +1,24 @@
 //! `lagtop history`: lag and incidents over time, from what the cluster remembers and what was kept.
 
 use std::{
+    collections::BTreeMap,
     io::{BufWriter, IsTerminal, Write},
     process::ExitCode,
     time::Duration,
 };
 
+use lagtop_client::cluster::Scope;
 use lagtop_common::model::{
-    GroupId, Timestamp,
+    GroupId, OFFSETS_TOPIC, Timestamp,
     human::{counted, exact, parse_span, span},
 };
-use lagtop_explain::report::history;
+use lagtop_explain::{inquiry::Inquirer, report::history};
 use lagtop_watch::{
     monitor::{
-        MAX_GROUPS, MAX_POINTS, Period, Review, Settings, Store, Timeline, USUAL_SPAN, retrace,
+        Incident, MAX_GROUPS, MAX_POINTS, Period, Review, Settings, Store, Timeline, USUAL_SPAN,
+        look_back, retrace,
     },
-    past::Budget,
+    past::{Budget, Limits},
     reset::Entry,
 };
 
@@ -24,7 +27,7 @@ use super::{
     choosing::GroupFlags,
     watching::Watching,
 };
-use crate::cli::{Connection, Context, exit::Usage, note};
+use crate::cli::{Context, exit::Usage, note};
 
 /// Asked nothing in particular, it lists the kept incidents of this long.
 const LAST_NIGHT: Duration = Duration::from_hours(24);
@@ -96,6 +99,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let mut overview = settings.clone();
     if matches!(args.format, Format::Markdown) {
         // The rest is for a closer look at each incident.
+        overview.past.max_fetch_mib -= settings.past.max_fetch_mib / 4;
         overview.past.max_lookups -= settings.past.max_lookups / 3;
     }
     let (mut timeline, failure) = match retrace(&*connection.cluster, &overview, period).await {
@@ -120,8 +124,11 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     if let Some(error) = failure.filter(|_| is_empty && earlier == 0) {
         return Err(error.into());
     }
-    let was_found =
-        |id: &GroupId| timeline.left_out > 0 || timeline.lines.iter().any(|line| line.group == *id);
+    let was_found = |id: &GroupId| {
+        timeline.left_out > 0
+            || timeline.lines.iter().any(|line| line.group == *id)
+            || (timeline.incidents.iter()).any(|it| it.group.as_ref() == Some(id))
+    };
     check_names(&args.groups.named, was_found, &*connection.cluster).await?;
 
     note_filter(&args.groups, &settings.scope, timeline.lines.is_empty());
@@ -130,7 +137,11 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         Format::Json => history::write_json(&timeline, &mut out)?,
         Format::Csv => history::write_csv(&timeline, &mut out)?,
         Format::Markdown => {
-            let reviews = review(&mut timeline, &settings, &connection, &context).await;
+            let inquirer = context.inquirer(&connection);
+            if period.until.is_none() {
+                explain_the_present(&mut timeline.incidents, &settings, &inquirer).await;
+            }
+            let reviews = review(&mut timeline, &settings, &inquirer).await;
             let journal = changes(&timeline, &context);
             history::write_markdown(&connection.name, &timeline, &reviews, &journal, &mut out)?;
         }
@@ -165,15 +176,40 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// An incident for which no watcher has kept a cause gets those that can still be told.
-async fn review(
-    timeline: &mut Timeline,
-    settings: &Settings,
-    connection: &Connection,
-    context: &Context,
-) -> Vec<Review> {
-    let mut reviews = timeline.review(&*connection.cluster, settings).await;
-    let inquirer = context.inquirer(connection);
+/// Trouble that goes on gets the causes that `why` gives: only the present shows quotas, restores and brokers.
+async fn explain_the_present(incidents: &mut [Incident], settings: &Settings, inquirer: &Inquirer) {
+    let open = incidents.iter_mut();
+    let open = open.filter(|it| it.end.is_none() && it.causes.is_empty());
+    let mut open = BTreeMap::from_iter(open.filter_map(|it| Some((it.group.clone()?, it))));
+    if open.is_empty() {
+        return;
+    }
+    let settings = Settings {
+        scope: Scope::of(open.keys().cloned().collect(), vec![OFFSETS_TOPIC.into()]),
+        past: Limits {
+            max_fetch_mib: settings.past.max_fetch_mib / 8,
+            max_lookups: settings.past.max_lookups / 16,
+        },
+        ..settings.clone()
+    };
+    let inquirer = Inquirer {
+        limits: settings.past,
+        budget: settings.budget.clone(),
+        ..inquirer.clone()
+    };
+    let view = look_back(&inquirer.cluster, &settings).await;
+    let view = view.unwrap_or_default();
+    let troubled = view.groups.iter().filter(|it| it.is_problem()).collect();
+    for (group, diagnosis) in inquirer.explain(&view, troubled).await {
+        if let Some(incident) = open.get_mut(&group) {
+            incident.causes = diagnosis.to_keep();
+        }
+    }
+}
+
+/// An incident that has no cause yet gets those that can still be told.
+async fn review(timeline: &mut Timeline, settings: &Settings, inquirer: &Inquirer) -> Vec<Review> {
+    let mut reviews = timeline.review(&*inquirer.cluster, settings).await;
     for review in reviews
         .iter_mut()
         .filter(|it| it.incident.causes.is_empty())

@@ -92,3 +92,26 @@ fn a_cluster_that_is_down_delays_no_other_and_fails_the_command() {
     let text = run(&home, "why --cluster eu --cluster us").ok();
     assert!(text.contains("eu at ") && text.contains("us at "), "{text}");
 }
+
+#[test]
+fn a_failed_source_connector_fails_a_gate_and_is_never_called_unknown() {
+    let home = shop(100);
+    let create = "topic create connect-status --config cleanup.policy=compact";
+    run(&home, create).ok();
+    let statuses = r#"status-connector-files={"state":"RUNNING","worker_id":"w:8083"}
+status-task-files-0={"state":"FAILED","worker_id":"w:8083","trace":"a.Full: disk"}
+"#;
+    let produce = words("produce --topic connect-status --key-separator =");
+    home.run_with_input(&produce, statuses).ok();
+    let said = "failed: connect-files: stalled: Connect reports 1 failed task of connector files\n";
+    for chosen in ["--group connect-files", "--group billing --match connect-*"] {
+        let gate = run(&home, &format!("check {chosen} --fail-on stalled"));
+        assert_eq!((gate.code, &*gate.stdout), (Some(1), said));
+    }
+    let why = run(&home, "why --group connect-files").ok();
+    assert_eq!(why.matches("failed with a.Full").count(), 1, "{why}");
+    for command in ["lag", "history"] {
+        run(&home, &format!("{command} --group connect-files"))
+            .fails_with(1, "is a connector without a consumer group");
+    }
+}

@@ -21,6 +21,8 @@ pub enum Task {
     Lag,
     /// Its lag over time.
     History,
+    /// Those that exist.
+    Topics,
     /// About another group.
     Why(GroupId),
     /// A request to Kafka Connect, by its URL. lagtop never sends it.
@@ -63,6 +65,7 @@ impl Step {
                 let command = format!("curl -X POST {}", quote(url)?);
                 return Some(Self { task, command });
             }
+            Task::Topics => ("topic list".to_owned(), Vec::new()),
             Task::Lag => ("lag".to_owned(), vec![of_group]),
             Task::History => ("history".to_owned(), vec![of_group]),
         };

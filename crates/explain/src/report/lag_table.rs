@@ -65,8 +65,10 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             &note(section, report.taken_at),
         ]);
     }
-    partitions.write(out)?;
-    writeln!(out)?;
+    if report.groups.iter().any(|it| !it.rows.is_empty()) {
+        partitions.write(out)?;
+        writeln!(out)?;
+    }
     groups.write(out)
 }
 

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use jiff::tz::TimeZone;
 use lagtop_common::model::{
     Rebalance, Timestamp,
-    human::{counted, exact, whole_span},
+    human::{counted, exact, roughly, whole_span},
 };
 use lagtop_watch::{
     lag::{Age, Bound},
@@ -135,7 +135,7 @@ fn longest_wait(review: &Review) -> Option<String> {
     let longest = counted.map(Age::duration).max(review.incident.peak_age)?;
     let bound = counted.filter(|_| is_whole(review)).map(Age::bound);
     let usual = review.group().and_then(|group| group.usual.age);
-    let usual = usual.map_or(String::new(), |it| format!("; usually {}", whole_span(it)));
+    let usual = usual.map_or(String::new(), |it| format!("; usually {}", roughly(it)));
     let (words, longest) = (bound.unwrap_or(Bound::AtLeast).words(), whole_span(longest));
     Some(format!("{words}{longest}{usual}"))
 }

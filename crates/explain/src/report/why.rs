@@ -313,6 +313,7 @@ fn lag(group: &GroupView) -> String {
     match group.total.lag {
         Some(0) if group.total.unknown_partitions > 0 => "no lag where it is known".to_owned(),
         Some(lag) => format!("lag {}{}", group.precision().words(), exact(lag)),
+        None if group.is_source() => "a source connector".to_owned(),
         None if group.partitions.is_empty() && group.unknown.is_none() => {
             "no partitions".to_owned()
         }

@@ -63,6 +63,21 @@ async fn a_failed_sink_quotes_its_error_and_names_its_record() {
 }
 
 #[tokio::test]
+async fn a_source_connector_is_not_taken_for_a_group() {
+    for capture in Capture::applications() {
+        let (view, diagnoses) = afterwards(&capture).await;
+        let source = view.group(&capture.scene("connect-source-fails").group);
+        let source = source.unwrap();
+        assert!(source.is_source() && source.idle().is_none());
+        assert_eq!(
+            source.evidence.split("; ").next(),
+            Some("Connect reports 1 failed task of connector source-fails")
+        );
+        assert_eq!(diagnoses[&source.id].unchecked, [""; 0]);
+    }
+}
+
+#[tokio::test]
 async fn what_is_behind_on_purpose_waits() {
     for capture in Capture::applications() {
         let (view, _) = afterwards(&capture).await;
@@ -78,6 +93,10 @@ async fn what_is_behind_on_purpose_waits() {
                 "{name}: {}",
                 group.evidence
             );
+        }
+        for name in ["connect-sink-paused", "connect-sink-stopped"] {
+            let group = view.group(&capture.scene(name).group).unwrap();
+            assert_eq!(group.rates.consumed, Some(0.0), "{name}");
         }
         for second in (30..capture.length.as_secs()).step_by(47) {
             let at = capture.start + Duration::from_secs(second);
@@ -115,6 +134,8 @@ async fn the_past_knows_which_connectors_were_paused_and_which_had_failed() {
             assert_eq!(view.group(id).unwrap().verdict, verdict, "{name}");
             assert_eq!(listed.is_some(), verdict == Verdict::Stalled, "{listed:?}");
         }
+        let classic = view.group(&capture.scene("streams-restoring-classic").group);
+        assert!(classic.unwrap().is_streams());
     }
 }
 

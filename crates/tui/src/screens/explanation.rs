@@ -31,7 +31,7 @@ pub fn letter_of(task: &Task) -> Option<(char, &'static str)> {
         Task::Undo(_) => Some(('u', "undo")),
         Task::ResetAsOf(_) => Some(('R', "reset")),
         Task::Abort(_) => Some(('A', "abort")),
-        Task::Lag | Task::History | Task::Why(_) | Task::Restart(_) => None,
+        Task::Lag | Task::History | Task::Topics | Task::Why(_) | Task::Restart(_) => None,
     }
 }
 

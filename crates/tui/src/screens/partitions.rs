@@ -52,10 +52,11 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupVi
     let area = below(inner, layout.diagnosis_rows);
     let list = &state.lists.partitions;
     if list.rows().is_empty() {
-        return canvas.centered(
-            area,
-            vec![theme.muted("No committed or assigned partitions").into()],
-        );
+        let why = match group.is_source() {
+            true => "It reads no topic, so it has no lag",
+            false => "No committed or assigned partitions",
+        };
+        return canvas.centered(area, vec![theme.muted(why).into()]);
     }
     draw_table(canvas, state, area, group);
     chrome::position(
@@ -76,6 +77,9 @@ pub fn draw(canvas: &mut Canvas, state: &State, layout: &Layout, group: &GroupVi
 }
 
 fn facts(group: &GroupView, now: Timestamp) -> Vec<String> {
+    if group.is_source() {
+        return vec!["source connector".to_owned()];
+    }
     let read_ago = |at| format!("read {} ago", whole_seconds(now.since(at)));
     let mut facts = Vec::from_iter(group.read_at.map(read_ago));
     facts.push(group.state.label().to_owned());
@@ -285,6 +289,7 @@ fn status(theme: &Theme, row: &PartitionView) -> Line<'static> {
         Lag::Unknown(_) => tinted("? unavailable", theme.warning).into(),
         Lag::AheadOfLog { .. } => tinted("? ahead of log", theme.warning).into(),
         _ if row.no_longer_read => theme.muted("· not read").into(),
+        Lag::NoCommit { held: 0 } => theme.muted("· empty").into(),
         Lag::NoCommit { .. } if row.verdict == Verdict::Unknown => {
             theme.muted("? no commit").into()
         }

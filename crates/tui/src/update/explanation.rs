@@ -100,7 +100,9 @@ fn take_step(state: &mut State, group: GroupId, task: Task) -> Vec<Effect> {
             change::action_of(&change).and_then(|action| change::question(state, &change, action))
         }
         Task::Abort(partition) => return abort::start(state, partition),
-        Task::Lag | Task::History | Task::Why(_) | Task::Restart(_) => return Vec::new(),
+        Task::Lag | Task::History | Task::Topics | Task::Why(_) | Task::Restart(_) => {
+            return Vec::new();
+        }
     };
     start_change::show(state, |_| Ok((change, question)))
 }

@@ -213,7 +213,9 @@ impl Watch {
                 || group.id.starts_with(GROUP_PREFIX)
                 || sink_of(group).is_some()
         };
-        let mut named = scope.groups.iter().flatten().chain(&scope.filter.named);
+        let named = scope.groups.iter().flatten().chain(&scope.filter.named);
+        let patterns = scope.filter.matching.iter().map(|glob| glob.pattern());
+        let mut named = named.map(|id| id.as_str().to_owned()).chain(patterns);
         let is_wanted = !self.connectors.is_empty()
             || named.any(|id| id.starts_with(GROUP_PREFIX))
             || snapshot.groups.iter().any(is_of_connect);

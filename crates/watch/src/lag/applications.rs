@@ -128,6 +128,10 @@ impl Connector {
         self.failures.first().filter(|_| !self.is_paused())
     }
 
+    pub fn failed_tasks(&self) -> usize {
+        self.failures.iter().filter(|it| it.task.is_some()).count()
+    }
+
     /// `task 0 of connector orders failed with java.io.IOException`
     pub fn describe(&self, failure: &Failure) -> String {
         let task = failure.task.map(|task| format!("task {task} of "));
@@ -152,6 +156,11 @@ impl GroupView {
 
     pub fn is_paused(&self) -> bool {
         self.connector.as_ref().is_some_and(|it| it.is_paused())
+    }
+
+    /// The row of a source connector, which is no group: it has neither members nor commits.
+    pub fn is_source(&self) -> bool {
+        self.kind == GroupKind::Connect && self.connector.is_some() && self.members.is_empty()
     }
 
     pub fn is_streams(&self) -> bool {
@@ -222,7 +231,14 @@ pub(super) fn stall(
 pub(super) fn sentence(group: &GroupView, moment: Moment) -> Option<String> {
     match (group.verdict, &group.connector, group.due) {
         (Verdict::Stalled, Some(connector), _) if group.has_no_stand_in() => {
-            Some(connector.describe(connector.failure()?))
+            let name = printable(&connector.name);
+            connector.failure().map(|_| match connector.failed_tasks() {
+                0 => format!("Connect reports connector {name} as failed"),
+                tasks => format!(
+                    "Connect reports {} of connector {name}",
+                    counted(tasks, "failed task")
+                ),
+            })
         }
         (Verdict::Waiting, Some(connector), _) if connector.is_paused() => Some(format!(
             "connector {} was {} {} ago",

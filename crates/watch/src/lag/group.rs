@@ -238,7 +238,7 @@ impl GroupTrack {
         self.judge.is_paused = connector.is_some_and(|it| it.is_paused());
         let conditions = rules.apply(&mut self.judge, &mut self.partitions, now, in_storm);
         for (track, row) in self.partitions.iter().zip(&mut rows) {
-            rows::fill_in(track, row, moment);
+            rows::fill_in(track, &self.judge, row, moment);
         }
         let mut view = GroupView {
             kind: self.kind.clone(),
@@ -397,7 +397,8 @@ impl GroupTrack {
         };
         let idle = self.judge.attendance.idle();
         view.abandoned = group.unknown.is_none() && idle.is_some_and(is_junk);
-        view.idle_since = idle.map(|idle| idle.at).filter(|at| *at < moment.now);
+        let has_idled = |at: &Timestamp| *at < moment.now && !view.is_source();
+        view.idle_since = idle.map(|idle| idle.at).filter(has_idled);
         view.idle_bound = idle.unwrap_or_default().bound;
     }
 

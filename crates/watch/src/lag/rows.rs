@@ -196,7 +196,7 @@ fn is_quiet(
 }
 
 /// Adds to the row what the judge has made of its track.
-pub fn fill_in(track: &PartitionTrack, row: &mut PartitionView, moment: Moment) {
+pub fn fill_in(track: &PartitionTrack, judge: &Judge, row: &mut PartitionView, moment: Moment) {
     row.last_advance = track.progress.advance(0);
     if row.lag.records().is_none() {
         return;
@@ -208,7 +208,7 @@ pub fn fill_in(track: &PartitionTrack, row: &mut PartitionView, moment: Moment) 
     let stands = row.is_queued
         || (track.stand == Stand::Doubtful
             && row.waiting_since < Some(moment.now - moment.thresholds.prompt() / 2));
-    row.rates.consumed = if stands || track.trouble.is_some() {
+    row.rates.consumed = if stands || judge.is_paused || track.trouble.is_some() {
         Some(0.0)
     } else {
         track.progress.per_second()

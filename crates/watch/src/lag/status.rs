@@ -126,6 +126,7 @@ impl Lag {
         Some(match self {
             Self::Ok { .. } => return None,
             Self::Unchecked { .. } => "at most: not checked for transaction markers".to_owned(),
+            Self::NoCommit { held: 0 } => "no commit, and no records".to_owned(),
             Self::NoCommit { held } => format!("no commit; up to {} to read", exact(*held)),
             Self::BehindRetention { lost, .. } => {
                 format!("{} lost to retention", counted(*lost, "record"))

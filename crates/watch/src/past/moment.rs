@@ -134,6 +134,8 @@ impl Memory<'_> {
             id: self.group.id.clone(),
             kind: self.group.kind.clone(),
             state: GroupState::Unknown,
+            // It tells a Streams application, which a group seldom ceases to be.
+            assignor: self.group.assignor.clone(),
             members,
             commits,
             ..GroupSnapshot::default()

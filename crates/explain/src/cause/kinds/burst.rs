@@ -22,9 +22,10 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
     }
     let flow = flow(case, found)?;
     let is_explained = has(found, Kind::HotKey) || has(found, Kind::OffsetsMoved);
+    let is_growing = case.group.verdict == Verdict::Growing;
     let turn = match Turn::of(case, &flow) {
         Some(turn) if !is_explained => turn,
-        None if !is_explained && !flow.falls_behind() => {
+        None if !is_explained && !flow.falls_behind() && !is_growing => {
             let why = "a burst: it gains on its backlog, but when that arose is not known";
             return Err(Miss::Unchecked(why.into()));
         }
@@ -78,7 +79,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
         .filter_map(|it| it.longest_pause)
         .max()
         .unwrap_or_default();
-    let may_be_over = case.group.verdict != Verdict::Growing && now.since(to) > pause;
+    let may_be_over = !is_growing && now.since(to) > pause;
     let since = since.filter(|rate| *rate < reads && may_be_over);
     // Over whole cycles, if it comes in dumps.
     let during = arrivals

@@ -24,16 +24,9 @@ pub fn check(case: &Case, _: &[Cause]) -> Found {
         case.when(failure.at),
         printable(&failure.worker)
     )];
-    let failed = connector
-        .failures
-        .iter()
-        .filter(|it| it.task.is_some())
-        .count();
     proof.extend((connector.tasks > 1).then(|| {
-        format!(
-            "{failed} of its {} failed",
-            counted(connector.tasks, "task")
-        )
+        let tasks = counted(connector.tasks, "task");
+        format!("{} of its {tasks} failed", connector.failed_tasks())
     }));
     let mut cause = Cause {
         is_proven: true,

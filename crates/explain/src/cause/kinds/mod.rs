@@ -156,6 +156,8 @@ const MIRROR_CHECKS: [(Check, bool); 3] = [
     (mirror::check, false),
 ];
 
+const SOURCE_CHECKS: [(Check, bool); 1] = [(connector::check, true)];
+
 /// Of one kind, so many are told for a group.
 const MAX_OF_A_KIND: usize = 3;
 
@@ -167,6 +169,7 @@ pub(super) fn check_all(case: &Case) -> Diagnosis {
     let checks = match case.group.kind {
         GroupKind::Share => &SHARE_GROUP_CHECKS[..],
         _ if case.group.kind.is_mirror() => &MIRROR_CHECKS,
+        _ if case.group.is_source() => &SOURCE_CHECKS,
         _ => &CHECKS,
     };
     let applying = checks

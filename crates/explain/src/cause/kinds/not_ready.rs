@@ -40,7 +40,7 @@ pub fn check(case: &Case, _: &[Cause]) -> Found {
         is_proven: !missing.is_empty(),
         proof,
         advice: advice.into(),
-        next: case.steps([Task::Lag]),
+        next: case.steps([Task::Topics]),
         ..Cause::likely(Kind::NotReady, summary)
     }])
 }
