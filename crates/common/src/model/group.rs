@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{GroupId, MemberId, Offset, Timestamp, TopicName, TopicPartition, Unknown};
+use super::{GroupId, MemberId, Offset, Shared, Timestamp, TopicName, TopicPartition, Unknown};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum GroupKind {
@@ -142,7 +142,7 @@ pub struct GroupSnapshot {
     pub epoch: Option<i32>,
     pub members: Vec<Member>,
     /// Sorted by partition. Those of a share group are its start offsets: all before them is done.
-    pub commits: Vec<Commit>,
+    pub commits: Shared<Commit>,
     /// A share group's lag as the broker counts it, where it does: later records may be done too.
     pub share_lags: BTreeMap<TopicPartition, u64>,
     /// When offset retention first removes one of the commits, where the backend tells.

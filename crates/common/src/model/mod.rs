@@ -7,6 +7,7 @@ pub mod human;
 mod ids;
 mod rebalance;
 mod record;
+mod shared;
 mod snapshot;
 pub mod text;
 mod time;
@@ -19,5 +20,6 @@ pub use ids::{
 };
 pub use rebalance::{Cause, Certainty, MemberRef, Move, Rebalance};
 pub use record::{Isolation, Record, RecordKind};
+pub use shared::Shared;
 pub use snapshot::{Bounds, BrokerId, Placement, Snapshot, TopicSnapshot, Unknown};
 pub use time::Timestamp;

@@ -59,7 +59,7 @@ fn observation() -> Observation {
     let groups = vec![
         GroupSnapshot {
             id: HOSTILE.into(),
-            commits: vec![commit(TopicPartition::new("refunds", 0), 4)],
+            commits: vec![commit(TopicPartition::new("refunds", 0), 4)].into(),
             ..GroupSnapshot::default()
         },
         GroupSnapshot {

@@ -104,10 +104,8 @@ pub fn sentences(state: &State, change: &Change) -> Vec<Span<'static>> {
 
 fn advice(state: &State, change: &Change, kind: FieldKind) -> String {
     if let Intent::Commit(partition) = &change.intent {
-        let row = change
-            .group
-            .as_ref()
-            .and_then(|id| state.view.group(id)?.partition(partition));
+        let group = change.group.as_ref().and_then(|id| state.view.group(id));
+        let row = group.and_then(|group| group.partition(partition));
         let mut facts = Vec::from_iter(state.bounds(partition).map(|log| {
             format!(
                 "The log runs from {} to {}.",
@@ -120,7 +118,7 @@ fn advice(state: &State, change: &Change, kind: FieldKind) -> String {
                 .map(|offset| format!("The commit is {}.", human::exact(offset))),
         );
         facts.extend(
-            row.and_then(|row| row.position)
+            row.and_then(|row| group?.position(row))
                 .map(|offset| format!("The consumer has read up to {}.", human::exact(offset))),
         );
         return facts.join(" ");

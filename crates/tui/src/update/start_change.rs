@@ -109,7 +109,7 @@ fn opened(state: &State, action: Action) -> Result<(Change, Option<Question>), S
         (Action::Commit, Some(partition), None) => {
             let row = group.partition(&partition);
             let suggestion = row
-                .and_then(|row| row.position.or(row.committed))
+                .and_then(|row| group.position(row).or(row.committed))
                 .filter(|offset| *offset >= 0);
             change.stage = Stage::Typing(Field {
                 kind: FieldKind::Offset,

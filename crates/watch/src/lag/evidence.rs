@@ -267,12 +267,7 @@ fn stalled(group: &GroupView, track: &GroupTrack, moment: Moment) -> String {
         all if all == group.partitions.len() => format!("none of its {all} partitions has"),
         several => format!("{} and {} more have not", row.partition, several - 1),
     };
-    // Only an in-process consumer shows its position.
-    let halfway = row
-        .bounds
-        .zip(row.committed)
-        .map(|(bounds, committed)| bounds.end.midpoint(committed));
-    let reads_on = row.position > halfway;
+    let reads_on = group.reads_on(row);
     let has_advanced = |other: &&PartitionView| {
         other.verdict != Verdict::Stalled
             && other.last_advance > Some(since + moment.now.since(since) / 2)

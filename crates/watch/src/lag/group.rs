@@ -2,12 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use lagtop_common::model::{Certainty, GroupKind, GroupSnapshot, Rebalance, Timestamp};
+use lagtop_common::model::{Certainty, GroupKind, GroupSnapshot, Rebalance, Shared, Timestamp};
 
 use super::{
     Age, Began, Bound, CatchUp, CommitsSeen, Condition, Conditions, Connector, GroupLimits,
-    GroupPast, GroupView, Lag, Observation, PartitionView, Rebuilt, Rows, Series, Thresholds,
-    Verdict, applications,
+    GroupPast, GroupView, Lag, Observation, PartitionView, Rebuilt, Series, Thresholds, Verdict,
+    applications,
     assignment::{align, assigned},
     evidence,
     judge::Judge,
@@ -56,7 +56,7 @@ pub struct GroupTrack {
     recalled: Option<Arc<Rebalance>>,
     last_logged_commit: Option<Timestamp>,
     rebuilt: Option<Arc<Rebuilt>>,
-    last_rows: Rows,
+    last_rows: Shared<PartitionView>,
 }
 
 /// The poll that is being analysed.

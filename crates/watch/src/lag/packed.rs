@@ -1,7 +1,8 @@
-//! A stopped group's tracks between polls, in a third of the room. Most groups of a large cluster are stopped,
+//! A stopped group's tracks between polls, in a seventh of the room. Most groups of a large cluster are stopped,
 //! and their tracks would be its largest use of memory. Nothing here is ever stored.
 
 use lagtop_common::model::TopicPartition;
+use lz4_flex::{compress_prepend_size, decompress_size_prepended};
 use serde::Deserialize;
 
 use super::partition::PartitionTrack;
@@ -13,6 +14,7 @@ const TRACK_BYTES: usize = 112;
 pub struct Packed {
     /// Apart from the rest, so that the names stay shared.
     partitions: Box<[TopicPartition]>,
+    /// Compressed, since a group's tracks have most of their times in common.
     rest: Box<[u8]>,
 }
 
@@ -25,12 +27,13 @@ impl Packed {
         let rest = (tracks.iter()).try_fold(room, |bytes, it| postcard::to_extend(it, bytes));
         Self {
             partitions: tracks.iter().map(|it| it.partition.clone()).collect(),
-            rest: rest.expect("a track is only numbers")[..].into(),
+            rest: compress_prepend_size(&rest.expect("a track is only numbers"))[..].into(),
         }
     }
 
     pub fn unpack(self) -> Vec<PartitionTrack> {
-        let mut rest = postcard::Deserializer::from_bytes(&self.rest);
+        let rest = decompress_size_prepended(&self.rest).expect("`new` wrote it");
+        let mut rest = postcard::Deserializer::from_bytes(&rest);
         let track = |partition| {
             let mut track = PartitionTrack::deserialize(&mut rest).expect("`new` wrote it");
             track.partition = partition;

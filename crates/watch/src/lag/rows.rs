@@ -238,13 +238,9 @@ impl PartitionView {
         if group.kind == GroupKind::Share {
             lag = lag.of_share_group(group.share_lags.get(partition).copied());
         }
-        let positions =
-            (assigned.owner).and_then(|owner| group.members[owner as usize].positions.as_ref());
-        let position = positions.and_then(|all| all.iter().find(|(read, _)| read == partition));
         Self {
             bounds: bounds.ok(),
             committed,
-            position: position.map(|(_, offset)| *offset),
             partition: assigned.partition,
             last_known: None,
             lag,

@@ -2,17 +2,11 @@
 //!
 //! `None` always means "not known". Sentences are safe for a terminal; names and client ids are not.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    ops::{Deref, DerefMut},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use lagtop_common::model::{
     Bounds, BrokerId, Certainty, GroupId, GroupKind, GroupState, Member, MemberRef, Offset,
-    Rebalance, Timestamp, TopicName, TopicPartition, TopicSnapshot, Unknown, human,
+    Rebalance, Shared, Timestamp, TopicName, TopicPartition, TopicSnapshot, Unknown, human,
 };
 use serde::{Deserialize, Serialize};
 
@@ -269,7 +263,8 @@ pub struct GroupView {
     pub unknown: Option<Unknown>,
     pub members: Vec<MemberView>,
     /// Every partition of the topics that it reads, and any other that it has a commit on. Sorted.
-    pub partitions: Rows,
+    /// A view is built while the last one is on screen, so the two share them if they have not changed.
+    pub partitions: Shared<PartitionView>,
     pub total: Total,
     /// What holds for some partition. Kept here because a dashboard asks it of every group at every poll.
     pub some_may_overcount: bool,
@@ -366,6 +361,18 @@ impl GroupView {
         Some(&self.members.get(partition.owner? as usize)?.member)
     }
 
+    /// The next offset that an in-process owner will read.
+    pub fn position(&self, row: &PartitionView) -> Option<Offset> {
+        let mut all = self.owner(row)?.positions.iter().flatten();
+        Some(all.find(|(read, _)| *read == row.partition)?.1)
+    }
+
+    /// Whether its owner is known to have read most of what lies beyond the commit.
+    pub fn reads_on(&self, row: &PartitionView) -> bool {
+        let ends = row.bounds.zip(row.committed);
+        ends.is_some_and(|(log, commit)| self.position(row) > Some(log.end.midpoint(commit)))
+    }
+
     pub fn partition(&self, partition: &TopicPartition) -> Option<&PartitionView> {
         let index = self
             .partitions
@@ -380,47 +387,12 @@ pub struct MemberView {
     pub total: Total,
 }
 
-/// A view is built while the last one is on screen, so the two share the rows of a group that has not changed.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Rows(Arc<Vec<PartitionView>>);
-
-impl From<Vec<PartitionView>> for Rows {
-    fn from(rows: Vec<PartitionView>) -> Self {
-        Self(Arc::new(rows))
-    }
-}
-
-impl Deref for Rows {
-    type Target = Vec<PartitionView>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl DerefMut for Rows {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        Arc::make_mut(&mut self.0)
-    }
-}
-
-impl<'a> IntoIterator for &'a Rows {
-    type Item = &'a PartitionView;
-    type IntoIter = std::slice::Iter<'a, PartitionView>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.iter()
-    }
-}
-
 /// It holds times and not ages, which would change at every poll.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PartitionView {
     pub partition: TopicPartition,
     pub bounds: Option<Bounds>,
     pub committed: Option<Offset>,
-    /// The next offset that an in-process owner will read.
-    pub position: Option<Offset>,
     pub lag: Lag,
     /// While the lag is unavailable: its last value, and when that was seen. Boxed, being rare.
     pub last_known: Option<Box<(u64, Timestamp)>>,

@@ -137,7 +137,7 @@ impl Memory<'_> {
             // It tells a Streams application, which a group seldom ceases to be.
             assignor: self.group.assignor.clone(),
             members,
-            commits,
+            commits: commits.into(),
             ..GroupSnapshot::default()
         }];
         let connector = self.connector.and_then(|it| it.as_of(at));

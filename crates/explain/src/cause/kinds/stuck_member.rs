@@ -9,7 +9,7 @@ use lagtop_watch::lag::PartitionView;
 
 use super::{
     Case, Cause, Found, Kind, Miss, has, is_explained, ruled_out, some_of,
-    stuck_record::is_singled_out, unread_partitions::is_read_on,
+    stuck_record::is_singled_out,
 };
 use crate::cause::{Subject, Task};
 
@@ -25,7 +25,7 @@ pub struct Stopped<'a> {
 /// The members that have moved none of their partitions since the first of them stopped.
 pub fn stopped<'a>(case: &Case<'a>) -> Vec<Stopped<'a>> {
     let mut stuck = case.stuck();
-    stuck.retain(|row| !is_read_on(row));
+    stuck.retain(|row| !case.group.reads_on(row));
     stuck.sort_by_key(|row| row.owner);
     let whole = |rows: &[&'a PartitionView]| {
         let since = rows.iter().filter_map(|row| row.waiting_since).min()?;

@@ -8,7 +8,7 @@ use lagtop_watch::lag::{GroupView, PartitionView};
 
 use super::{
     Case, Cause, Found, Kind, Miss, crash_loop, culprit, has, is_explained, ruled_out, some_of,
-    stuck_member, unread_partitions::is_read_on,
+    stuck_member,
 };
 
 pub fn check(case: &Case, found: &[Cause]) -> Found {
@@ -18,7 +18,7 @@ pub fn check(case: &Case, found: &[Cause]) -> Found {
     }
     // An unowned partition has another cause, unless the group is a job that uses assign().
     rows.retain(|it| {
-        !is_read_on(it) && (it.owner.is_some() || !has(found, Kind::UnreadPartitions))
+        !case.group.reads_on(it) && (it.owner.is_some() || !has(found, Kind::UnreadPartitions))
     });
     if rows.is_empty() || is_explained(found) {
         return Err(Miss::Moot);

@@ -23,11 +23,12 @@ pub fn check(case: &Case, _: &[Cause]) -> Found {
     };
     let mut rows = Vec::from_iter(case.rows().filter(has_waited));
     rows.extend(stuck.iter().filter(|row| !is_job && row.owner.is_none()));
-    let (mut cause, rows) = match Vec::from_iter(stuck.into_iter().filter(|it| is_read_on(it))) {
-        _ if !rows.is_empty() => (unowned(is_job, &rows), rows),
-        read if !read.is_empty() => (uncommitted(&read), read),
-        _ => return ruled_out("unread partitions: each that has records has a reader"),
-    };
+    let (mut cause, rows) =
+        match Vec::from_iter(stuck.into_iter().filter(|it| case.group.reads_on(it))) {
+            _ if !rows.is_empty() => (unowned(is_job, &rows), rows),
+            read if !read.is_empty() => (uncommitted(&read), read),
+            _ => return ruled_out("unread partitions: each that has records has a reader"),
+        };
     let held = rows.iter().map(|row| match row.lag {
         Lag::NoCommit { held } => held,
         _ => row.lag.records().unwrap_or(0),
@@ -44,12 +45,6 @@ pub fn check(case: &Case, _: &[Cause]) -> Found {
         ..Subject::default()
     };
     Ok(vec![cause])
-}
-
-/// Only a consumer in the engine's own process shows its position.
-pub fn is_read_on(row: &PartitionView) -> bool {
-    let ends = row.bounds.zip(row.committed);
-    ends.is_some_and(|(log, commit)| row.position > Some(log.end.midpoint(commit)))
 }
 
 fn unowned(is_job: bool, rows: &[&PartitionView]) -> Cause {

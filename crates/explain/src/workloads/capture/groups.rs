@@ -71,7 +71,7 @@ impl Group {
         };
         Some(GroupSnapshot {
             id: id.clone(),
-            commits,
+            commits: commits.into(),
             ..described
         })
     }

@@ -145,7 +145,7 @@ fn connect_workers_have_no_lag_and_deploying_is_no_storm() {
         let group = watch.after_altered(1, |observation| {
             let group = &mut observation.snapshot.groups[0];
             (group.kind, group.epoch, group.commits) =
-                (GroupKind::Connect, Some(epoch), Vec::new());
+                (GroupKind::Connect, Some(epoch), Vec::new().into());
             group
                 .members
                 .iter_mut()

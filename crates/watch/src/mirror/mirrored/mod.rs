@@ -152,7 +152,7 @@ impl Mirrored {
             snapshot.topics.insert(name, topic);
         }
         member.assignment.sort();
-        group.commits = commits;
+        group.commits = commits.into();
         for commit in &mut group.commits {
             commit.partition.topic = self.name_here(&commit.partition.topic);
         }

@@ -169,7 +169,6 @@ fn row(topic: &str, lag: Lag, verdict: Verdict) -> PartitionView {
         partition: TopicPartition::new(TopicName::from(topic), 0),
         bounds: None,
         committed: None,
-        position: None,
         lag,
         last_known: None,
         compacted: false,

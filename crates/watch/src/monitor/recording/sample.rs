@@ -145,7 +145,8 @@ fn groups(step: i64) -> Vec<GroupSnapshot> {
         commit(orders(0), 40 + step, Some(time(step))),
         commit(orders(1), -5, None),
         commit(orders(2), i64::MAX, None),
-    ];
+    ]
+    .into();
     for (group, failure) in groups[6..].iter_mut().zip(failures()) {
         group.unknown = Some(failure);
     }

@@ -46,7 +46,9 @@ enum Medium {
 
 impl Tape {
     pub fn in_memory(thresholds: &Thresholds, max_bytes: u64) -> Self {
-        Self::on(Medium::Memory(VecDeque::new()), thresholds, max_bytes)
+        // One that grew by doubling would come to use twice the cap.
+        let ring = VecDeque::with_capacity(max_bytes as usize);
+        Self::on(Medium::Memory(ring), thresholds, max_bytes)
     }
 
     /// Refuses a file that exists: it may be the only record of an incident.

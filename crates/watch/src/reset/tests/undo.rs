@@ -41,7 +41,7 @@ proptest! {
         actions in vec(any_action(), 1..5),
     ) {
         let scene = Scene::new();
-        let stored = || scene.cluster.state().snapshot.group("billing").map_or(Vec::new(), |group| group.commits.clone());
+        let stored = || scene.cluster.state().snapshot.group("billing").map_or(Vec::new(), |group| group.commits.to_vec());
         scene.cluster.state().group("billing").commits.clear();
         scene.cluster.state().store("audit", &orders(2), 33, Some("not ours".into()));
         for (partition, commit) in (0..).zip(commits) {

@@ -205,8 +205,8 @@ impl<P: Program> World<P> {
         }
         let commits = snapshot
             .commits
-            .into_iter()
-            .map(|it| (it.partition, it.offset));
+            .iter()
+            .map(|it| (it.partition.clone(), it.offset));
         assert_eq!(commits.collect::<BTreeMap<_, _>>(), self.acknowledged);
     }
 

@@ -191,6 +191,7 @@ impl RoutedRequest for ReadGroups<'_> {
                     ..wanted.outline()
                 },
             };
+            let commits = commits.into();
             Ok(GroupSnapshot { commits, ..group })
         };
         let mut groups: Outcomes<_> = answers.map(assemble).collect();
@@ -210,7 +211,9 @@ async fn add_share_offsets(
     let found = shrinking(ids.len(), |most| share::fetch(broker, &ids, most)).await?;
     for (group, standing) in shares.into_iter().zip(found) {
         match standing {
-            Ok(standing) => (group.commits, group.share_lags) = (standing.starts, standing.lags),
+            Ok(standing) => {
+                (group.commits, group.share_lags) = (standing.starts.into(), standing.lags)
+            }
             Err(miss) => group.unknown = Some(miss.why),
         }
     }
