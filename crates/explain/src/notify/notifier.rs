@@ -13,7 +13,7 @@ use lagtop_watch::{
     lag::{Condition, Verdict, View},
     monitor::{Blindness, Chronicle, Feed, Incident, Monitor},
 };
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{Outbox, Receiver, Sender, courier::Courier, withheld};
 use crate::{
@@ -24,6 +24,8 @@ use crate::{
 
 /// An `opened` waits for its cause for three quarters of a poll's interval, within these limits.
 const CAUSE_PATIENCE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(5));
+/// Most causes are found within this time, and then the courier's write serves for the opening too.
+const SAVE_DELAY: Duration = Duration::from_millis(250);
 /// The peaks of open incidents are saved this often.
 const SAVE_EVERY: Duration = Duration::from_secs(20);
 
@@ -219,7 +221,7 @@ impl Notifier {
         self.chronicle.tracked().withheld = withheld;
     }
 
-    /// It is saved at once, so that what a crash keeps from being announced is announced after it.
+    /// It is saved soon, so that what a crash keeps from being announced is announced after it.
     fn record(&self, open: Vec<Incident>, ended: &[Incident], now: Timestamp) {
         self.outbox.change(|state| {
             state.open = open;
@@ -242,7 +244,10 @@ impl Notifier {
             }
         });
         let outbox = self.outbox.clone();
-        tokio::spawn(async move { outbox.save().await });
+        tokio::spawn(async move {
+            sleep(SAVE_DELAY).await;
+            outbox.save().await;
+        });
     }
 
     fn announce(&self, news: &[(Incident, bool)], now: Timestamp) {
