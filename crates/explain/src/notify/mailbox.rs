@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
     time::Duration,
 };
 
@@ -132,10 +133,10 @@ impl Mailbox {
     pub fn take_from(
         &mut self,
         old: &mut Self,
-        open: &[Incident],
+        open: &[Arc<Incident>],
         is_ours: impl Fn(&Incident) -> bool,
     ) {
-        for Incident { id, .. } in open {
+        for id in open.iter().map(|it| &it.id) {
             self.told.extend(old.told.remove_entry(id));
             self.again
                 .extend(old.again.take(id).or(old.refused.take(id)));
@@ -146,7 +147,7 @@ impl Mailbox {
         ours.into_iter().for_each(|it| self.push(it));
     }
 
-    pub fn forget_all_but(&mut self, open: &[Incident]) {
+    pub fn forget_all_but(&mut self, open: &[Arc<Incident>]) {
         self.told.retain(|id, _| open.iter().any(|it| it.id == *id));
         self.again.retain(|id| self.told.contains_key(id));
     }

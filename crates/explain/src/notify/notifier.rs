@@ -89,7 +89,9 @@ impl Notifier {
 
     pub(super) fn resume(&self) {
         let open = self.outbox.look().open.clone();
-        self.chronicle.tracked().resume(open);
+        self.chronicle
+            .tracked()
+            .resume(open.into_iter().map(Arc::unwrap_or_clone));
     }
 
     pub(super) async fn take(&self, feed: &Feed, memory: &mut Memory, now: Timestamp) {
@@ -102,7 +104,7 @@ impl Notifier {
         self.log_silences(memory);
         let ended = self.chronicle.take(feed, now);
         let open = Vec::from_iter(self.chronicle.tracked().open.values().cloned());
-        let is_silenced = |it: &&Incident| {
+        let is_silenced = |it: &&Arc<Incident>| {
             (it.group.as_ref()).is_some_and(|id| self.chronicle.tracked().is_silenced(id))
         };
         let silenced = BTreeMap::from_iter(open.iter().filter(is_silenced).map(|it| (&it.id, it)));
@@ -222,7 +224,7 @@ impl Notifier {
     }
 
     /// It is saved soon, so that what a crash keeps from being announced is announced after it.
-    fn record(&self, open: Vec<Incident>, ended: &[Incident], now: Timestamp) {
+    fn record(&self, open: Vec<Arc<Incident>>, ended: &[Incident], now: Timestamp) {
         self.outbox.change(|state| {
             state.open = open;
             for incident in ended {

@@ -38,7 +38,7 @@ pub(super) struct OutboxState {
     /// The id that it had before, until an incident has told of the change.
     #[serde(default)]
     pub former_id: Option<String>,
-    pub open: Vec<Incident>,
+    pub open: Vec<Arc<Incident>>,
     /// By the receiver's key.
     pub mailboxes: BTreeMap<String, Mailbox>,
     #[serde(skip)]

@@ -4,6 +4,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
@@ -22,7 +23,7 @@ pub async fn find(
     cluster: Option<&dyn Cluster>,
     scope: &Scope,
     view: &View,
-    all: &[Incident],
+    all: &[Arc<Incident>],
 ) -> BTreeMap<GroupId, String> {
     let open = all.iter().filter(|it| it.end.is_none());
     let troubled = Vec::from_iter(open.filter_map(|it| Some((it.group.as_ref()?, it))));

@@ -108,7 +108,7 @@ pub async fn watch(
                 .iter()
                 .all(|(_, known)| known.id != incident.id)
             {
-                watched.pages.push((now, incident.clone()));
+                watched.pages.push((now, Incident::clone(incident)));
             }
         }
         if let Some(tape) = &mut tape {

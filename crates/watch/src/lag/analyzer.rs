@@ -82,6 +82,11 @@ impl Analyzer {
         analyzer.observe(observation)
     }
 
+    /// Whether there are so many groups' partitions that memory counts for more than time.
+    pub fn is_large(&self) -> bool {
+        self.slots.are_many()
+    }
+
     pub fn note_failed_poll(&mut self) {
         self.was_away = true;
     }

@@ -88,11 +88,7 @@ impl GroupTrack {
     }
 
     pub fn pack_if_worthwhile(&mut self, group: &GroupSnapshot, slots: &Slots) {
-        let (_, all_tracks) = slots.sizes();
-        if all_tracks > Packed::WORTHWHILE_ABOVE
-            && group.members.is_empty()
-            && self.packed.is_none()
-        {
+        if slots.are_many() && group.members.is_empty() && self.packed.is_none() {
             self.packed = Some(Packed::new(&std::mem::take(&mut self.partitions)));
         }
     }
@@ -472,7 +468,10 @@ impl GroupTrack {
         view.leaps.clone_from(&self.judge.leaps.0);
         view.rebalances = self.rebalances;
         view.last_commit = view.last_commit.max(self.last_logged_commit);
-        view.flapping = self.storm.flapping().map(|(client, _)| client.clone());
+        view.flapping = self
+            .storm
+            .flapping()
+            .map(|(client, _)| client.clone().into());
         view.moves_without_members = self.judge.attendance.moves_without_members();
         view.evidence = evidence::sentence(view, self, moment);
         view.notes = notes::about(view, moment);

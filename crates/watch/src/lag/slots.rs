@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use lagtop_common::model::Timestamp;
 
-use super::{History, Series};
+use super::{History, Series, packed::Packed};
 
 #[derive(Clone, Debug, Default)]
 pub struct Slots {
@@ -38,6 +38,10 @@ impl Slots {
         self.pools[usize::from(series.of_group)]
             .free
             .push_back((series.slot, now));
+    }
+
+    pub fn are_many(&self) -> bool {
+        self.sizes().1 > Packed::WORTHWHILE_ABOVE
     }
 
     /// How many cells a frame needs: for groups, and for partitions.

@@ -23,7 +23,7 @@ pub struct Storm {
     /// `None` while there is no storm.
     began: Option<Timestamp>,
     /// The client behind it, and how often it joined.
-    flapping: Option<(MemberRef, usize)>,
+    flapping: Option<Box<(MemberRef, usize)>>,
 }
 
 impl Storm {
@@ -81,7 +81,10 @@ impl Storm {
             rounds >= thresholds.max_rebalances && beyond_a_restart
         };
         self.began = self.began.or_else(|| self.onset()).filter(|_| is_raging);
-        self.flapping = suspect.or(self.flapping.take()).filter(|_| is_raging);
+        self.flapping = suspect
+            .map(Box::new)
+            .or(self.flapping.take())
+            .filter(|_| is_raging);
     }
 
     /// A rebalance that stands far before all the others, as that of a start, is no part of their storm.
@@ -138,7 +141,7 @@ impl Storm {
     }
 
     pub fn flapping(&self) -> Option<&(MemberRef, usize)> {
-        self.flapping.as_ref()
+        self.flapping.as_deref()
     }
 
     /// The rebalances within the window, and whether there may have been more.

@@ -323,7 +323,7 @@ pub struct GroupView {
     /// Rebalances since watching began.
     pub rebalances: u64,
     /// The client behind repeated rebalances.
-    pub flapping: Option<MemberRef>,
+    pub flapping: Option<Box<MemberRef>>,
     pub series: Series,
 }
 

@@ -74,7 +74,7 @@ struct Minute {
     /// Part of its file's name. A minute that the clock goes through twice has two files.
     writer: u64,
     lag: Block,
-    ended: Vec<Incident>,
+    ended: Vec<Arc<Incident>>,
 }
 
 impl Chronicle {
@@ -326,7 +326,7 @@ impl Notes {
             (self.minutes.iter_mut()).for_each(|it| it.lag.add_view(view, from.unwrap_or(at)));
         }
         if let Some(minute) = self.minutes.back_mut() {
-            minute.ended.extend_from_slice(ended);
+            minute.ended.extend(ended.iter().cloned().map(Arc::new));
         }
     }
 
@@ -364,7 +364,8 @@ impl Notes {
     /// The present minute, which also holds the open incidents, after those that are over.
     fn unwritten(&mut self) -> Option<(String, Vec<Minute>)> {
         let (cluster, mut present) = (self.cluster_id.clone()?, self.minutes.back()?.clone());
-        present.ended.extend(self.incidents.all().cloned());
+        let ended = self.incidents.ended.iter().cloned().map(Arc::new);
+        (present.ended).extend(ended.chain(self.incidents.open.values().cloned()));
         self.has_news = false;
         let over = self.minutes.drain(..self.minutes.len() - 1);
         Some((cluster, over.chain([present]).collect()))

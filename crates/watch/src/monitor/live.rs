@@ -168,6 +168,11 @@ impl Watcher {
             // The allocator returns memory only while a thread is busy, and this one is about to rest.
             #[cfg(target_os = "linux")]
             mimalloc::collect(true);
+            // It also keeps freed pages for seconds, so a large poll would come on top of the last.
+            #[cfg(target_os = "linux")]
+            if self.analyzer.is_large() {
+                mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+            }
             let at_the_latest = held_until.filter(|_| held.is_some());
             if self.rest(began, at_the_latest).await.is_none() {
                 return Ok(());

@@ -1,6 +1,6 @@
 //! Groups' lag over a period, and their incidents: each point is a moment that the analyzer has judged.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use lagtop_client::cluster::{Cluster, ClusterError};
 use lagtop_common::model::{GroupId, Timestamp};
@@ -182,7 +182,7 @@ pub(super) async fn follow(
                 }
                 last_probed = probed;
                 let (mut group, _) = judge(&moment, thresholds);
-                let goes_on = |it: &Incident| it.end.is_none() && it.verdict >= group.verdict;
+                let goes_on = |it: &Arc<Incident>| it.end.is_none() && it.verdict >= group.verdict;
                 let is_due = last_probed.is_none()
                     && group.conditions.is_due()
                     && !group.abandoned
@@ -206,7 +206,7 @@ pub(super) async fn follow(
         // Unlike polls, points can lie so far apart that one trouble has ended and another begun.
         let began = judged.as_ref().and_then(|group| group.trouble_began());
         let began = began.filter(|began| began.bound == Bound::Exact);
-        let is_over = |it: &Incident| {
+        let is_over = |it: &Arc<Incident>| {
             began.is_some_and(|began| began.at > it.last_seen + thresholds.resolved_after)
         };
         if judged.is_none() || incidents.open.get(&key).is_some_and(is_over) {

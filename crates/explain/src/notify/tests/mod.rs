@@ -175,7 +175,11 @@ async fn an_old_or_large_outbox_opens_a_damaged_one_is_replaced_and_a_newer_one_
     disk.remove(&path).unwrap();
     let open = || Outbox::open(disk.clone(), &folder, &heir).unwrap();
     let outbox = open();
-    outbox.change(|state| state.open.extend((0..6_000).map(|it| incident(it, 0))));
+    outbox.change(|state| {
+        state
+            .open
+            .extend((0..6_000).map(|it| incident(it, 0).into()))
+    });
     outbox.save().await;
     let plain = serde_json::to_vec(&*outbox.look()).unwrap().len();
     drop(outbox);

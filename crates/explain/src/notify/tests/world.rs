@@ -182,7 +182,7 @@ impl World {
             .tracked()
             .open
             .get(&group.cloned())
-            .cloned()
+            .map(|it| Incident::clone(it))
     }
 
     fn view(&self) -> View {

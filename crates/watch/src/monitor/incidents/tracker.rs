@@ -1,6 +1,6 @@
 //! Opens and ends incidents, poll after poll.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use lagtop_common::model::{GroupId, Timestamp, Unknown, human::counted, text::printable};
 
@@ -30,7 +30,8 @@ struct Trouble<'a> {
 #[derive(Clone)]
 pub struct Incidents {
     /// Among them those with an end that has not held for long enough yet.
-    pub open: BTreeMap<Option<GroupId>, Incident>,
+    /// Shared, so that whoever writes or announces thousands of them need not copy each.
+    pub open: BTreeMap<Option<GroupId>, Arc<Incident>>,
     /// For the owner to take away.
     pub ended: Vec<Incident>,
     /// From the owner: groups that exist but cannot be seen, and why. They do not get well.
@@ -85,7 +86,7 @@ impl Incidents {
             let key = incident.group.clone();
             self.close(&key);
             let end = None;
-            self.open.insert(key, Incident { end, ..incident });
+            self.open.insert(key, Incident { end, ..incident }.into());
         }
     }
 
@@ -93,14 +94,15 @@ impl Incidents {
     pub fn forget_cluster(&mut self, at: Timestamp) {
         let how = Ending::Gone;
         let is_of_groups =
-            |it: &&Incident| it.group.is_some() || it.blindness == Blindness::Withheld;
+            |it: &&Arc<Incident>| it.group.is_some() || it.blindness == Blindness::Withheld;
         for key in Vec::from_iter(
             self.open
                 .values()
                 .filter(is_of_groups)
                 .map(|it| it.group.clone()),
         ) {
-            (self.open.entry(key.clone())).and_modify(|it| it.end = Some(End { at, how }));
+            (self.open.entry(key.clone()))
+                .and_modify(|it| Arc::make_mut(it).end = Some(End { at, how }));
             self.close(&key);
         }
     }
@@ -122,12 +124,12 @@ impl Incidents {
             && !causes.is_empty()
             && (incident.causes.is_empty() || group.verdict >= incident.verdict)
         {
-            incident.causes = causes.to_vec();
+            Arc::make_mut(incident).causes = causes.to_vec();
         }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Incident> {
-        self.ended.iter().chain(self.open.values())
+        self.ended.iter().chain(self.open.values().map(|it| &**it))
     }
 
     /// Takes one poll, and returns whether that opened an incident.
@@ -158,7 +160,7 @@ impl Incidents {
     fn mark_silenced(&mut self, at: Timestamp) {
         for (group, incident) in &mut self.open {
             let silence = (group.as_ref()).and_then(|id| Silence::covering(&self.silences, id));
-            match (silence, &mut incident.silenced) {
+            match (silence, &mut Arc::make_mut(incident).silenced) {
                 (Some(silence), mark) => *mark = Some(silence.into()),
                 // It may have been ended early.
                 (None, Some(mark)) => mark.until = mark.until.min(at),
@@ -177,7 +179,7 @@ impl Incidents {
         self.last_poll = Some((at, Some(pause)));
         if at < last || usual.is_some_and(|usual| pause > (usual * LEAP.0).max(LEAP.1)) {
             self.unknown_since.clear();
-            for incident in self.open.values_mut() {
+            for incident in self.open.values_mut().map(Arc::make_mut) {
                 incident.end = None;
                 if let Some((rose_at, _)) = &mut incident.unread {
                     *rose_at = at - last.since(*rose_at);
@@ -222,7 +224,7 @@ impl Incidents {
         if self.sight.debt(Blindness::Withheld) < limit {
             return false;
         }
-        if let Some(open) = self.open.get_mut(&None) {
+        if let Some(open) = self.open.get_mut(&None).map(Arc::make_mut) {
             let has_eased = degree < open.blindness;
             if has_eased && self.sight.free_of(open.blindness, at) >= self.resolved_after {
                 // What remains is an incident of its own, or it would hide the next outage.
@@ -242,14 +244,16 @@ impl Incidents {
             evidence: &evidence,
         };
         let is_new = self.trouble(None, at, trouble);
-        self.open.entry(None).and_modify(|it| it.blindness = degree);
+        self.open
+            .entry(None)
+            .and_modify(|it| Arc::make_mut(it).blindness = degree);
         is_new
     }
 
     /// Takes one group's moment, and returns whether that opened an incident.
     pub(in crate::monitor) fn add(&mut self, at: Timestamp, group: &GroupView) -> bool {
         let key = Some(group.id.clone());
-        let Some(open) = self.open.get_mut(&key) else {
+        let Some(open) = self.open.get_mut(&key).map(Arc::make_mut) else {
             let is_trouble = group.verdict.severity() >= Severity::Warning && !group.abandoned;
             return is_trouble && group.conditions.is_due() && self.suffer(at, group);
         };
@@ -315,6 +319,7 @@ impl Incidents {
         let troubled = group.by_topic().filter(|rows| rows.iter().any(is_troubled));
         let topics = troubled.map(|rows| rows[0].partition.topic.clone());
         self.open.entry(key).and_modify(|incident| {
+            let incident = Arc::make_mut(incident);
             incident.topics = topics.take(MAX_TOPICS).collect();
             incident.usual_age = incident.usual_age.or(group.usual.age);
             incident.max_age = group.max_age;
@@ -349,15 +354,16 @@ impl Incidents {
             let verdict = group
                 .as_ref()
                 .map_or(OUT_OF_SIGHT, |_| trouble.verdict.name());
-            Incident {
+            Arc::new(Incident {
                 id: format!("{name}/{verdict}/{stamp}"),
                 group: group.clone(),
                 began: trouble.began,
                 peak_at: at,
                 origin: self.origin,
                 ..Incident::default()
-            }
+            })
         });
+        let incident = Arc::make_mut(incident);
         if incident.began.bound == Bound::AtLeast && trouble.began.at < incident.began.at {
             incident.began = trouble.began;
         }
@@ -381,7 +387,7 @@ impl Incidents {
         {
             return;
         }
-        let Some(incident) = self.open.get_mut(key) else {
+        let Some(incident) = self.open.get_mut(key).map(Arc::make_mut) else {
             return;
         };
         let end = incident.end.get_or_insert(End { at, how });
@@ -393,7 +399,7 @@ impl Incidents {
 
     /// Ends it now, with what is known.
     pub(in crate::monitor) fn close(&mut self, key: &Option<GroupId>) {
-        if let Some(mut incident) = self.open.remove(key) {
+        if let Some(mut incident) = self.open.remove(key).map(Arc::unwrap_or_clone) {
             if let (
                 Some(id),
                 Some(End {

@@ -153,7 +153,7 @@ impl Store {
         cluster: &str,
         writer: u64,
         block: &Block,
-        incidents: &[Incident],
+        incidents: &[Arc<Incident>],
     ) -> io::Result<()> {
         let folder = self.folder(cluster);
         self.disk.create_folder(&folder)?;

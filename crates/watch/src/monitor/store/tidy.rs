@@ -84,7 +84,8 @@ impl Store {
             return Ok(());
         }
         let path = file_path(folder, tier, grid, fastrand::u64(..));
-        (self.disk).replace(&path, &v1::encode(&block, &join(incidents))?)?;
+        let incidents = Vec::from_iter(join(incidents).into_iter().map(Into::into));
+        (self.disk).replace(&path, &v1::encode(&block, &incidents)?)?;
         spent.iter().try_for_each(|it| self.disk.remove(&it.path))
     }
 

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, Read, Write},
+    sync::Arc,
     time::Duration,
 };
 
@@ -181,7 +182,7 @@ impl From<Incident> for live::Incident {
     }
 }
 
-pub fn encode(block: &Block, incidents: &[live::Incident]) -> io::Result<Vec<u8>> {
+pub fn encode(block: &Block, incidents: &[Arc<live::Incident>]) -> io::Result<Vec<u8>> {
     let mut first = packer()?;
     serde_json::to_writer(io::BufWriter::new(&mut first), incidents)?;
     let first = first.finish()?;
