@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use lagtop_common::model::{GroupKind, Member, Timestamp, Unknown, human, text::printable};
-use lagtop_watch::lag::{GroupView, Lag, PartitionView, Verdict};
+use lagtop_watch::lag::{Caveat, GroupView, Lag, PartitionView, Verdict};
 use ratatui::{
     layout::Rect,
     text::{Line, Span},
@@ -313,18 +313,17 @@ pub fn lag(theme: &Theme, row: &PartitionView) -> Line<'static> {
 /// What the figures of a row do not say.
 fn note(row: &PartitionView, now: Timestamp) -> Option<String> {
     let mut notes = Vec::from_iter(row.remark());
-    notes.extend(row.last_known.as_deref().map(|&(lag, seen)| {
-        format!(
-            "lag was {} {} ago",
-            human::exact(lag),
-            whole_seconds(now.since(seen))
-        )
-    }));
-    notes.extend(row.loses_data_in.map(|left| {
-        format!(
-            "retention deletes unread records in {}",
-            whole_seconds(left)
-        )
+    notes.extend(row.caveat.as_deref().map(|caveat| match *caveat {
+        Caveat::LastKnown(lag, seen) => {
+            let ago = whole_seconds(now.since(seen));
+            format!("lag was {} {ago} ago", human::exact(lag))
+        }
+        Caveat::LosesDataIn(left) => {
+            format!(
+                "retention deletes unread records in {}",
+                whole_seconds(left)
+            )
+        }
     }));
     (!notes.is_empty()).then(|| notes.join("; "))
 }

@@ -12,7 +12,7 @@ use super::{partition::PartitionTrack, slots::Slots};
 pub struct Assigned {
     pub partition: TopicPartition,
     /// An index into the group's members.
-    pub owner: Option<u32>,
+    pub owner: Option<u16>,
     /// The members no longer subscribe to its topic.
     pub is_dropped: bool,
 }
@@ -23,7 +23,8 @@ pub fn assigned(
     snapshot: &Snapshot,
     known: &[PartitionTrack],
 ) -> Vec<Assigned> {
-    let members = group.members.iter().zip(0..);
+    // The members of a group beyond its 65,536th own nothing.
+    let members = group.members.iter().zip(0..=u16::MAX);
     let mut owners = Vec::from_iter(members.flat_map(|(member, index)| {
         (member.assignment.iter()).map(move |partition| (partition, index))
     }));

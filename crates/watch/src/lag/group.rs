@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use lagtop_common::model::{Certainty, GroupKind, GroupSnapshot, Rebalance, Shared, Timestamp};
 
 use super::{
-    Age, Began, Bound, CatchUp, CommitsSeen, Condition, Conditions, Connector, GroupLimits,
+    Age, Began, Bound, CatchUp, Caveat, CommitsSeen, Condition, Conditions, Connector, GroupLimits,
     GroupPast, GroupView, Lag, Observation, PartitionView, Rebuilt, Series, Thresholds, Verdict,
     applications,
     assignment::{align, assigned},
@@ -264,7 +264,9 @@ impl GroupTrack {
                 row.verdict = Verdict::LosingData;
                 row.catch_up = Some(CatchUp::Never);
             }
-            row.loses_data_in = track.exposure.countdown(row, deletion, moment);
+            if let Some(left) = track.exposure.countdown(row, deletion, moment) {
+                row.caveat = Some(Caveat::LosesDataIn(left).into());
+            }
         }
         conclude(&mut view);
         let healthy = naming.name_group(&view);

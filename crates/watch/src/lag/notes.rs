@@ -86,7 +86,7 @@ fn countdown(group: &GroupView) -> Option<String> {
     let (left, row) = group
         .partitions
         .iter()
-        .filter_map(|row| Some((row.loses_data_in?, row)))
+        .filter_map(|row| Some((row.loses_data_in()?, row)))
         .min_by_key(|(left, _)| *left)?;
     let when = match left.as_secs() {
         0 => "at any moment".to_owned(),

@@ -27,7 +27,7 @@ pub struct PartitionTrack {
     pub partition: TopicPartition,
     pub series: Series,
     /// An index into the group's members.
-    pub owner: Option<u32>,
+    pub owner: Option<u16>,
     /// The members no longer subscribe to its topic.
     pub is_dropped: bool,
     pub progress: Progress,

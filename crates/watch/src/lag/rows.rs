@@ -7,7 +7,7 @@ use lagtop_common::model::{
 };
 
 use super::{
-    Began, Bound, Lag, Observation, PartitionView, Rates, Series, Verdict,
+    Began, Bound, Caveat, Lag, Observation, PartitionView, Rates, Series, Verdict,
     assignment::{Assigned, align, assigned},
     group::Moment,
     judge::Judge,
@@ -97,7 +97,7 @@ pub fn measure(
             }
             row.series = track.series;
             if matches!(row.lag, Lag::Unknown(_)) {
-                row.last_known = track.last_known.map(Box::new);
+                row.caveat = (track.last_known).map(|(lag, at)| Caveat::LastKnown(lag, at).into());
             }
             let index = track.partition.partition as usize;
             let first = row
@@ -242,7 +242,7 @@ impl PartitionView {
             bounds: bounds.ok(),
             committed,
             partition: assigned.partition,
-            last_known: None,
+            caveat: None,
             lag,
             compacted: topic.is_some_and(|topic| topic.compacted),
             no_longer_read: assigned.is_dropped,
@@ -254,7 +254,6 @@ impl PartitionView {
             oldest: None,
             catch_up: None,
             last_advance: None,
-            loses_data_in: None,
             series: Series::default(),
         }
     }

@@ -95,5 +95,5 @@ pub fn conclude(view: &mut GroupView) {
     let slowest = read().filter_map(|row| row.catch_up).max();
     view.catch_up = slowest.filter(|slowest| *slowest > CatchUp::Done || !read().any(is_open));
     view.some_is_problem = rows.iter().any(PartitionView::is_problem);
-    view.loses_data_in = rows.iter().filter_map(|row| row.loses_data_in).min();
+    view.loses_data_in = rows.iter().filter_map(PartitionView::loses_data_in).min();
 }

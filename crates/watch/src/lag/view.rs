@@ -394,14 +394,14 @@ pub struct PartitionView {
     pub bounds: Option<Bounds>,
     pub committed: Option<Offset>,
     pub lag: Lag,
-    /// While the lag is unavailable: its last value, and when that was seen. Boxed, being rare.
-    pub last_known: Option<Box<(u64, Timestamp)>>,
+    /// Boxed, being rare: a large cluster has a row for each partition of each group.
+    pub caveat: Option<Box<Caveat>>,
     /// The topic is compacted, so the lag is "at most".
     pub compacted: bool,
     /// The group's members no longer subscribe to this topic.
     pub no_longer_read: bool,
     /// An index into the group's members; see [`GroupView::owner`].
-    pub owner: Option<u32>,
+    pub owner: Option<u16>,
     pub verdict: Verdict,
     /// Since when the commit has stood still with records waiting.
     pub waiting_since: Option<Timestamp>,
@@ -413,11 +413,24 @@ pub struct PartitionView {
     pub catch_up: Option<CatchUp>,
     /// When the commit last moved forward. Many clients go on committing an offset that stands still.
     pub last_advance: Option<Timestamp>,
-    pub loses_data_in: Option<Duration>,
     pub series: Series,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Caveat {
+    /// While the lag is unavailable: its last value, and when that was seen.
+    LastKnown(u64, Timestamp),
+    LosesDataIn(Duration),
+}
+
 impl PartitionView {
+    pub fn loses_data_in(&self) -> Option<Duration> {
+        match self.caveat.as_deref()? {
+            Caveat::LosesDataIn(left) => Some(*left),
+            Caveat::LastKnown(..) => None,
+        }
+    }
+
     pub fn age(&self, now: Timestamp) -> Option<Age> {
         self.oldest.map(|it| Age::new(now.since(it.at), it.bound))
     }

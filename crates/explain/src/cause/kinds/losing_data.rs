@@ -12,7 +12,7 @@ pub fn check(case: &Case, _: &[Cause]) -> Found {
     let losing = Vec::from_iter(case.rows().filter(has_lost));
     let soonest = case
         .rows()
-        .filter_map(|row| Some((row.loses_data_in?, row)));
+        .filter_map(|row| Some((row.loses_data_in()?, row)));
     let soonest = soonest.min_by_key(|(left, _)| *left);
     let Some(row) = losing.first().copied().or(soonest.map(|(_, row)| row)) else {
         return ruled_out("retention: it is not near the unread records");

@@ -8,7 +8,7 @@ mod scenarios;
 
 use lagtop_common::model::{TopicId, Unknown};
 
-use super::{Age, CatchUp, Lag, Verdict};
+use super::{Age, CatchUp, Caveat, Lag, Verdict};
 use crate::testing::traffic::{POLL, Simulation, Workload, incidents, view_after};
 
 #[test]
@@ -71,7 +71,8 @@ fn a_group_behind_a_lost_broker_stays_with_its_last_lag() {
         billing.partitions[3].lag,
         Lag::Unknown(Unknown::Unavailable("broker 2 did not answer".into()))
     );
-    assert!(billing.partitions[3].last_known.as_ref().unwrap().0 > 4_000);
+    let caveat = billing.partitions[3].caveat.as_deref();
+    assert!(matches!(caveat, Some(Caveat::LastKnown(4_001.., _))));
 }
 
 #[test]

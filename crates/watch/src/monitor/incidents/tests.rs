@@ -170,7 +170,7 @@ fn row(topic: &str, lag: Lag, verdict: Verdict) -> PartitionView {
         bounds: None,
         committed: None,
         lag,
-        last_known: None,
+        caveat: None,
         compacted: false,
         no_longer_read: false,
         owner: None,
@@ -181,7 +181,6 @@ fn row(topic: &str, lag: Lag, verdict: Verdict) -> PartitionView {
         oldest: None,
         catch_up: None,
         last_advance: None,
-        loses_data_in: None,
         series: Default::default(),
     }
 }
