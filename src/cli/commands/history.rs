@@ -18,7 +18,7 @@ use lagtop_watch::{
         Incident, MAX_GROUPS, MAX_POINTS, Period, Review, Settings, Store, Timeline, USUAL_SPAN,
         look_back, retrace,
     },
-    past::{Budget, Limits},
+    past::Budget,
     reset::Entry,
 };
 
@@ -184,16 +184,16 @@ async fn explain_the_present(incidents: &mut [Incident], settings: &Settings, in
     if open.is_empty() {
         return;
     }
+    // The other half is for the charts.
+    let whole = settings.budget.as_ref();
+    let lookups = whole.map_or(0, |it| it.lookups() / 2);
+    let budget = Budget::new(usize::MAX, lookups, Duration::ZERO).part_of(whole);
     let settings = Settings {
         scope: Scope::of(open.keys().cloned().collect(), vec![OFFSETS_TOPIC.into()]),
-        past: Limits {
-            max_fetch_mib: settings.past.max_fetch_mib / 8,
-            max_lookups: settings.past.max_lookups / 16,
-        },
+        budget: Some(budget.into()),
         ..settings.clone()
     };
     let inquirer = Inquirer {
-        limits: settings.past,
         budget: settings.budget.clone(),
         ..inquirer.clone()
     };

@@ -92,5 +92,8 @@ fn real_applications_are_explained_live_and_from_their_capture() {
         "on the live cluster:\n{}",
         wrong.join("\n")
     );
+    // The cluster's past has no quotas.
+    let report = fs::read_to_string(capture.with_file_name("post-mortem.md")).unwrap();
+    assert!(report.contains("cause:** a quota lets"), "{report}");
     assert!(is_judged_well, "the capture was misjudged");
 }

@@ -18,9 +18,11 @@ def ask_why(run: Run, lagtop: Path) -> None:
     """With an empty home, so that it has no settings and no history."""
     home = run.folder / "home"
     home.mkdir(exist_ok=True)
-    command = [str(lagtop), "why", "-b", run.broker, "--format", "json"]
-    with (run.folder / "why.json").open("w") as answer:
-        subprocess.run(command, stdout=answer, env={"HOME": str(home)}, timeout=120, check=False)
+    questions = {"why.json": ("why", "json"), "post-mortem.md": ("history", "markdown")}
+    for file, (name, form) in questions.items():
+        command = [str(lagtop), name, "-b", run.broker, "--format", form]
+        with (run.folder / file).open("w") as answer:
+            subprocess.run(command, stdout=answer, env={"HOME": str(home)}, timeout=120, check=False)
 
 
 def play(run: Run, scene_set: str, lagtop: Path | None) -> None:
@@ -46,7 +48,7 @@ def main() -> None:
     parser.add_argument("seed", type=int)
     parser.add_argument("folder", type=Path, help="gets the journal, and SET-SEED.json.gz")
     parser.add_argument("--set", choices=SETS, default="seed")
-    parser.add_argument("--lagtop", type=Path, help="is asked why at the end, into why.json")
+    parser.add_argument("--lagtop", type=Path, help="writes why.json and post-mortem.md at the end")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
