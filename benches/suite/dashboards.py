@@ -75,5 +75,9 @@ def large() -> None:
         }
         with Terminal([*dashboard, "--interval", "250ms"], kafka.environment | fast_clock) as terminal:
             for day in ("a simulated day", "two simulated days"):
-                terminal.watch(DAY_SECONDS / CLOCK_SPEED)
-                row(f"{work}: memory after {day}", "MiB", memory_mib(terminal.pid))
+                # A reading in mid-poll is up to a fifth higher than one between polls.
+                readings = []
+                for _ in range(24):
+                    terminal.watch(DAY_SECONDS / 24 / CLOCK_SPEED)
+                    readings.append(memory_mib(terminal.pid))
+                row(f"{work}: memory after {day}", "MiB", statistics.median(readings[-7:]))
