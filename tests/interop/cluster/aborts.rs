@@ -159,7 +159,7 @@ impl Stage {
                 span.parse::<jiff::SignedDuration>().unwrap().as_secs()
             });
             // Together they are its timeout, which is librdkafka's default.
-            assert!((58..=60).contains(&spans.iter().sum()), "{preview}");
+            assert!((58..=60).contains(&spans.iter().sum::<i64>()), "{preview}");
         }
     }
 
