@@ -152,9 +152,9 @@ impl Stage {
         let abort = ["abort", "--topic=orders:0", "--observe=1s", "-b"];
         let args = [&abort[..], &[&self.scene.address]].concat();
         for lead in [3_600, -3_600] {
-            let preview = self.scene.home.run_ahead(lead, &args).ok();
+            let preview = self.scene.home.run_ahead(lead, &args).stderr;
             let spans = ["It began ", "anyway in "].map(|words| {
-                let rest = preview.split_once(words).unwrap().1;
+                let rest = preview.split_once(words).expect(&preview).1;
                 let span = rest.split([' ', ',']).next().unwrap();
                 span.parse::<jiff::SignedDuration>().unwrap().as_secs()
             });
