@@ -1,4 +1,4 @@
-//! A stopped group's tracks between polls, in a seventh of the room. Most groups of a large cluster are stopped,
+//! A stopped group's tracks between polls, in a fraction of the room. Most groups of a large cluster are stopped,
 //! and their tracks would be its largest use of memory. Nothing here is ever stored.
 
 use lagtop_common::model::TopicPartition;
